@@ -1,0 +1,1 @@
+//! Gets a release's chart onto the disk.

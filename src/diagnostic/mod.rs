@@ -1,0 +1,120 @@
+//! Errors and warnings for people: what is wrong, where, and what to do about it.
+
+mod render;
+mod source;
+
+use std::fmt;
+use std::path::Path;
+
+pub use source::{MAX_FILE_BYTES, Mark, Rendering, Source, Span};
+
+use crate::paths;
+
+pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
+#[derive(Clone)]
+pub struct Diagnostic(Box<Details>);
+
+#[derive(Clone, Default)]
+struct Details {
+    message: String,
+    span: Option<Span>,
+    related: Vec<(Span, String)>,
+    notes: Vec<String>,
+    help: Vec<String>,
+    others: Vec<Diagnostic>,
+}
+
+impl Diagnostic {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(Box::new(Details { message: message.into(), ..Details::default() }))
+    }
+
+    /// "cannot `verb` `path`: reason".
+    pub fn io(verb: &str, path: &Path, error: &std::io::Error) -> Self {
+        let reason = error.to_string();
+        let reason = reason.split(" (os error").next().unwrap_or_default().to_lowercase();
+        Self::new(format!("cannot {verb} {}: {reason}", paths::show(path)))
+    }
+
+    /// Reports several problems at once, or none.
+    pub fn all(problems: impl IntoIterator<Item = Self>) -> Result<()> {
+        let mut problems = problems.into_iter();
+        let Some(mut first) = problems.next() else { return Ok(()) };
+        first.0.others.extend(problems);
+        Err(first)
+    }
+
+    /// Names the place, unless a more exact one is named already.
+    pub fn at(mut self, span: &Span) -> Self {
+        self.0.span.get_or_insert_with(|| span.clone());
+        self
+    }
+
+    /// Points at a second place that has a part in the problem.
+    pub fn related(mut self, span: &Span, label: impl Into<String>) -> Self {
+        self.0.related.push((span.clone(), label.into()));
+        self
+    }
+
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.0.notes.push(note.into());
+        self
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.0.help.push(help.into());
+        self
+    }
+
+    /// Adds "did you mean" where one of the `known` words is close to `word`.
+    pub fn suggest<S: AsRef<str>>(self, word: &str, known: impl IntoIterator<Item = S>) -> Self {
+        match closest(word, known) {
+            Some(close) => self.help(format!("did you mean `{}`?", close.as_ref())),
+            None => self,
+        }
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn span(&self) -> Option<&Span> {
+        self.0.span.as_ref()
+    }
+}
+
+/// The word among `known` that `word` is most likely a slip for.
+pub fn closest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
+    let fold = |text: &str| text.to_lowercase().replace(['_', '-'], "");
+    let word = fold(word);
+    known
+        .into_iter()
+        .map(|candidate| (strsim::damerau_levenshtein(&word, &fold(candidate.as_ref())), candidate))
+        .filter(|(distance, _)| *distance <= (word.len() / 3).max(1))
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render_error(false))
+    }
+}
+
+impl fmt::Debug for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Names the place of an error that has none yet.
+pub trait Locate {
+    fn at(self, span: &Span) -> Self;
+}
+
+impl<T> Locate for Result<T> {
+    fn at(self, span: &Span) -> Self {
+        self.map_err(|error| error.at(span))
+    }
+}

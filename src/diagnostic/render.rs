@@ -1,0 +1,95 @@
+//! Draws a diagnostic with its source snippets.
+
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use super::{Diagnostic, Span};
+use crate::{paths, redact};
+
+/// Lines of rendered text shown on each side of a fault in it.
+const RENDERED_CONTEXT: usize = 2;
+
+impl Diagnostic {
+    pub fn render_error(&self, colour: bool) -> String {
+        self.render(&Level::ERROR, colour)
+    }
+
+    pub fn render_warning(&self, colour: bool) -> String {
+        self.render(&Level::WARNING, colour)
+    }
+
+    fn render(&self, level: &Level<'static>, colour: bool) -> String {
+        let details = &self.0;
+        // A secondary title keeps its line breaks, which other programs' messages need.
+        let title = level.clone().secondary_title(redact::hide(&details.message));
+        let mut groups = vec![Group::with_title(title)];
+        let mut extend = |add: &dyn Fn(Group<'static>) -> Group<'static>| {
+            let last = groups.pop().map(add);
+            groups.extend(last);
+        };
+        if let Some(span) = &details.span {
+            extend(&|group| with_place(group, span, AnnotationKind::Primary, None));
+        }
+        for (span, label) in &details.related {
+            extend(&|group| with_place(group, span, AnnotationKind::Context, Some(label)));
+        }
+        if let Some(lines) = details.span.as_ref().and_then(rendered_lines) {
+            extend(&|group| group.element(Level::NOTE.message(lines.clone())));
+        }
+        for (level, texts) in [(Level::NOTE, &details.notes), (Level::HELP, &details.help)] {
+            for text in texts {
+                extend(&|group| group.element(level.clone().message(redact::hide(text))));
+            }
+        }
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        let mut text = renderer.render(&groups);
+        for other in &details.others {
+            text = format!("{text}\n{}", other.render(level, colour));
+        }
+        text
+    }
+}
+
+fn with_place(
+    group: Group<'static>,
+    span: &Span,
+    kind: AnnotationKind,
+    label: Option<&String>,
+) -> Group<'static> {
+    let span = span.written();
+    let (text, range) = (&span.source.text, span.range());
+    let path = paths::show(&span.source.path);
+    if text.is_empty() {
+        return group.element(Origin::path(path));
+    }
+    let line_start = text[..range.start].rfind('\n').map_or(0, |at| at + 1);
+    let line_end = text[range.start..].find('\n').map_or(text.len(), |at| range.start + at);
+    let line = &text[line_start..line_end];
+    let shown = redact::hide(line);
+    let marked = match shown == line {
+        true => range.start - line_start..range.end.min(line_end) - line_start,
+        false => 0..shown.len(),
+    };
+    let annotation: Annotation = kind.span(marked).label(label.cloned());
+    group.element(Snippet::source(shown).line_start(span.line()).path(path).annotation(annotation))
+}
+
+/// The lines around a place in rendered text, where they differ from what the user wrote.
+fn rendered_lines(span: &Span) -> Option<String> {
+    span.source.rendering.as_ref()?;
+    let (line, written) = (span.line(), span.written());
+    let around = |span: &Span| {
+        let numbered = span.source.text.lines().zip(1usize..);
+        let line = span.line();
+        let near = numbered.filter(|(_, number)| number.abs_diff(line) <= RENDERED_CONTEXT);
+        near.map(|(text, number)| (text.to_owned(), number)).collect::<Vec<_>>()
+    };
+    let rendered = around(span);
+    if rendered.iter().map(|(text, _)| text).eq(around(&written).iter().map(|(text, _)| text)) {
+        return None;
+    }
+    let lines = rendered.iter().map(|(text, number)| {
+        let text = redact::hide(text);
+        format!("\n{} {}", if *number == line { '>' } else { ' ' }, console::truncate_str(&text, 160, "..."))
+    });
+    Some(format!("the template renders this as:{}", lines.collect::<String>()))
+}

@@ -1,0 +1,1 @@
+//! Files from elsewhere, and the cache that holds them.

@@ -1,0 +1,161 @@
+//! A release, with its templates rendered and its identity settled.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Repository, StateFile, schema};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::value::Value;
+use crate::yaml::Node;
+
+/// An empty context or namespace stands for the kubeconfig's current one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ReleaseId {
+    pub context: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+/// The spelling that `needs` takes.
+impl fmt::Display for ReleaseId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.context.as_str(), self.namespace.as_str()) {
+            ("", "") => f.write_str(&self.name),
+            ("", namespace) => write!(f, "{namespace}/{}", self.name),
+            (context, namespace) => write!(f, "{context}/{namespace}/{}", self.name),
+        }
+    }
+}
+
+/// An entry of `needs`: `[[context/]namespace/]name`.
+#[derive(Clone)]
+pub struct Need {
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub text: String,
+    pub span: Span,
+}
+
+impl Need {
+    /// The `needs` of a release or a task.
+    pub fn all_of(spec: &Node) -> Vec<Self> {
+        let parse = |node: &Node| {
+            let text = node.as_text().unwrap_or_default();
+            // From the right, since only a context can hold a slash.
+            let mut parts = text.rsplitn(3, '/').map(str::to_owned);
+            let (name, namespace, context) = (parts.next().unwrap_or_default(), parts.next(), parts.next());
+            Self { context, namespace, name, text: text.into(), span: node.span.clone() }
+        };
+        spec.items_of("needs").iter().map(parse).collect()
+    }
+}
+
+#[derive(Clone)]
+pub struct Release {
+    pub id: ReleaseId,
+    pub chart: String,
+    /// The release's own, the file's `commonLabels`, and `name`, `namespace` and `chart`.
+    pub labels: BTreeMap<String, String>,
+    pub needs: Vec<Need>,
+    pub installed: bool,
+    /// Checked against [`schema::RELEASE`].
+    pub spec: Node,
+    pub file: Arc<StateFile>,
+}
+
+impl Release {
+    /// Settles a checked spec, whose templates are rendered, in its file.
+    pub fn new(mut spec: Node, file: Arc<StateFile>) -> Result<Self> {
+        for key in ["namespace", "kubeContext", "chart"] {
+            if let Some(forced) = file.spec.get(key).filter(|_| file.spec.text(key).is_some()) {
+                spec.insert(key, forced.clone());
+            }
+        }
+        let text = |key| spec.text(key).unwrap_or_default().to_owned();
+        let name = text("name");
+        if name.is_empty() {
+            return Err(Diagnostic::new("this release has no `name`").at(&spec.span));
+        }
+        let Some(chart) = spec.text("chart").or(spec.text("directory")).map(str::to_owned) else {
+            return Err(
+                Diagnostic::new(format!("the release `{name}` has no `chart`")).at(spec.span_of("name"))
+            );
+        };
+        let context = spec.text("kubeContext").unwrap_or(&file.environment.kube_context).to_owned();
+        let id = ReleaseId { context, namespace: text("namespace"), name };
+
+        let own = spec.entries_of("labels").iter();
+        let mut labels: BTreeMap<_, _> = own
+            .map(|entry| (entry.key.to_string(), entry.value.as_text().unwrap_or_default().into()))
+            .collect();
+        labels.insert("name".into(), id.name.clone());
+        labels.insert("namespace".into(), id.namespace.clone());
+        labels.insert("chart".into(), chart.rsplit('/').next().unwrap_or_default().into());
+
+        let (needs, installed) = (Need::all_of(&spec), spec.flag("installed").unwrap_or(true));
+        Ok(Self { id, chart, labels, needs, installed, spec, file })
+    }
+
+    pub fn span(&self) -> &Span {
+        self.spec.span_of("name")
+    }
+
+    /// The map that decides a setting: the release if it has the key, or else `helmDefaults`.
+    pub fn settings(&self, key: &str) -> &Node {
+        debug_assert!(schema::HELM_DEFAULTS.shape_of(key).is_some(), "`{key}` is no setting");
+        let is_set =
+            self.spec.get(key).is_some_and(|node| node.as_text().is_some_and(|text| !text.is_empty()))
+                || !self.spec.items_of(key).is_empty();
+        self.file.spec.get("helmDefaults").filter(|_| !is_set).unwrap_or(&self.spec)
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.settings(key).flag(key)
+    }
+
+    pub fn number(&self, key: &str) -> Option<i64> {
+        self.settings(key).number(key)
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.settings(key).text(key)
+    }
+
+    /// The repository that a chart such as `bitnami/redis` names, and the rest of the chart's name.
+    pub fn repository(&self) -> Option<(Repository<'_>, &str)> {
+        let (name, rest) = self.chart.split_once('/')?;
+        Some((self.file.repositories().find(|repository| repository.name() == name)?, rest))
+    }
+
+    /// Whether its `condition` holds in the environment's values.
+    pub fn enabled(&self) -> Result<bool> {
+        let Some(condition) = self.spec.text("condition") else { return Ok(true) };
+        let refuse = |message: String| Diagnostic::new(message).at(self.spec.span_of("condition"));
+        let keys: Vec<_> = condition.split('.').collect();
+        let parents = match keys.as_slice() {
+            [literal @ ("true" | "false")] => return Ok(*literal == "true"),
+            [parents @ .., "enabled"] => parents,
+            _ => return Err(refuse(format!("the condition `{condition}` must end in `.enabled`"))),
+        };
+        let mut values = &self.file.values;
+        for (depth, key) in parents.iter().enumerate() {
+            let path = keys[..=depth].join(".");
+            values = match values.get(key) {
+                Some(inner @ Value::Map(_)) => inner,
+                Some(other) => {
+                    return Err(refuse(format!("the value `{path}` is {}, not a map", other.kind())));
+                }
+                None => {
+                    let known = values.as_map().into_iter().flat_map(|map| map.keys()).map(|key| &**key);
+                    let name = &self.file.environment.name;
+                    return Err(
+                        refuse(format!("the environment `{name}` has no value `{path}`")).suggest(key, known)
+                    );
+                }
+            };
+        }
+        Ok(values.get("enabled") == Some(&Value::Bool(true)))
+    }
+}

@@ -1,0 +1,79 @@
+//! Helmfile's label selectors: `tier=web,name!=proxy`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::diagnostic::{Diagnostic, Result};
+
+#[derive(Clone, Default)]
+pub struct Selector(Vec<Term>);
+
+#[derive(Clone)]
+struct Term {
+    key: String,
+    value: String,
+    equal: bool,
+}
+
+impl Selector {
+    pub fn parse(text: &str) -> Result<Self> {
+        let is_word = |word: &str| {
+            !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_./+-".contains(c))
+        };
+        let term = |text: &str| {
+            let (key, value) = text.split_once('=')?;
+            let (key, equal) = key.strip_suffix('!').map_or((key, true), |key| (key, false));
+            (is_word(key) && is_word(value)).then(|| Term { key: key.into(), value: value.into(), equal })
+        };
+        text.split(',').map(term).collect::<Option<_>>().map(Self).ok_or_else(|| {
+            Diagnostic::new(format!("`{text}` is not a selector"))
+                .help("write `key=value` or `key!=value`, with commas between several: `name=web`, `tier=db,env!=dev`")
+        })
+    }
+
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.0.iter().all(|term| (labels.get(&term.key) == Some(&term.value)) == term.equal)
+    }
+
+    /// Whether labels match any of the `selectors`. With none, all do.
+    pub fn any_matches(selectors: &[Self], labels: &BTreeMap<String, String>) -> bool {
+        selectors.is_empty() || selectors.iter().any(|selector| selector.matches(labels))
+    }
+
+    /// Whether the two ask for different values of one label.
+    pub fn contradicts(&self, other: &Self) -> bool {
+        let clash = |a: &Term, b: &Term| a.equal && b.equal && a.key == b.key && a.value != b.value;
+        self.0.iter().any(|a| other.0.iter().any(|b| clash(a, b)))
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let terms = self
+            .0
+            .iter()
+            .map(|term| [term.key.as_str(), if term.equal { "=" } else { "!=" }, &term.value].concat());
+        f.write_str(&terms.collect::<Vec<_>>().join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_term_must_hold_and_an_absent_label_is_unequal() {
+        let labels = BTreeMap::from([("tier".to_owned(), "web".to_owned())]);
+        let matches = |text| Selector::parse(text).unwrap().matches(&labels);
+        assert!(matches("tier=web,zone!=north"));
+        assert!(!matches("tier=web,zone=north"));
+        assert!(!matches("tier!=web"));
+    }
+
+    #[test]
+    fn malformed_selectors_are_refused() {
+        for text in ["", "web", "a=", "a==b", "a=b,", "a = b"] {
+            assert!(Selector::parse(text).is_err(), "{text}");
+        }
+    }
+}

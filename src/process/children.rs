@@ -1,0 +1,47 @@
+//! The children that are running now, so that a signal can be passed on to them.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use super::os;
+
+static RUNNING: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+static INTERRUPTED_BY: OnceLock<i32> = OnceLock::new();
+
+fn running() -> MutexGuard<'static, BTreeSet<u32>> {
+    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub struct Registration(Vec<u32>);
+
+pub fn register(pids: Vec<u32>) -> Registration {
+    running().extend(&pids);
+    Registration(pids)
+}
+
+impl Registration {
+    pub fn kill(&self) {
+        self.0.iter().for_each(|pid| os::signal_child(*pid, libc::SIGKILL));
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        running().retain(|pid| !self.0.contains(pid));
+    }
+}
+
+/// Notes that the user wants to stop, and tells the running children. Later ones, such as cleanup hooks, run.
+pub fn interrupt(signal: i32) {
+    INTERRUPTED_BY.get_or_init(|| signal);
+    running().iter().for_each(|pid| os::signal_child(*pid, signal));
+}
+
+/// The signal by which the user asked to stop. Whatever waits or loops checks this.
+pub fn interrupted() -> Option<i32> {
+    INTERRUPTED_BY.get().copied()
+}
+
+pub fn kill_all() {
+    running().iter().for_each(|pid| os::signal_child(*pid, libc::SIGKILL));
+}

@@ -1,0 +1,225 @@
+//! The one place that starts other programs.
+
+mod children;
+mod os;
+pub mod tools;
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+pub use children::{interrupt, interrupted, kill_all};
+pub use os::signal;
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::{log, paths};
+
+/// Variables to set (or with `None`, to remove) for a child.
+pub type EnvChanges = Vec<(OsString, Option<OsString>)>;
+
+static SHARED_ENV: OnceLock<EnvChanges> = OnceLock::new();
+
+/// Changes the environment of every child from now on. Only the first call counts.
+pub fn set_shared_env(changes: EnvChanges) {
+    SHARED_ENV.get_or_init(|| changes);
+}
+
+#[derive(Clone)]
+pub struct Command {
+    program: OsString,
+    args: Vec<OsString>,
+    dir: Option<PathBuf>,
+    env: EnvChanges,
+    stdin: Option<Vec<u8>>,
+    files: Vec<Arc<File>>,
+    timeout: Option<Duration>,
+}
+
+pub struct Output {
+    /// `None` if a signal ended the program.
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn success(&self) -> bool {
+        self.code == Some(0)
+    }
+
+    pub fn stdout_text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+}
+
+impl Command {
+    /// A `program` with a slash in it is found from [`Command::dir`], any other on `PATH`.
+    pub fn new(program: impl Into<OsString>) -> Self {
+        let env = SHARED_ENV.get().cloned().unwrap_or_default();
+        Self {
+            program: program.into(),
+            args: vec![],
+            dir: None,
+            env,
+            stdin: None,
+            files: vec![],
+            timeout: None,
+        }
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.dir = Some(dir.into());
+        self
+    }
+
+    pub fn env(self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.envs(vec![(name.into(), Some(value.into()))])
+    }
+
+    pub fn envs(mut self, changes: EnvChanges) -> Self {
+        self.env.extend(changes);
+        self
+    }
+
+    pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.stdin = Some(bytes.into());
+        self
+    }
+
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// Gives the program a file that has no name on disk, and returns the path by which it opens that file.
+    pub fn attach(&mut self, content: &[u8]) -> Result<String> {
+        let file = os::anonymous_file()
+            .and_then(|mut file| file.write_all(content).and_then(|()| file.rewind()).map(|()| file))
+            .map_err(|error| Diagnostic::new(format!("cannot make a temporary file: {error}")))?;
+        let path = format!("/dev/fd/{}", file.as_raw_fd());
+        self.files.push(Arc::new(file));
+        Ok(path)
+    }
+
+    /// The command as it would be typed into a shell.
+    pub fn show(&self) -> String {
+        let words = std::iter::once(&self.program).chain(&self.args).map(|word| word.to_string_lossy());
+        let quoted =
+            words.map(|word| match word.chars().all(|c| c.is_alphanumeric() || "-_=./:,@+".contains(c)) {
+                true if !word.is_empty() => word.into_owned(),
+                _ => format!("'{}'", word.replace('\'', r"'\''")),
+            });
+        quoted.collect::<Vec<_>>().join(" ")
+    }
+
+    /// Runs to the end. Only a program that cannot start, or outlasts its timeout, is an error.
+    pub fn output(&self) -> Result<Output> {
+        log::debug(|| format!("$ {}", self.show()));
+        let expression = self.expression().stdout_capture().stderr_capture().unchecked();
+        let expression = match &self.stdin {
+            Some(bytes) => expression.stdin_bytes(bytes.clone()),
+            None => expression.stdin_null(),
+        };
+        let child = expression.start().map_err(|error| self.start_error(&error))?;
+        let running = children::register(child.pids());
+        let lost = |error| Diagnostic::new(format!("lost track of `{}`: {error}", self.name()));
+        if let Some(timeout) = self.timeout
+            && child.wait_timeout(timeout).map_err(lost)?.is_none()
+        {
+            running.kill();
+            return Err(Diagnostic::new(format!("`{}` did not end within {timeout:?}", self.name())));
+        }
+        let output = child.into_output().map_err(lost)?;
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        Ok(Output { code: output.status.code(), stdout: output.stdout, stderr })
+    }
+
+    /// Runs to the end, and makes an error of a failure.
+    pub fn run(&self) -> Result<Output> {
+        let output = self.output()?;
+        if output.success() { Ok(output) } else { Err(self.failure(&output)) }
+    }
+
+    /// Says how the program ended, with its last words.
+    pub fn failure(&self, output: &Output) -> Diagnostic {
+        const SHOWN_LINES: usize = 30;
+        let ending =
+            output.code.map_or("was stopped by a signal".into(), |code| format!("exited with {code}"));
+        let said = if output.stderr.trim().is_empty() { output.stdout_text() } else { output.stderr.clone() };
+        let lines: Vec<_> = said.trim().lines().collect();
+        let last_words = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n");
+        let separator = if last_words.is_empty() { "" } else { ": " };
+        Diagnostic::new(format!("`{}` {ending}{separator}{last_words}", self.name()))
+    }
+
+    fn name(&self) -> String {
+        paths::show(Path::new(&self.program))
+    }
+
+    fn expression(&self) -> duct::Expression {
+        let program = match &self.dir {
+            Some(dir) if self.program.as_encoded_bytes().contains(&b'/') => dir.join(&self.program).into(),
+            _ => self.program.clone(),
+        };
+        let (env, dir) = (self.env.clone(), self.dir.clone());
+        let inherited: Vec<_> = self.files.iter().map(|file| file.as_raw_fd()).collect();
+        duct::cmd::<OsString, _>(program, &self.args).before_spawn(move |command| {
+            for (name, value) in &env {
+                match value {
+                    Some(value) => command.env(name, value),
+                    None => command.env_remove(name),
+                };
+            }
+            if let Some(dir) = &dir {
+                command.current_dir(dir);
+            }
+            os::tie_to_this_process(command, inherited.clone());
+            Ok(())
+        })
+    }
+
+    fn start_error(&self, error: &std::io::Error) -> Diagnostic {
+        let on_path = !self.program.as_encoded_bytes().contains(&b'/');
+        if on_path && error.kind() == std::io::ErrorKind::NotFound {
+            return Diagnostic::new(format!("cannot run `{}`: it is not on PATH", self.name()));
+        }
+        Diagnostic::io("run", Path::new(&self.program), error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_attached_file_reaches_the_child() {
+        let mut command = Command::new("cat");
+        let path = command.attach(b"private").unwrap();
+        assert_eq!(command.arg(path).run().unwrap().stdout, b"private");
+    }
+
+    #[test]
+    fn a_failure_carries_the_code_and_the_last_words() {
+        let error = Command::new("sh").args(["-c", "echo no luck >&2; exit 3"]).run().err().unwrap();
+        assert_eq!(error.message(), "`sh` exited with 3: no luck");
+    }
+
+    #[test]
+    fn a_program_that_outlasts_its_timeout_is_ended() {
+        let error = Command::new("sleep").arg("600").timeout(Duration::from_millis(50)).run().err().unwrap();
+        assert_eq!(error.message(), "`sleep` did not end within 50ms");
+    }
+}

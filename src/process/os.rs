@@ -1,0 +1,60 @@
+//! The system calls that the standard library lacks.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::sync::LazyLock;
+
+/// A process group lets a signal reach a child's own children, but shuts it out of the terminal, where
+/// credential helpers ask for passwords. With a terminal, Ctrl-C reaches them all anyway.
+static CHILDREN_LEAD_GROUPS: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_err());
+
+/// Lets the child inherit `files` and, on Linux, ends it when the thread that started it ends.
+pub fn tie_to_this_process(command: &mut std::process::Command, files: Vec<RawFd>) {
+    if *CHILDREN_LEAD_GROUPS {
+        command.process_group(0);
+    }
+    // SAFETY: between fork and exec the closure only makes async-signal-safe calls and allocates nothing.
+    unsafe {
+        command.pre_exec(move || {
+            #[cfg(target_os = "linux")]
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            for file in &files {
+                if libc::fcntl(*file, libc::F_SETFD, 0) == -1 {
+                    return Err(io::Error::last_os_error());
+                }
+            }
+            Ok(())
+        });
+    }
+}
+
+pub fn signal_child(pid: u32, number: i32) {
+    let pid = pid.cast_signed();
+    signal(if *CHILDREN_LEAD_GROUPS { -pid } else { pid }, number);
+}
+
+/// Sends a signal to a process, or with a negative id to a group. Says whether it arrived.
+pub fn signal(target: i32, number: i32) -> bool {
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(target, number) == 0 }
+}
+
+#[cfg(target_os = "linux")]
+pub fn anonymous_file() -> io::Result<File> {
+    use std::os::fd::FromRawFd;
+    // SAFETY: the name ends with a zero byte, and a new descriptor has no other owner.
+    unsafe {
+        match libc::memfd_create(c"rrun".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => tempfile::tempfile(),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn anonymous_file() -> io::Result<File> {
+    tempfile::tempfile()
+}

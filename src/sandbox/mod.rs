@@ -1,0 +1,1 @@
+//! Throwaway control planes on loopback.

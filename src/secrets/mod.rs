@@ -1,0 +1,1 @@
+//! Encrypted files and `ref+` references.
