@@ -13,6 +13,7 @@ mod redact;
 mod runtime;
 mod sandbox;
 mod secrets;
+mod semver;
 mod template;
 mod value;
 mod yaml;

@@ -1,10 +1,12 @@
 //! YAML as Helmfile and Kubernetes read and write it.
 
+mod emit;
 mod events;
 mod node;
 mod parse;
 mod scalar;
 
+pub use emit::{Shape, Tree, to_string};
 pub use node::{Data, Entry, Node};
 pub use parse::{parse_documents, parse_value};
 pub use scalar::{Dialect, old_style_bool};

@@ -1,0 +1,337 @@
+//! Writes YAML as go-yaml v3 does with an indent of two, so that it equals Helmfile's `toYaml`.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::Regex;
+
+use super::scalar::{Dialect, old_style_bool, resolve};
+use crate::value::{Key, Value};
+
+/// A longer key must be written after `? `.
+const MAX_SIMPLE_KEY: usize = 128;
+const BINARY_LINE: usize = 70;
+
+/// One document, ending in a line break. Helm and Helmfile both read the same value back.
+pub fn to_string(tree: &impl Tree) -> String {
+    let mut writer = Writer(String::new());
+    writer.node(tree, 0, Follows::Nothing);
+    writer.0
+}
+
+/// Data that can be written as YAML.
+pub trait Tree: Sized {
+    fn shape(&self) -> Shape<'_, Self>;
+}
+
+pub enum Shape<'a, T> {
+    /// Written as it stands: a number, a boolean, a date or null.
+    Plain(Cow<'a, str>),
+    Float(f64),
+    Text(Cow<'a, str>),
+    Binary(&'a [u8]),
+    List(&'a [T]),
+    /// Written in natural order, `k2` before `k10`.
+    Map(Vec<(Key, T)>),
+    /// Written in the order given.
+    Fields(Vec<(Key, T)>),
+}
+
+impl Tree for Value {
+    fn shape(&self) -> Shape<'_, Self> {
+        match self {
+            Self::Null => Shape::Plain("null".into()),
+            Self::Bool(flag) => Shape::Plain(if *flag { "true" } else { "false" }.into()),
+            Self::Int(number) => Shape::Plain(number.to_string().into()),
+            Self::Float(number) => Shape::Float(*number),
+            Self::String(text) => Shape::Text(Cow::Borrowed(text)),
+            Self::Timestamp(text) => Shape::Plain(Cow::Borrowed(text)),
+            Self::List(items) => Shape::List(items),
+            Self::Map(map) => Shape::Map(map.iter().map(|(key, item)| (key.clone(), item.clone())).collect()),
+        }
+    }
+}
+
+/// What stands on the line before a node.
+#[derive(Clone, Copy, PartialEq)]
+enum Follows {
+    Nothing,
+    Key,
+    Indicator,
+}
+
+struct Writer(String);
+
+impl Writer {
+    /// Writes a node, whose own lines have `indent`, and ends the line.
+    fn node<T: Tree>(&mut self, tree: &T, indent: usize, follows: Follows) {
+        let shape = tree.shape();
+        let is_block = match &shape {
+            Shape::List(items) => !items.is_empty(),
+            Shape::Map(entries) | Shape::Fields(entries) => !entries.is_empty(),
+            _ => false,
+        };
+        match follows {
+            Follows::Key if is_block => self.0.push('\n'),
+            Follows::Key | Follows::Indicator => self.0.push(' '),
+            Follows::Nothing => {}
+        }
+        match shape {
+            Shape::Plain(text) => self.0.push_str(&text),
+            Shape::Float(number) => self.0.push_str(&float(number)),
+            Shape::Text(text) => self.text(&text, indent.max(2)),
+            Shape::Binary(bytes) => self.binary(bytes, indent.max(2)),
+            Shape::List([]) => self.0.push_str("[]"),
+            Shape::List(items) => {
+                for item in items {
+                    self.indent(indent);
+                    self.0.push('-');
+                    self.node(item, indent + 2, Follows::Indicator);
+                }
+            }
+            Shape::Map(_) | Shape::Fields(_) if !is_block => self.0.push_str("{}"),
+            Shape::Map(entries) => self.entries(&sorted(entries), indent),
+            Shape::Fields(entries) => self.entries(&entries, indent),
+        }
+        self.end_line();
+    }
+
+    fn entries<T: Tree>(&mut self, entries: &[(Key, T)], indent: usize) {
+        for (key, item) in entries {
+            self.indent(indent);
+            if key.len() > MAX_SIMPLE_KEY || key.contains(is_break) {
+                self.0.push_str("? ");
+                self.text(key, indent + 2);
+                self.end_line();
+                self.indent(indent);
+                self.0.push(':');
+                self.node(item, indent + 2, Follows::Indicator);
+                continue;
+            }
+            match &**key {
+                "" if key.bare => self.0.push_str("null"),
+                text if key.bare => self.0.push_str(text),
+                // Unquoted, this would be read as a merge.
+                "<<" => self.double_quoted(key),
+                text => self.text(text, indent + 2),
+            }
+            self.0.push(':');
+            self.node(item, indent + 2, Follows::Key);
+        }
+    }
+
+    fn indent(&mut self, indent: usize) {
+        if self.0.ends_with('\n') {
+            self.0.extend(std::iter::repeat_n(' ', indent));
+        }
+    }
+
+    fn end_line(&mut self) {
+        if !self.0.ends_with('\n') {
+            self.0.push('\n');
+        }
+    }
+
+    fn text(&mut self, text: &str, indent: usize) {
+        let has_special = text.contains(|c| c != '\t' && c != '\n' && (!is_printable(c) || is_break(c)));
+        if text.contains('\n') && !has_special && !text.ends_with(' ') && !text.contains(" \n") {
+            self.literal(text, indent);
+        } else if has_special || text.contains(['\n', '\t']) || means_something_else(text) {
+            self.double_quoted(text);
+        } else if has_indicator(text) {
+            _ = write!(self.0, "'{}'", text.replace('\'', "''"));
+        } else {
+            self.0.push_str(text);
+        }
+    }
+
+    fn literal(&mut self, text: &str, indent: usize) {
+        self.0.push_str(if text.starts_with([' ', '\n', '\t']) { "|2" } else { "|" });
+        self.0.push_str(match text.strip_suffix('\n') {
+            None => "-\n",
+            Some(rest) if rest.is_empty() || rest.ends_with('\n') => "+\n",
+            Some(_) => "\n",
+        });
+        for line in text.split_inclusive('\n') {
+            if line != "\n" {
+                self.indent(indent);
+            }
+            self.0.push_str(line);
+        }
+    }
+
+    fn double_quoted(&mut self, text: &str) {
+        const NAMED: &str = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{2028}\u{2029}";
+        self.0.push('"');
+        for c in text.chars() {
+            let name = NAMED.chars().zip("0abtnvfre\"\\NLP".chars()).find(|(named, _)| *named == c);
+            _ = match (name, u32::from(c)) {
+                (Some((_, name)), _) => write!(self.0, "\\{name}"),
+                _ if is_printable(c) => self.0.write_char(c),
+                (_, code @ ..=0xff) => write!(self.0, "\\x{code:02X}"),
+                (_, code @ ..=0xffff) => write!(self.0, "\\u{code:04X}"),
+                (_, code) => write!(self.0, "\\U{code:08X}"),
+            };
+        }
+        self.0.push('"');
+    }
+
+    fn binary(&mut self, bytes: &[u8], indent: usize) {
+        self.0.push_str("!!binary ");
+        let encoded = BASE64_STANDARD.encode(bytes);
+        if encoded.len() < BINARY_LINE {
+            return self.0.push_str(&encoded);
+        }
+        let lines = encoded.as_bytes().chunks(BINARY_LINE).map(|line| String::from_utf8_lossy(line) + "\n");
+        self.literal(&lines.collect::<String>(), indent);
+    }
+}
+
+fn is_break(c: char) -> bool {
+    matches!(c, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
+fn is_printable(c: char) -> bool {
+    matches!(c, ' '..='~' | '\u{a0}'..='\u{fefe}' | '\u{ff00}'..='\u{fffd}')
+}
+
+/// Unquoted, some reader would take this for a number, a date, a boolean or null.
+fn means_something_else(text: &str) -> bool {
+    static BASE_60_OR_LONG: LazyLock<Regex> = LazyLock::new(|| {
+        let base_60 = r"[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?";
+        let unsigned = "0[xX][0-9a-fA-F]{16}|0[oO]1[0-7]{21}|0[bB][01]{64}";
+        Regex::new(&format!("^({base_60}|{unsigned})$")).expect("a valid pattern")
+    });
+    let resolves = || !matches!(resolve(&text.into(), Dialect::Helmfile), Value::String(_));
+    match text.as_bytes().first() {
+        Some(b'0'..=b'9' | b'+' | b'-' | b'.') => {
+            resolves() || ((text.contains(':') || text.len() >= 18) && BASE_60_OR_LONG.is_match(text))
+        }
+        _ => text.len() <= 5 && (old_style_bool(text).is_some() || resolves()),
+    }
+}
+
+/// Unquoted, part of this would be read as YAML's own punctuation, or be trimmed.
+fn has_indicator(text: &str) -> bool {
+    text.starts_with(|c| " #,[]{}&*!|>'\"%@`".contains(c))
+        || ["---", "...", "- ", "? "].iter().any(|start| text.starts_with(start))
+        || matches!(text, "-" | "?")
+        || text.ends_with([' ', ':'])
+        || text.contains(": ")
+        || text.contains(" #")
+}
+
+fn float(number: f64) -> String {
+    match number {
+        f64::INFINITY => ".inf".into(),
+        f64::NEG_INFINITY => "-.inf".into(),
+        _ if number.is_nan() => ".nan".into(),
+        _ if number == 0.0 || (1e-4..1e6).contains(&number.abs()) => number.to_string(),
+        _ => {
+            let text = format!("{number:e}");
+            let (digits, exponent) = text.split_once('e').unwrap_or_default();
+            format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default())
+        }
+    }
+}
+
+/// A merge sort, because go-yaml's order is not quite total and the standard sorts may panic on such.
+fn sorted<T>(mut entries: Vec<(Key, T)>) -> Vec<(Key, T)> {
+    if entries.is_sorted_by(|(a, _), (b, _)| key_order(a, b).is_le()) {
+        return entries;
+    }
+    let mut merged = Vec::with_capacity(entries.len());
+    let mut right = sorted(entries.split_off(entries.len() / 2)).into_iter().peekable();
+    for left in sorted(entries) {
+        merged.extend(std::iter::from_fn(|| right.next_if(|(key, _)| key_order(key, &left.0).is_lt())));
+        merged.push(left);
+    }
+    merged.extend(right);
+    merged
+}
+
+fn key_order(a: &Key, b: &Key) -> Ordering {
+    let number = |key: &Key| match key.bare.then(|| resolve(&key.text, Dialect::Helmfile))? {
+        Value::Bool(flag) => Some(f64::from(flag)),
+        Value::Int(number) => Some(number as f64),
+        Value::Float(number) => Some(number),
+        _ => None,
+    };
+    match (number(a), number(b)) {
+        (Some(a), Some(b)) => a.total_cmp(&b),
+        (None, None) => natural_order(a, b),
+        (a, b) => b.is_some().cmp(&a.is_some()),
+    }
+}
+
+fn natural_order(a: &str, b: &str) -> Ordering {
+    let Some(((at, left), right)) = a.char_indices().zip(b.chars()).find(|((_, a), b)| a != b) else {
+        return a.len().cmp(&b.len());
+    };
+    let is_digit = |c: char| c.is_ascii_digit();
+    let digits_before = &a[a[..at].trim_end_matches(is_digit).len()..at];
+    match (left.is_alphabetic(), right.is_alphabetic()) {
+        (true, true) => left.cmp(&right),
+        (false, false) => {
+            let inside_number = (left == '0' || right == '0') && digits_before.contains(|c| c != '0');
+            let number = |text: &str| {
+                let digits = text[at..].bytes().take_while(u8::is_ascii_digit);
+                digits.fold((i64::from(inside_number), 0), |(number, length), digit| {
+                    (number.wrapping_mul(10).wrapping_add(i64::from(digit - b'0')), length + 1)
+                })
+            };
+            number(a).cmp(&number(b)).then(left.cmp(&right))
+        }
+        (left, right) if digits_before.is_empty() => left.cmp(&right),
+        (left, right) => right.cmp(&left),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::diagnostic::Source;
+    use crate::yaml::parse_value;
+
+    #[test]
+    fn the_layout_is_that_of_to_yaml() {
+        let value = json!({"k10": 1e6, "k2": [1, [2, 3], {"a": "0755", "b": "x\ny\n"}], "b": "yes", "e": {}});
+        let expected = "b: \"yes\"\ne: {}\nk2:\n  - 1\n  - - 2\n    - 3\n  - a: \"0755\"\n    b: |\n      x\n      y\nk10: 1e+06\n";
+        assert_eq!(to_string(&Value::from(&value)), expected);
+    }
+
+    #[test]
+    fn bare_keys_and_dates_stay_unquoted() {
+        let text = "80: 2024-01-02T00:00:00Z\n443: a\n\"22\": \"2024-01-02\"\n";
+        assert_eq!(
+            to_string(&parse_value(&Source::new("f", text).whole(), Dialect::Helmfile).unwrap()),
+            text
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_text_is_read_back_the_same(text in "([ \n\t\r:#'\"\\\\?.<|~01ey\u{85}\u{2028}\u{feff}😀-]{0,7}|.{0,140})") {
+            let value = Value::map([(&*text, Value::list([Value::from(&*text), Value::map([("k", &*text)])]))]);
+            for value in [value, Value::from(&*text)] {
+                let written = Source::new("f", to_string(&value));
+                for dialect in [Dialect::Helmfile, Dialect::Kubernetes] {
+                    prop_assert_eq!(&parse_value(&written.whole(), dialect).unwrap(), &value);
+                }
+            }
+        }
+    }
+}
