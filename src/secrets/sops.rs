@@ -1,0 +1,84 @@
+//! The sops program.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::fetch::Memo;
+use crate::process::{Command, tools};
+
+const EXIT_NO_KEY: i32 = 128;
+
+pub struct Sops {
+    pub program: String,
+    pub arguments: Vec<String>,
+    pub plain_texts: Memo<(Vec<u8>, String), Result<Vec<u8>>>,
+}
+
+impl Default for Sops {
+    fn default() -> Self {
+        let program = variable("HELM_SECRETS_SOPS_PATH").or_else(|| variable("HELM_SECRETS_SOPS_BIN"));
+        let arguments = variable("HELM_SECRETS_BACKEND_ARGS").unwrap_or_default();
+        Self {
+            program: program.unwrap_or_else(|| "sops".into()),
+            arguments: arguments.split_whitespace().map(str::to_owned).collect(),
+            plain_texts: Memo::default(),
+        }
+    }
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Sops {
+    /// `name` is what errors call the text.
+    pub fn decrypt(&self, name: &str, encrypted: &[u8], format: &str, dir: &Path) -> Result<Vec<u8>> {
+        static MAC: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"mac.*,type:str\]").expect("a valid pattern"));
+        if !MAC.is_match(&String::from_utf8_lossy(encrypted)) {
+            return Err(Diagnostic::new(format!("{name} is not encrypted"))
+                .help("encrypt it with `sops --encrypt --in-place`, or list it under `values`"));
+        }
+        self.plain_texts.get((encrypted.to_vec(), format.to_owned()), || {
+            let command = Command::new(tools::find(&self.program)?)
+                .args(&self.arguments)
+                .args(["--decrypt", &format!("--input-type={format}"), &format!("--output-type={format}")])
+                .arg("/dev/stdin")
+                .stdin(encrypted)
+                .dir(dir);
+            let output = command.output()?;
+            if output.success() {
+                return Ok(output.stdout);
+            }
+            let error = Diagnostic::new(format!("cannot decrypt {name}: {}", output.stderr.trim()));
+            Err(match output.code {
+                Some(EXIT_NO_KEY) => {
+                    error.help("give sops one of the file's keys, for age in SOPS_AGE_KEY_FILE")
+                }
+                _ => error,
+            })
+        })
+    }
+}
+
+/// The format by content, as helm-secrets finds it: files have names such as `secrets.yaml.enc`.
+pub fn format_of_content(encrypted: &str) -> &'static str {
+    if encrypted.lines().any(|line| line.trim_end() == "sops:") {
+        return "yaml";
+    }
+    let json: serde_json::Map<_, _> = serde_json::from_str(encrypted).unwrap_or_default();
+    if json.len() == 2 && json.get("data").is_some_and(|data| data.is_string()) { "binary" } else { "json" }
+}
+
+pub fn format_of_name(path: &str) -> &'static str {
+    match path.rsplit_once('.').unwrap_or_default().1 {
+        "yaml" | "yml" => "yaml",
+        "json" => "json",
+        "env" => "dotenv",
+        "ini" => "ini",
+        _ => "binary",
+    }
+}
