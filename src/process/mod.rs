@@ -37,6 +37,7 @@ pub struct Command {
     stdin: Option<Vec<u8>>,
     files: Vec<Arc<File>>,
     timeout: Option<Duration>,
+    shows_stderr: bool,
 }
 
 pub struct Output {
@@ -68,6 +69,7 @@ impl Command {
             stdin: None,
             files: vec![],
             timeout: None,
+            shows_stderr: false,
         }
     }
 
@@ -104,6 +106,12 @@ impl Command {
         self
     }
 
+    /// Lets the program write to rrun's own stderr, for one that may ask the user to sign in.
+    pub fn show_stderr(mut self) -> Self {
+        self.shows_stderr = true;
+        self
+    }
+
     /// Gives the program a file that has no name on disk, and returns the path by which it opens that file.
     pub fn attach(&mut self, content: &[u8]) -> Result<String> {
         let file = os::anonymous_file()
@@ -128,7 +136,8 @@ impl Command {
     /// Runs to the end. Only a program that cannot start, or outlasts its timeout, is an error.
     pub fn output(&self) -> Result<Output> {
         log::debug(|| format!("$ {}", self.show()));
-        let expression = self.expression().stdout_capture().stderr_capture().unchecked();
+        let expression = self.expression().stdout_capture().unchecked();
+        let expression = if self.shows_stderr { expression } else { expression.stderr_capture() };
         let expression = match &self.stdin {
             Some(bytes) => expression.stdin_bytes(bytes.clone()),
             None => expression.stdin_null(),
