@@ -1,0 +1,316 @@
+//! Requests to one API server, with bounded retries. All that rrun sends is safe to send twice.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use http::{Method, header};
+use jiff::Timestamp;
+use kube::Client;
+use serde_json::Value as Json;
+
+use super::kubeconfig::Connection;
+use super::wait::{pause, stop_if_interrupted};
+use super::{credentials, lock, text};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::{log, process, runtime};
+
+const RETRY_FOR: Duration = Duration::from_secs(30);
+/// For the first request, and for those made while rrun is stopping.
+const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The server itself gives up after 60 s.
+const TIMEOUT: Duration = Duration::from_secs(65);
+/// A server that has just started refuses everyone until it has read its roles.
+const WARM_UP: Duration = Duration::from_secs(5);
+/// Faults of the request that the server reports with status 500.
+const LASTING_FAULTS: [&str; 4] =
+    ["failed to create typed", "failed to create manager", "request is too large", "larger than max"];
+
+pub struct Request {
+    method: Method,
+    path: String,
+    accept: &'static str,
+    body: Option<(&'static str, Vec<u8>)>,
+    final_status: Option<u16>,
+}
+
+impl Request {
+    pub fn new(method: Method, path: impl Into<String>) -> Self {
+        Self { method, path: path.into(), accept: "application/json", body: None, final_status: None }
+    }
+
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        self.path.push(if self.path.contains('?') { '&' } else { '?' });
+        self.path.push_str(name);
+        self.path.push('=');
+        self.path.extend(url::form_urlencoded::byte_serialize(value.as_bytes()));
+        self
+    }
+
+    pub fn accept(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
+    }
+
+    pub fn body(self, content_type: &'static str, body: &Json) -> Self {
+        Self { body: Some((content_type, body.to_string().into_bytes())), ..self }
+    }
+
+    /// Takes this status for an answer, where it would be retried.
+    pub fn settle_for(self, status: u16) -> Self {
+        Self { final_status: Some(status), ..self }
+    }
+}
+
+pub struct Response {
+    pub status: u16,
+    /// What is not JSON stands as a string.
+    pub body: Json,
+    retry_after: Duration,
+}
+
+impl Response {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// The server's own words.
+    pub fn message(&self) -> String {
+        match self.body.as_str().unwrap_or(text(&self.body, "/message")).trim() {
+            "" => format!("the server answered with status {}", self.status),
+            page if self.body.is_string() => format!("{page:.300} (status {})", self.status),
+            message => message.to_owned(),
+        }
+    }
+
+    fn is_passing_fault(&self) -> bool {
+        match self.status {
+            500 => !LASTING_FAULTS.iter().any(|fault| text(&self.body, "/message").contains(fault)),
+            status => status == 429 || status > 501,
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Session {
+    client: Client,
+    started: Instant,
+    expiry: Option<Timestamp>,
+    renewable: bool,
+}
+
+pub struct Api {
+    connection: Connection,
+    session: Mutex<Option<Session>>,
+    reachable: OnceLock<Result<()>>,
+    has_answered: AtomicBool,
+    last_away: Mutex<Option<Instant>>,
+}
+
+impl Api {
+    pub fn new(connection: Connection) -> Self {
+        Self {
+            connection,
+            session: Mutex::default(),
+            reachable: OnceLock::new(),
+            has_answered: AtomicBool::new(false),
+            last_away: Mutex::default(),
+        }
+    }
+
+    pub fn context(&self) -> &str {
+        &self.connection.context
+    }
+
+    /// "context `name` (server)".
+    pub fn place(&self) -> String {
+        let url = self.connection.config.cluster_url.to_string();
+        match (self.context(), url.trim_end_matches('/')) {
+            ("", server) => format!("the cluster at {server}"),
+            (context, server) => format!("context `{context}` ({server})"),
+        }
+    }
+
+    pub fn check_reachable(&self) -> Result<()> {
+        let check = || match self.send_patiently(&Request::get("/version"))? {
+            response if response.is_success() || response.status == 403 => Ok(()),
+            response if response.status == 401 => Err(Diagnostic::new(format!(
+                "{} refuses the credentials: {}",
+                self.place(),
+                response.message()
+            ))
+            .help("you may have to sign in again")),
+            response => Err(Diagnostic::new(format!("cannot use {}: {}", self.place(), response.message()))),
+        };
+        self.reachable.get_or_init(check).clone()
+    }
+
+    /// Only a server that gives no answer is an error.
+    pub fn send(&self, request: &Request) -> Result<Response> {
+        self.check_reachable()?;
+        self.send_patiently(request)
+    }
+
+    /// The body of a success. `doing` completes "while ...".
+    pub fn expect(&self, response: Response, doing: &str) -> Result<Json> {
+        match response.is_success() {
+            true if response.body.is_object() => Ok(response.body),
+            true => Err(Diagnostic::new(format!("{} does not answer as an API server does", self.place()))),
+            false => Err(self.refusal(&response, doing)),
+        }
+    }
+
+    pub fn refusal(&self, response: &Response, doing: &str) -> Diagnostic {
+        Diagnostic::new(response.message()).note(format!("while {doing}, in {}", self.place()))
+    }
+
+    fn send_patiently(&self, request: &Request) -> Result<Response> {
+        let (mut failing_since, mut refused, mut delay) = (None, None, Duration::from_millis(100));
+        loop {
+            let session = self.session(refused)?;
+            let outcome = self.attempt(&session.client, request)?;
+            let retry = match &outcome {
+                Ok(response) if response.status == 401 && session.renewable && refused.is_none() => {
+                    refused = Some(session.started);
+                    continue;
+                }
+                Ok(response) if response.status == 403 => {
+                    lock(&self.last_away).is_some_and(|at| at.elapsed() < WARM_UP)
+                }
+                Ok(response) => response.is_passing_fault() && request.final_status != Some(response.status),
+                Err(_) => {
+                    *lock(&self.last_away) = Some(Instant::now());
+                    self.has_answered.load(Ordering::Relaxed)
+                }
+            };
+            let left = RETRY_FOR.saturating_sub(failing_since.get_or_insert_with(Instant::now).elapsed());
+            if !retry || left.is_zero() {
+                return outcome.map_err(|reason| self.unreachable(&reason, retry));
+            }
+            let asked = outcome.as_ref().map_or(Duration::ZERO, |response| response.retry_after);
+            let reason = outcome.map_or_else(|reason| reason, |response| response.message());
+            log::debug(|| format!("will try {} {} again: {reason}", request.method, request.path));
+            pause(delay.max(asked).min(left)).map_err(|error| error.note(reason))?;
+            delay = (delay * 2).min(Duration::from_secs(2));
+        }
+    }
+
+    fn unreachable(&self, reason: &str, retried: bool) -> Diagnostic {
+        let error = Diagnostic::new(format!("cannot reach {}: {reason}", self.place()));
+        match &self.connection.config.proxy_url {
+            _ if retried => error.note(format!("it answered before; gave up after {RETRY_FOR:?}")),
+            Some(proxy) => error.note(format!("through the proxy at {}", proxy.host().unwrap_or_default())),
+            None => error.help("check the kubeconfig, and that the cluster is up"),
+        }
+    }
+
+    /// The client to use: a new one if its credentials have expired, or are those of the `refused` session.
+    fn session(&self, refused: Option<Instant>) -> Result<Session> {
+        let mut current = lock(&self.session);
+        if let Some(session) = &*current
+            && session.expiry.is_none_or(|expiry| Timestamp::now() < expiry)
+            && refused != Some(session.started)
+        {
+            return Ok(session.clone());
+        }
+        let mut config = self.connection.config.clone();
+        let credentials = credentials::obtain(&config.auth_info)
+            .map_err(|error| error.note(format!("while signing in to {}", self.place())))?;
+        config.auth_info = credentials.user;
+        config.connect_timeout = Some(SHORT_TIMEOUT);
+        let client = runtime::block_on(async { Client::try_from(config) })
+            .map_err(|error| Diagnostic::new(format!("cannot use {}: {error}", self.place())))?;
+        let (expiry, renewable) = (credentials.expiry, credentials.renewable);
+        Ok(current.insert(Session { client, started: Instant::now(), expiry, renewable }).clone())
+    }
+
+    /// The answer, or why there was none.
+    fn attempt(&self, client: &Client, request: &Request) -> Result<Result<Response, String>> {
+        let mut builder = http::Request::builder()
+            .method(&request.method)
+            .uri(&request.path)
+            .header(header::ACCEPT, request.accept)
+            .header(header::USER_AGENT, concat!("rrun/", env!("CARGO_PKG_VERSION")));
+        let mut body = Vec::new();
+        if let Some((content_type, bytes)) = &request.body {
+            builder = builder.header(header::CONTENT_TYPE, *content_type);
+            body.clone_from(bytes);
+        }
+        let built = builder
+            .body(body.into())
+            .map_err(|error| Diagnostic::new(format!("cannot make a request: {error}")))?;
+        // Cleanup hooks still get their answers after an interrupt.
+        let stopping = process::interrupted().is_some();
+        let timeout =
+            if stopping || !self.has_answered.load(Ordering::Relaxed) { SHORT_TIMEOUT } else { TIMEOUT };
+        let started = Instant::now();
+        runtime::block_on(async {
+            let mut exchange = std::pin::pin!(exchange(client, built));
+            while started.elapsed() < timeout {
+                if let Ok(outcome) = tokio::time::timeout(Duration::from_millis(100), &mut exchange).await {
+                    self.has_answered.fetch_or(outcome.is_ok(), Ordering::Relaxed);
+                    return Ok(outcome.map_err(|error| root_cause(&error)));
+                }
+                if !stopping {
+                    stop_if_interrupted()?;
+                }
+            }
+            Ok(Err(format!("no answer within {timeout:?}")))
+        })
+    }
+}
+
+async fn exchange(client: &Client, request: http::Request<kube::client::Body>) -> kube::Result<Response> {
+    let (head, body) = client.send(request).await?.into_parts();
+    let bytes = body.collect_bytes().await?;
+    let headers = |name| head.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+    for warning in headers(header::WARNING).filter_map(|line| line.strip_prefix("299 - ")) {
+        log::warn(&Diagnostic::new(serde_json::from_str(warning).unwrap_or_else(|_| warning.to_owned())));
+    }
+    let retry_after = headers(header::RETRY_AFTER).find_map(|seconds| seconds.parse().ok()).unwrap_or(0);
+    Ok(Response {
+        status: head.status.as_u16(),
+        body: serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()),
+        retry_after: Duration::from_secs(retry_after),
+    })
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let cause =
+        std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
+    cause.split(" (os error").next().unwrap_or_default().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn response(status: u16, body: Json) -> Response {
+        Response { status, body, retry_after: Duration::ZERO }
+    }
+
+    #[test]
+    fn only_faults_that_may_pass_are_retried() {
+        let retried = |status, message| response(status, json!({"message": message})).is_passing_fault();
+        assert!(retried(429, "") && retried(503, "") && retried(500, "etcdserver: leader changed"));
+        assert!(!retried(500, "failed to create typed patch object: .dta: field not declared in schema"));
+        assert!(!retried(500, "etcdserver: request is too large") && !retried(409, "") && !retried(501, ""));
+    }
+
+    #[test]
+    fn a_message_is_the_servers_own() {
+        assert_eq!(response(403, json!({"message": "no"})).message(), "no");
+        assert_eq!(response(502, json!("Bad Gateway\n")).message(), "Bad Gateway (status 502)");
+        assert_eq!(response(502, json!("")).message(), "the server answered with status 502");
+    }
+
+    #[test]
+    fn a_query_value_stays_one_value() {
+        assert_eq!(Request::get("/a").query("b", "c=d&e").query("f", "g").path, "/a?b=c%3Dd%26e&f=g");
+    }
+}

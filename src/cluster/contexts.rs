@@ -1,0 +1,78 @@
+//! The clusters of a run, by context.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::ambient::Ambient;
+use super::{Cluster, ContextEnv, kubeconfig, lock};
+use crate::diagnostic::Result;
+use crate::process::EnvChanges;
+
+/// Reads no file until a cluster is asked for, and calls no server until that cluster is used.
+pub struct Clusters {
+    ambient: Ambient,
+    known: Mutex<HashMap<String, Arc<Cluster>>>,
+}
+
+impl Clusters {
+    /// Finds clusters as helm does. `kubeconfig` is the `--kubeconfig` flag.
+    pub fn new(kubeconfig: Option<PathBuf>) -> Self {
+        Self::within(Ambient::of_process(kubeconfig))
+    }
+
+    /// Uses only this file, and no variable.
+    pub fn isolated(kubeconfig: PathBuf) -> Self {
+        Self::within(Ambient::isolated(kubeconfig))
+    }
+
+    fn within(ambient: Ambient) -> Self {
+        Self { ambient, known: Mutex::default() }
+    }
+
+    /// An empty name means the current context.
+    pub fn get(&self, context: &str) -> Result<Arc<Cluster>> {
+        let mut known = lock(&self.known);
+        if let Some(cluster) = known.get(context) {
+            return Ok(cluster.clone());
+        }
+        let connection = kubeconfig::connection(&self.ambient, context)?;
+        let cluster = known
+            .entry(connection.context.clone())
+            .or_insert_with(|| Arc::new(Cluster::new(connection)))
+            .clone();
+        known.insert(context.to_owned(), cluster.clone());
+        Ok(cluster)
+    }
+
+    /// What every child needs to find the same clusters from another folder.
+    pub fn shared_env(&self) -> EnvChanges {
+        self.ambient.shared_env()
+    }
+
+    /// Makes `context` the current one for one command. The context need not exist.
+    pub fn context_env(&self, context: &str) -> Result<ContextEnv> {
+        let current = match context {
+            "" => lock(&self.known).get("").map(|cluster| cluster.context().to_owned()),
+            named => Some(named.to_owned()),
+        };
+        let current = current.as_deref().or(self.ambient.variable("HELM_KUBECONTEXT")).unwrap_or_default();
+        ContextEnv::new(current, self.ambient.files())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_current_context_and_its_name_share_a_client() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let clusters = Clusters::isolated(file.path().into());
+        let config = "current-context: a\ncontexts: [{name: a, context: {cluster: c}}]\n\
+                      clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1'}}]";
+        std::fs::write(&file, config).unwrap();
+        assert!(Arc::ptr_eq(&clusters.get("").unwrap(), &clusters.get("a").unwrap()));
+        assert_eq!(clusters.get("").unwrap().context(), "a");
+    }
+}

@@ -1,0 +1,125 @@
+//! Installing CustomResourceDefinitions, up to the point where their kinds can be used.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value as Json;
+
+use super::apply::Prepared;
+use super::kinds::Resource;
+use super::wait::{Poll, condition_holds, pause, stop_if_interrupted};
+use super::{ApplyOptions, Cluster, Target, items, text};
+use crate::diagnostic::{Diagnostic, Result};
+
+const SERVED_TIMEOUT: Duration = Duration::from_secs(60);
+/// Time for the server to judge the names of a CRD.
+const SETTLE: Duration = Duration::from_secs(1);
+/// Checking a large schema keeps the server busy for a while.
+const AT_ONCE: usize = 4;
+
+impl Cluster {
+    /// Applies CRDs over those of any other manager, waits until their kinds are served, and returns their names.
+    pub fn install_crds(&self, objects: &[Json], field_manager: &str) -> Result<Vec<String>> {
+        if let Some(other) = objects.iter().find(|object| !is_crd(object)) {
+            let (kind, name) = (text(other, "/kind"), text(other, "/metadata/name"));
+            return Err(Diagnostic::new(format!("{kind} `{name}` is not a CustomResourceDefinition"))
+                .help("use `apply` for a mix of CRDs and other objects"));
+        }
+        let options =
+            ApplyOptions { field_manager: field_manager.into(), force: true, ..ApplyOptions::default() };
+        let mut prepared = self.prepare(objects, &options)?;
+        // Of two with one name the last must win, as it would if they went one by one.
+        let name = |object| text(object, "/metadata/name");
+        let mut later = (1..).map(|next| &objects[next..]);
+        prepared.retain(|one| {
+            later.next().is_some_and(|rest| {
+                rest.iter().all(|other| name(other) != text(&one.object, "/metadata/name"))
+            })
+        });
+        let install = |one: &Prepared| self.applied(one, self.send_apply(one, &options)?);
+        let mut stored = Vec::new();
+        for batch in prepared.chunks(AT_ONCE) {
+            stop_if_interrupted()?;
+            let outcomes: Vec<_> = std::thread::scope(|scope| {
+                let threads: Vec<_> = batch.iter().map(|one| scope.spawn(|| install(one))).collect();
+                threads
+                    .into_iter()
+                    .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                    .collect()
+            });
+            Diagnostic::all(outcomes.iter().filter_map(|outcome| outcome.as_ref().err().cloned()))?;
+            stored.extend(outcomes.into_iter().flatten());
+        }
+        self.wait_until_served(&stored.iter().collect::<Vec<_>>())?;
+        Ok(stored.iter().map(|crd| text(crd, "/metadata/name").to_owned()).collect())
+    }
+
+    /// `crds` are as the server stored them.
+    pub(super) fn wait_until_served(&self, crds: &[&Json]) -> Result<()> {
+        for crd in crds {
+            if !is_established(crd).unwrap_or(false) {
+                // A refusal in the answer to the write is that of the version before.
+                if is_established(crd).is_err() {
+                    pause(SETTLE)?;
+                }
+                let kind = format!("{}/CustomResourceDefinition", text(crd, "/apiVersion"));
+                let target = Target { kind, name: text(crd, "/metadata/name").into(), namespace: None };
+                self.wait_for(&target, SERVED_TIMEOUT, &mut |seen| seen.map_or(Ok(false), is_established))?;
+            }
+        }
+        // Helm reads the list of all groups, which trails the CRD's status.
+        let mut missing: Vec<_> = crds.iter().flat_map(|crd| defined_resources(crd)).collect();
+        let mut poll = Poll::new(SERVED_TIMEOUT);
+        while !missing.is_empty() {
+            let served = self.everything_since(Instant::now())?;
+            missing.retain(|kind| {
+                !served.iter().any(|one| one.api_version == kind.api_version && one.kind == kind.kind)
+            });
+            if let Some(Resource { api_version, kind, .. }) = missing.first()
+                && !poll.again()?
+            {
+                return Err(Diagnostic::new(format!(
+                    "{} does not serve `{api_version}/{kind}` {SERVED_TIMEOUT:?} after its CRD was established",
+                    self.api.place()
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn is_crd(object: &Json) -> bool {
+    text(object, "/kind") == "CustomResourceDefinition"
+        && text(object, "/apiVersion").starts_with("apiextensions.k8s.io/")
+}
+
+/// One for each served version.
+pub fn defined_resources(crd: &Json) -> impl Iterator<Item = Resource> {
+    items(crd, "/spec/versions").iter().filter(|version| version["served"] == true).map(|version| Resource {
+        api_version: format!("{}/{}", text(crd, "/spec/group"), text(version, "/name")),
+        kind: text(crd, "/spec/names/kind").into(),
+        plural: text(crd, "/spec/names/plural").into(),
+        namespaced: text(crd, "/spec/scope") == "Namespaced",
+        ..Resource::default()
+    })
+}
+
+/// An error if waiting would not help.
+fn is_established(crd: &Json) -> Result<bool> {
+    let name = text(crd, "/metadata/name");
+    if !text(crd, "/metadata/deletionTimestamp").is_empty() {
+        return Err(
+            Diagnostic::new(format!("the CRD `{name}` is being deleted")).help("run again once it is gone")
+        );
+    }
+    if condition_holds(crd, "Established") {
+        return Ok(true);
+    }
+    let is_refusal =
+        |condition: &&Json| condition["type"] == "NamesAccepted" && condition["status"] == "False";
+    match items(crd, "/status/conditions").iter().find(is_refusal) {
+        Some(refusal) => {
+            Err(Diagnostic::new(format!("the CRD `{name}` is not accepted: {}", text(refusal, "/message"))))
+        }
+        None => Ok(false),
+    }
+}

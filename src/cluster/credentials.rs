@@ -1,0 +1,150 @@
+//! Turns a kubeconfig's user into credentials that are ready to send.
+//!
+//! The kube crate would run a plugin three times for each client, and not again when its answer is refused.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::{SignedDuration, Timestamp};
+use kube::config::{AuthInfo, ExecConfig};
+use serde_json::{Value as Json, json};
+
+use super::kubeconfig::named_file;
+use super::{filled, text};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::process::Command;
+use crate::redact;
+
+/// A pod's token is replaced on disk from time to time.
+const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_secs(60);
+
+pub struct Credentials {
+    pub user: AuthInfo,
+    pub expiry: Option<Timestamp>,
+    /// Asking again may give others.
+    pub renewable: bool,
+}
+
+pub fn obtain(configured: &AuthInfo) -> Result<Credentials> {
+    let mut user = without_empty_fields(configured)?;
+    let (token_file, plugin) = (user.token_file.take(), configured.exec.as_ref());
+    if let Some(file) = named_file(&token_file) {
+        let token =
+            std::fs::read_to_string(file).map_err(|error| Diagnostic::io("read the token", file, &error))?;
+        redact::register(&token);
+        user.token = Some(token.trim().into());
+        return Ok(Credentials { user, expiry: Some(Timestamp::now() + TOKEN_FILE_LIFE), renewable: true });
+    }
+    let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
+    match plugin {
+        Some(plugin) if user.token.is_none() && user.username.is_none() && !has_certificate => {
+            ask(plugin, user)
+        }
+        _ => Ok(Credentials { user, expiry: None, renewable: false }),
+    }
+}
+
+/// The user with no plugin, and none of the empty texts that Go reads as unset.
+fn without_empty_fields(user: &AuthInfo) -> Result<AuthInfo> {
+    let unreadable = |_| Diagnostic::new("cannot read the kubeconfig's user");
+    let mut fields = serde_json::to_value(user).map_err(unreadable)?;
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|name, value| name != "exec" && *value != "");
+    }
+    let mut user: AuthInfo = serde_json::from_value(fields).map_err(unreadable)?;
+    for path in [&mut user.client_certificate, &mut user.client_key] {
+        if named_file(path).is_none() {
+            *path = None;
+        }
+    }
+    Ok(user)
+}
+
+fn ask(plugin: &ExecConfig, mut user: AuthInfo) -> Result<Credentials> {
+    let program =
+        filled(&plugin.command).ok_or_else(|| Diagnostic::new("the kubeconfig's `exec` has no `command`"))?;
+    let mut request =
+        json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": false}});
+    if let Some(cluster) = &plugin.cluster {
+        request["spec"]["cluster"] = json!(cluster);
+    }
+    let mut command = Command::new(program).args(plugin.args.iter().flatten()).show_stderr();
+    for variable in plugin.env.iter().flatten() {
+        if let (Some(name), Some(value)) = (variable.get("name"), variable.get("value")) {
+            command = command.env(name, value);
+        }
+    }
+    let output = command.env("KUBERNETES_EXEC_INFO", request.to_string()).output().map_err(|error| {
+        let error = error.note("it is the kubeconfig's credential plugin");
+        filled(&plugin.install_hint).into_iter().fold(error, Diagnostic::help)
+    })?;
+    // What the plugin printed may hold credentials, so no error quotes it.
+    let failed = |how: &str| Diagnostic::new(format!("the credential plugin `{program}` {how}"));
+    if !output.success() {
+        let how = output.code.map_or("was stopped by a signal".into(), |code| format!("exited with {code}"));
+        return Err(failed(&how).help("you may have to sign in again"));
+    }
+    let answer: Json = serde_json::from_slice(&output.stdout)
+        .or_else(|_| serde_yaml::from_slice(&output.stdout))
+        .map_err(|_| failed("did not print an ExecCredential"))?;
+    let [token, certificate, key, expiry] =
+        ["token", "clientCertificateData", "clientKeyData", "expirationTimestamp"]
+            .map(|field| text(&answer, &format!("/status/{field}")));
+    if token.is_empty() && (certificate.is_empty() || key.is_empty()) {
+        return Err(failed("gave neither a token nor a certificate with its key"));
+    }
+    if !token.is_empty() {
+        redact::register(token);
+        user.token = Some(token.into());
+    }
+    if !certificate.is_empty() {
+        user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
+        user.client_key_data = Some(BASE64_STANDARD.encode(key).into());
+    }
+    Ok(Credentials { user, expiry: expiry.parse().ok(), renewable: true })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn obtained(user: Json) -> Result<Credentials> {
+        obtain(&serde_json::from_value(user).unwrap())
+    }
+
+    fn token(credentials: &Credentials) -> Json {
+        json!(credentials.user)["token"].clone()
+    }
+
+    #[test]
+    fn a_plugin_gets_its_variables_and_gives_a_token() {
+        let script =
+            r#"echo "{\"status\": {\"token\": \"$T\", \"expirationTimestamp\": \"2030-01-01T00:00:00Z\"}}""#;
+        let plugin =
+            json!({"command": "sh", "args": ["-c", script], "env": [{"name": "T", "value": "minted-4e"}]});
+        let credentials = obtained(json!({"token": "", "exec": plugin})).unwrap();
+        assert_eq!(token(&credentials), "minted-4e");
+        assert_eq!(credentials.expiry.unwrap().to_string(), "2030-01-01T00:00:00Z");
+        assert!(credentials.user.exec.is_none());
+    }
+
+    #[test]
+    fn a_token_in_the_kubeconfig_keeps_the_plugin_from_running() {
+        assert_eq!(
+            token(&obtained(json!({"token": "fixed", "exec": {"command": "false"}})).unwrap()),
+            "fixed"
+        );
+    }
+
+    #[test]
+    fn a_failing_plugin_is_named_but_not_quoted() {
+        let plugin = json!({"command": "sh", "args": ["-c", "echo private; exit 4"]});
+        let error = obtained(json!({"exec": plugin})).err().unwrap();
+        assert_eq!(error.message(), "the credential plugin `sh` exited with 4");
+    }
+
+    #[test]
+    fn a_token_file_loses_its_last_newline() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "stored-4e\n").unwrap();
+        assert_eq!(token(&obtained(json!({"tokenFile": file.path()})).unwrap()), "stored-4e");
+    }
+}

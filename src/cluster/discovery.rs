@@ -1,0 +1,160 @@
+//! Asks the server which kinds it serves, and remembers until one is missing.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use serde_json::Value as Json;
+
+use super::api::Request;
+use super::kinds::{self, Resource, version_path};
+use super::{Cluster, items, lock, text};
+use crate::diagnostic::{Diagnostic, Result};
+
+/// All groups in one answer, where the server can. It then leaves out a broken aggregated API by itself.
+const ALL_AT_ONCE: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+                           application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+const DOING: &str = "asking which kinds are served";
+
+type Resources = Arc<[Resource]>;
+
+#[derive(Default)]
+pub struct Cache {
+    by_version: Mutex<HashMap<String, Resources>>,
+    /// With the time at which it was asked for.
+    everything: Mutex<Option<(Instant, Resources)>>,
+}
+
+impl Cluster {
+    /// Asks the server afresh. An aggregated API that is down serves nothing.
+    pub fn serves(&self, api_version: &str, kind: &str) -> Result<bool> {
+        Ok(self.read_version_if_up(api_version)?.iter().any(|resource| resource.kind == kind))
+    }
+
+    pub(super) fn resolve(&self, spelling: &str) -> Result<Resource> {
+        self.look_up(spelling)?.ok_or_else(|| self.unknown_kind(spelling))
+    }
+
+    pub(super) fn look_up(&self, spelling: &str) -> Result<Option<Resource>> {
+        let asked = Instant::now();
+        let (known, name) = match spelling.rsplit_once('/') {
+            Some((api_version, name)) => (lock(&self.discovery.by_version).get(api_version).cloned(), name),
+            None => (lock(&self.discovery.everything).as_ref().map(|(_, known)| known.clone()), spelling),
+        };
+        if let Some(resource) = kinds::find(&known.unwrap_or_default(), name)? {
+            return Ok(Some(resource.clone()));
+        }
+        let fresh = match spelling.rsplit_once('/') {
+            Some((api_version, _)) => self.read_version(api_version)?,
+            None => self.everything_since(asked)?,
+        };
+        Ok(kinds::find(&fresh, name)?.cloned())
+    }
+
+    pub(super) fn unknown_kind(&self, spelling: &str) -> Diagnostic {
+        let error = Diagnostic::new(format!("{} does not serve the kind `{spelling}`", self.api.place()));
+        kinds::suggest(error, &self.everything_since(Instant::now()).unwrap_or_default(), spelling)
+            .help("if it is a custom resource, its CRD must be installed first")
+    }
+
+    /// Every resource, as of `since` or later. Threads that ask together share one answer.
+    pub(super) fn everything_since(&self, since: Instant) -> Result<Resources> {
+        let mut cached = lock(&self.discovery.everything);
+        if let Some((_, resources)) = cached.as_ref().filter(|(asked, _)| *asked >= since) {
+            return Ok(resources.clone());
+        }
+        let (asked, mut resources) = (Instant::now(), Vec::new());
+        for root in ["/api", "/apis"] {
+            let answer = self.api.expect(self.api.send(&Request::get(root).accept(ALL_AT_ONCE))?, DOING)?;
+            resources.extend(items(&answer, "/items").iter().flat_map(resources_of_group));
+            for api_version in versions_without_resources(&answer) {
+                resources.extend_from_slice(&self.read_version_if_up(api_version)?);
+            }
+        }
+        Ok(cached.insert((asked, resources.into())).1.clone())
+    }
+
+    fn read_version(&self, api_version: &str) -> Result<Resources> {
+        let response = self.api.send(&Request::get(version_path(api_version)?))?;
+        let resources = match response.status {
+            404 => Resources::default(),
+            _ => resources_of_version(
+                api_version,
+                &self.api.expect(response, &format!("{DOING} in {api_version}"))?,
+            ),
+        };
+        lock(&self.discovery.by_version).insert(api_version.to_owned(), resources.clone());
+        Ok(resources)
+    }
+
+    fn read_version_if_up(&self, api_version: &str) -> Result<Resources> {
+        let request = Request::get(version_path(api_version)?).settle_for(503);
+        let mut response = self.api.send(&request)?;
+        if response.status == 503 {
+            // It may be the whole server that is unavailable. Wait for that, then ask again.
+            self.api.expect(self.api.send(&Request::get("/api"))?, DOING)?;
+            response = self.api.send(&request)?;
+        }
+        match response.status {
+            404 | 503 => Ok(Resources::default()),
+            _ => Ok(resources_of_version(api_version, &self.api.expect(response, DOING)?)),
+        }
+    }
+}
+
+/// The versions that an older server lists by name only. It lists the preferred one of a group first.
+fn versions_without_resources(answer: &Json) -> impl Iterator<Item = &str> {
+    let grouped = items(answer, "/groups").iter().flat_map(|group| items(group, "/versions"));
+    items(answer, "/versions")
+        .iter()
+        .filter_map(Json::as_str)
+        .chain(grouped.map(|version| text(version, "/groupVersion")))
+}
+
+fn short_names(entry: &Json) -> Vec<String> {
+    items(entry, "/shortNames").iter().filter_map(Json::as_str).map(Into::into).collect()
+}
+
+fn resources_of_version(api_version: &str, answer: &Json) -> Resources {
+    let whole_objects =
+        items(answer, "/resources").iter().filter(|entry| !text(entry, "/name").contains('/'));
+    let resource = |entry: &Json| Resource {
+        api_version: api_version.into(),
+        kind: text(entry, "/kind").into(),
+        plural: text(entry, "/name").into(),
+        singular: text(entry, "/singularName").into(),
+        short_names: short_names(entry),
+        namespaced: entry["namespaced"] == true,
+    };
+    whole_objects.map(resource).collect()
+}
+
+fn resources_of_group(group: &Json) -> impl Iterator<Item = Resource> {
+    items(group, "/versions").iter().flat_map(|version| {
+        let api_version = format!("{}/{}", text(group, "/metadata/name"), text(version, "/version"));
+        items(version, "/resources").iter().map(move |entry| Resource {
+            api_version: api_version.trim_start_matches('/').into(),
+            kind: text(entry, "/responseKind/kind").into(),
+            plural: text(entry, "/resource").into(),
+            singular: text(entry, "/singularResource").into(),
+            short_names: short_names(entry),
+            namespaced: entry["scope"] == "Namespaced",
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_subresource_is_no_kind() {
+        let answer =
+            json!({"resources": [{"name": "pods/status", "kind": "Pod"}, {"name": "pods", "kind": "Pod"}]});
+        let plurals: Vec<_> =
+            resources_of_version("v1", &answer).iter().map(|one| one.plural.clone()).collect();
+        assert_eq!(plurals, ["pods"]);
+    }
+}
