@@ -1,1 +1,166 @@
-//! Runs the helm binary.
+//! Drives the real helm binary, version 3 or 4.
+
+mod arguments;
+mod check;
+mod commands;
+#[cfg(test)]
+pub mod fixture;
+mod flags;
+mod messages;
+mod plugins;
+mod throttle;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+
+pub use commands::{Upgraded, forbids_update};
+pub use flags::Flags;
+pub use values::{Set, SetValue, Values};
+
+use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::model::{Release, StateFile};
+use crate::paths;
+use crate::process::{Command, Output, tools};
+use throttle::Throttle;
+
+static THROTTLE: LazyLock<Throttle> = LazyLock::new(Throttle::for_this_machine);
+
+/// The helm binaries of a run. Each file may name its own.
+pub struct Helms {
+    flags: Arc<Flags>,
+    found: Mutex<BTreeMap<PathBuf, Result<Arc<Helm>>>>,
+}
+
+impl Helms {
+    pub fn new(flags: Flags) -> Self {
+        Self { flags: Arc::new(flags), found: Mutex::default() }
+    }
+
+    pub fn of(&self, file: &StateFile) -> Result<Arc<Helm>> {
+        let name = file.helm_binary();
+        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = if name.contains('/') { paths::join(&file.dir, name) } else { name.into() };
+        let helm = found.entry(key).or_insert_with(|| {
+            let program = find_program(name, &file.dir)?;
+            Helm::probe(program, self.flags.clone()).map(Arc::new)
+        });
+        match file.spec.get("helmBinary") {
+            Some(place) => helm.clone().at(&place.span),
+            None => helm.clone(),
+        }
+    }
+}
+
+/// A path is tried from a file's folder, then from the working directory, where a flag's path starts.
+pub fn find_program(name: &str, dir: &Path) -> Result<PathBuf> {
+    let beside = name.contains('/').then(|| tools::locate(&paths::join(dir, name).to_string_lossy()));
+    beside.flatten().map_or_else(|| tools::find(name), Ok)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Version {
+    major: u32,
+    minor: u32,
+}
+
+impl Version {
+    fn parse(text: &str) -> Option<Self> {
+        text.split_whitespace().find_map(|word| {
+            let mut numbers = word.trim_start_matches('v').split(['.', '+', '-']).map(str::parse);
+            Some(Self { major: numbers.next()?.ok()?, minor: numbers.next()?.ok()? })
+        })
+    }
+
+    fn is_4(self) -> bool {
+        self.major >= 4
+    }
+
+    fn since_3(self, minor: u32) -> bool {
+        self >= Self { major: 3, minor }
+    }
+}
+
+pub struct Helm {
+    program: PathBuf,
+    version: Version,
+    flags: Arc<Flags>,
+    settings: OnceLock<Result<BTreeMap<String, String>>>,
+    adapter: OnceLock<Result<tempfile::TempDir>>,
+}
+
+/// A release with its chart and values at hand.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub release: &'a Release,
+    /// An absolute path.
+    pub chart: &'a Path,
+    pub values: &'a Values,
+    pub skip_crds: bool,
+}
+
+impl Helm {
+    fn probe(program: PathBuf, flags: Arc<Flags>) -> Result<Self> {
+        let said = base_command(&program).args(["version", "--short"]).run()?.stdout_text();
+        let version = Version::parse(&said).filter(|version| version.major >= 3).ok_or_else(|| {
+            Diagnostic::new(format!("{} is not Helm 3 or 4", paths::show(&program)))
+                .note(format!("it gives its version as `{}`", said.trim()))
+        })?;
+        Ok(Self { program, version, flags, settings: OnceLock::new(), adapter: OnceLock::new() })
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    pub fn flags(&self) -> &Flags {
+        &self.flags
+    }
+
+    /// Whether this is Helm 4, or Helm 3 from the given minor version on.
+    pub fn since_3(&self, minor: u32) -> bool {
+        self.version.since_3(minor)
+    }
+
+    /// A line of `helm env`, such as `HELM_REPOSITORY_CONFIG`.
+    pub fn setting(&self, name: &str) -> Result<String> {
+        let settings = self.settings.get_or_init(|| {
+            let said = self.command().arg("env").run()?.stdout_text();
+            let pairs = said.lines().filter_map(|line| line.split_once('='));
+            Ok(pairs.map(|(name, value)| (name.into(), value.trim_matches('"').into())).collect())
+        });
+        Ok(settings.as_ref().map_err(Clone::clone)?.get(name).cloned().unwrap_or_default())
+    }
+
+    /// The start of a command for [`Helm::run`].
+    pub fn command(&self) -> Command {
+        base_command(&self.program)
+    }
+
+    /// Runs helm when the machine has room. Its warnings are shown under the name of the `subject`.
+    pub fn run(&self, command: &Command, subject: &str) -> Result<Output> {
+        let _turn = THROTTLE.wait_for_turn()?;
+        messages::interpret(command, command.output()?, subject, false)
+    }
+}
+
+fn base_command(program: &Path) -> Command {
+    let command = Command::new(program);
+    // A short-lived helm spends a third of its time collecting garbage.
+    if std::env::var_os("GOGC").is_none() { command.env("GOGC", "400") } else { command }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_are_read_as_builds_print_them() {
+        let read = |text| Version::parse(text).map(|version| (version.major, version.minor));
+        assert_eq!(read("v4.2.0+conda-forge+g3e5ed4b\n"), Some((4, 2)));
+        assert_eq!(read("v3.19+unreleased"), Some((3, 19)));
+        assert_eq!(read("Client: v2.17.0+ga690bad"), Some((2, 17)));
+        assert_eq!(read("no idea"), None);
+    }
+}

@@ -1,0 +1,153 @@
+//! What helm does for a release.
+
+use std::fs;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::arguments::{Arguments, Settings};
+use super::{Helm, THROTTLE, Target, messages};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::Release;
+use crate::process::EnvChanges;
+
+#[derive(Clone, Debug, Default)]
+pub struct Upgraded {
+    pub revision: u32,
+    pub chart_version: String,
+    pub notes: String,
+}
+
+/// The parts of a release's record that are reported.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Record {
+    version: u32,
+    info: Info,
+    chart: RecordedChart,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Info {
+    notes: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RecordedChart {
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    version: String,
+}
+
+/// Whether an upgrade failed in the way that `updateStrategy: reinstallIfForbidden` is for.
+pub fn forbids_update(error: &Diagnostic) -> bool {
+    error.message().contains("Forbidden: updates")
+}
+
+/// Whether a command's stdout says why it failed.
+#[derive(PartialEq)]
+enum Stdout {
+    Data,
+    Findings,
+}
+
+impl Helm {
+    pub(super) fn settings<'a>(&'a self, release: &'a Release) -> Settings<'a> {
+        Settings { release, flags: &self.flags, version: self.version }
+    }
+
+    /// Refuses settings with which the release could not be deployed, and warns of those without effect.
+    pub fn check(&self, release: &Release) -> Result<()> {
+        let settings = self.settings(release);
+        settings.warn();
+        Diagnostic::all(settings.problems().into_iter().chain(self.post_renderer(release).err()))
+    }
+
+    pub fn upgrade(&self, target: &Target) -> Result<Upgraded> {
+        let post_renderer = self.post_renderer(target.release)?;
+        let args = self.settings(target.release).upgrade(target, post_renderer.argument.as_deref());
+        let said = self.call(target.release, &args, post_renderer.env, Stdout::Data)?;
+        // The upgrade is done, even if a wrapper around helm printed something else.
+        let record: Record =
+            said.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
+        let notes = if self.flags.hide_notes { String::new() } else { record.info.notes };
+        Ok(Upgraded { revision: record.version, chart_version: record.chart.metadata.version, notes })
+    }
+
+    /// The manifests, or with `output_dir` (an absolute path) the list of files written.
+    pub fn template(&self, target: &Target, output_dir: Option<&Path>) -> Result<String> {
+        let release = target.release;
+        let post_renderer = self.post_renderer(release)?;
+        // Helm 3 would write its files before the post-renderer sees them.
+        let own_dir = output_dir.filter(|_| post_renderer.argument.is_some() && !self.version.is_4());
+        let helms_dir = output_dir.filter(|_| own_dir.is_none());
+        if let Some(dir) = output_dir {
+            fs::create_dir_all(dir).map_err(|error| Diagnostic::io("create", dir, &error))?;
+        }
+        let args = self.settings(release).template(target, post_renderer.argument.as_deref(), helms_dir);
+        let said = self.call(release, &args, post_renderer.env, Stdout::Data)?;
+        let Some(dir) = own_dir.map(|dir| dir.join("templates")) else { return Ok(said) };
+        let file = dir.join(format!("{}.yaml", release.id.name));
+        fs::create_dir_all(&dir)
+            .and_then(|()| fs::write(&file, said + "\n"))
+            .map_err(|error| Diagnostic::io("write", &file, &error))?;
+        Ok(format!("wrote {}\n", file.display()))
+    }
+
+    /// Everything that the chart renders, CRDs and hooks too, before any post-renderer.
+    pub fn render(&self, target: &Target, cluster_access: bool) -> Result<String> {
+        let args = self.settings(target.release).render(target, cluster_access);
+        self.call(target.release, &args, vec![], Stdout::Data)
+    }
+
+    pub fn lint(&self, target: &Target) -> Result<String> {
+        self.call(target.release, &self.settings(target.release).lint(target), vec![], Stdout::Findings)
+    }
+
+    /// Runs the release's `unitTests`. With none, there is nothing to say.
+    pub fn unittest(&self, target: &Target) -> Result<String> {
+        let release = target.release;
+        if release.spec.items_of("unitTests").is_empty() {
+            return Ok(String::new());
+        }
+        if !self.has_plugin("unittest")? {
+            return Err(Diagnostic::new("`unitTests` needs the Helm plugin helm-unittest")
+                .at(release.spec.span_of("unitTests"))
+                .help("run `helm plugin install https://github.com/helm-unittest/helm-unittest`"));
+        }
+        self.call(release, &self.settings(release).unittest(target), vec![], Stdout::Findings)
+    }
+
+    pub fn uninstall(&self, release: &Release, force_wait: bool) -> Result<()> {
+        self.call(release, &self.settings(release).uninstall(force_wait), vec![], Stdout::Data).map(drop)
+    }
+
+    pub fn is_installed(&self, release: &Release) -> Result<bool> {
+        let names = self.call(release, &self.settings(release).list(), vec![], Stdout::Data)?;
+        Ok(names.lines().any(|name| name == release.id.name))
+    }
+
+    pub fn status(&self, release: &Release) -> Result<String> {
+        self.call(release, &self.settings(release).status(), vec![], Stdout::Data)
+    }
+
+    pub fn test(&self, release: &Release) -> Result<String> {
+        self.call(release, &self.settings(release).test(), vec![], Stdout::Findings)
+    }
+
+    fn call(&self, release: &Release, args: &Arguments, env: EnvChanges, stdout: Stdout) -> Result<String> {
+        Diagnostic::all(self.settings(release).bad_name())?;
+        // Files are attached after the wait, so that a long queue holds none open.
+        let _turn = THROTTLE.wait_for_turn()?;
+        let command = args.add_to(self.command().dir(&release.file.dir).envs(env))?;
+        let output =
+            messages::interpret(&command, command.output()?, &release.id.name, stdout == Stdout::Findings);
+        output.map(|output| output.stdout_text())
+    }
+}

@@ -1,0 +1,160 @@
+//! Hands a release's values to helm, with no secret among the arguments.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Flags;
+use super::arguments::Arguments;
+
+/// A release's rendered values: YAML texts in order, then `set` entries.
+#[derive(Default, Clone)]
+pub struct Values {
+    pub layers: Vec<Arc<str>>,
+    pub sets: Vec<Set>,
+}
+
+#[derive(Clone)]
+pub struct Set {
+    pub name: String,
+    pub value: SetValue,
+    pub as_string: bool,
+    /// It must not appear in helm's arguments.
+    pub secret: bool,
+}
+
+#[derive(Clone)]
+pub enum SetValue {
+    Text(String),
+    List(Vec<String>),
+    File(PathBuf),
+}
+
+impl Values {
+    pub(super) fn add_to(&self, args: &mut Arguments, flags: &Flags) {
+        for layer in &self.layers {
+            args.attach("--values=", layer.clone());
+        }
+        for path in &flags.values {
+            // The flag takes a line of CSV.
+            let path = path.to_string_lossy();
+            let quoted = path.contains([',', '"']).then(|| format!("\"{}\"", path.replace('"', "\"\"")));
+            args.value("values", quoted.as_deref().unwrap_or(&path));
+        }
+        for (index, set) in self.sets.iter().enumerate() {
+            // Helm ranks `--set-file` above `--set`, which must not let a secret beat what overrides it.
+            let overridden = self.sets[index + 1..].iter().any(|later| later.name == set.name)
+                || !set.as_string && flags.set.iter().any(|given| names(given, &set.name));
+            if !(set.secret && overridden) {
+                set.add_to(args);
+            }
+        }
+        for given in &flags.set {
+            args.value("set", given);
+        }
+    }
+}
+
+fn names(assignments: &str, name: &str) -> bool {
+    assignments.split(',').any(|assignment| assignment.split_once('=').is_some_and(|(key, _)| key == name))
+}
+
+impl Set {
+    fn add_to(&self, args: &mut Arguments) {
+        let (name, flag) = (escape(&self.name), if self.as_string { "set-string" } else { "set" });
+        match &self.value {
+            SetValue::File(path) => {
+                let path = escape(&path.to_string_lossy().replace('\\', r"\\"));
+                args.value("set-file", format!("{name}={path}"));
+            }
+            SetValue::Text(text) if self.secret => self.add_secret(args, &name, text),
+            SetValue::Text(text) => args.value(flag, format!("{name}={}", escape(text))),
+            SetValue::List(items) if self.secret => {
+                args.value("set", format!("{name}={{{}}}", vec!["-"; items.len()].join(",")));
+                for (index, item) in items.iter().enumerate() {
+                    self.add_secret(args, &format!("{name}[{index}]"), item);
+                }
+            }
+            SetValue::List(items) => {
+                let items: Vec<_> = items.iter().map(|item| escape(item)).collect();
+                args.value(flag, format!("{name}={{{}}}", items.join(",")));
+            }
+        }
+    }
+
+    /// `--set-file` makes text of everything, so what `--set` would give another type takes another road.
+    fn add_secret(&self, args: &mut Arguments, name: &str, text: &str) {
+        // From a values file, templates would print a larger number as 1e+06.
+        let port_like = text.parse::<u32>().is_ok_and(|n| n < 1_000_000 && n.to_string() == text);
+        let keyword = ["true", "false", "null"].iter().any(|word| text.eq_ignore_ascii_case(word));
+        if !self.as_string && keyword {
+            args.value("set", format!("{name}={text}"));
+        } else if !self.as_string && port_like && !name.contains(['[', '\\']) {
+            let nest = |inner, key| format!("{{{}: {inner}}}", serde_json::Value::from(key));
+            args.attach("--values=", name.rsplit('.').fold(text.to_owned(), nest).into());
+        } else {
+            args.attach(&format!("--set-file={name}="), unescape(text).into());
+        }
+    }
+}
+
+/// As in Helmfile, a backslash is the user's own escape. It can never free a comma, though.
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' => escaped.extend([c, chars.next().unwrap_or(c)]),
+            ',' | '{' | '}' => escaped.extend(['\\', c]),
+            c => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// What helm reads from [`escape`]'s text.
+fn unescape(text: &str) -> String {
+    let mut chars = text.chars();
+    std::iter::from_fn(|| chars.next().map(|c| if c == '\\' { chars.next().unwrap_or(c) } else { c }))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(sets: Vec<Set>, flags: &Flags) -> Vec<String> {
+        let mut args = Arguments::default();
+        Values { layers: vec![], sets }.add_to(&mut args, flags);
+        args.shown()
+    }
+
+    fn text(name: &str, value: &str, secret: bool) -> Set {
+        Set { name: name.into(), value: SetValue::Text(value.into()), as_string: false, secret }
+    }
+
+    #[test]
+    fn a_comma_never_starts_a_second_assignment() {
+        let sets = vec![text("a", "x,b={y}", false), text(r"c\.d", r"x\,b=y\", false)];
+        assert_eq!(words(sets, &Flags::default()), [r"--set=a=x\,b=\{y\}", r"--set=c\.d=x\,b=y\\"]);
+    }
+
+    #[test]
+    fn secrets_travel_as_attached_files() {
+        let list = Set { value: SetValue::List(vec!["k1".into(), "k2".into()]), ..text("keys", "", true) };
+        let sets = vec![text("db.password", "a,b", true), text("db.port", "5432", true), list];
+        let expected = [
+            "--set-file=db.password=<a,b>",
+            r#"--values=<{"db": {"port": 5432}}>"#,
+            "--set=keys={-,-}",
+            "--set-file=keys[0]=<k1>",
+            "--set-file=keys[1]=<k2>",
+        ];
+        assert_eq!(words(sets, &Flags::default()), expected);
+    }
+
+    #[test]
+    fn the_command_line_overrides_a_secret() {
+        let flags = Flags { set: vec!["a=1,token=mine".into()], ..Flags::default() };
+        assert_eq!(words(vec![text("token", "theirs", true)], &flags), ["--set=a=1,token=mine"]);
+    }
+}
