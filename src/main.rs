@@ -18,4 +18,16 @@ mod template;
 mod value;
 mod yaml;
 
-fn main() {}
+#[derive(clap::Parser)]
+enum Arguments {
+    #[command(subcommand)]
+    Sandbox(sandbox::Command),
+}
+
+fn main() {
+    let Arguments::Sandbox(command) = clap::Parser::parse();
+    if let Err(error) = sandbox::run(command) {
+        log::error(&error);
+        std::process::exit(1);
+    }
+}

@@ -2,6 +2,7 @@
 
 mod children;
 mod os;
+pub mod server;
 pub mod tools;
 
 use std::ffi::{OsStr, OsString};
@@ -183,21 +184,25 @@ impl Command {
             Some(dir) if self.program.as_encoded_bytes().contains(&b'/') => dir.join(&self.program).into(),
             _ => self.program.clone(),
         };
-        let (env, dir) = (self.env.clone(), self.dir.clone());
+        let settings = Self { stdin: None, ..self.clone() };
         let inherited: Vec<_> = self.files.iter().map(|file| file.as_raw_fd()).collect();
         duct::cmd::<OsString, _>(program, &self.args).before_spawn(move |command| {
-            for (name, value) in &env {
-                match value {
-                    Some(value) => command.env(name, value),
-                    None => command.env_remove(name),
-                };
-            }
-            if let Some(dir) = &dir {
-                command.current_dir(dir);
-            }
+            settings.configure(command);
             os::tie_to_this_process(command, inherited.clone());
             Ok(())
         })
+    }
+
+    fn configure(&self, command: &mut std::process::Command) {
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        if let Some(dir) = &self.dir {
+            command.current_dir(dir);
+        }
     }
 
     fn start_error(&self, error: &std::io::Error) -> Diagnostic {

@@ -1,0 +1,85 @@
+//! Stands in for nodes, storage and load balancers, by applying the readiness rules to objects as they change.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::api::{
+    Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams, Preconditions,
+};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Client, ResourceExt};
+use serde_json::json;
+
+use super::egress::EMPTY_API_HOST;
+use super::readiness::{Fix, NAME, RULES, Rule};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::runtime;
+
+const WRITES_AT_ONCE: usize = 16;
+const ATTEMPTS: u32 = 8;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+
+/// Goes on for as long as this process does.
+pub fn start(client: &Client) -> Result<()> {
+    runtime::block_on(create_empty_api_service(client))
+        .map_err(|error| Diagnostic::new(format!("cannot create the Service kube-system/{NAME}: {error}")))?;
+    for rule in RULES {
+        runtime::get().spawn(enforce(client.clone(), rule));
+    }
+    Ok(())
+}
+
+fn resource(group: &str, kind: &str) -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind))
+}
+
+async fn create_empty_api_service(client: &Client) -> kube::Result<DynamicObject> {
+    let services = resource("", "Service");
+    let service = DynamicObject::new(NAME, &services)
+        .data(json!({ "spec": { "type": "ExternalName", "externalName": EMPTY_API_HOST } }));
+    Api::namespaced_with(client.clone(), "kube-system", &services).create(&Default::default(), &service).await
+}
+
+async fn enforce(client: Client, rule: &Rule) {
+    let resource = resource(rule.group, rule.kind);
+    let all = Api::<DynamicObject>::all_with(client.clone(), &resource);
+    let changes = watcher(all.clone(), watcher::Config::default()).default_backoff().applied_objects();
+    let mend = async |change: watcher::Result<DynamicObject>| {
+        let Ok(object) = change else { return };
+        let Some(fix) = (rule.fix)(&json!(object)) else { return };
+        let api = object.namespace().map_or_else(
+            || all.clone(),
+            |namespace| Api::namespaced_with(client.clone(), &namespace, &resource),
+        );
+        for attempt in 0..ATTEMPTS {
+            match apply(&api, &object, &fix).await {
+                Ok(()) => return,
+                // The object is gone, or has changed and so comes by again.
+                Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => return,
+                Err(_) => tokio::time::sleep(FIRST_PAUSE * (1 << attempt)).await,
+            }
+        }
+    };
+    changes.for_each_concurrent(WRITES_AT_ONCE, |change| mend(change)).await;
+}
+
+/// Writes only if the object is still as it was seen.
+async fn apply(api: &Api<DynamicObject>, object: &DynamicObject, fix: &Fix) -> kube::Result<()> {
+    let (name, version) = (object.name_any(), object.resource_version());
+    let params = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
+    match fix {
+        Fix::Status(status) => {
+            let patch = json!({ "metadata": { "resourceVersion": version }, "status": status });
+            api.patch_status(&name, &params, &Patch::Merge(patch)).await.map(drop)
+        }
+        Fix::Object(patch) => {
+            let mut patch = patch.clone();
+            patch["metadata"]["resourceVersion"] = json!(version);
+            api.patch(&name, &params, &Patch::Merge(patch)).await.map(drop)
+        }
+        Fix::DeleteNow => {
+            let same = Preconditions { resource_version: version, uid: None };
+            api.delete(&name, &DeleteParams::default().grace_period(0).preconditions(same)).await.map(drop)
+        }
+    }
+}
