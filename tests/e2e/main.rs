@@ -1,0 +1,6 @@
+//! End-to-end tests: the real rrun, with real Helm, on a real control plane.
+
+mod harness;
+
+mod sandbox;
+mod tools;
