@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 
 use super::kubeconfig::Connection;
 use super::wait::{pause, stop_if_interrupted};
-use super::{credentials, lock, text};
+use super::{credentials, lock, text, transport};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{log, process, runtime};
 
@@ -56,7 +56,7 @@ impl Request {
     }
 
     pub fn body(self, content_type: &'static str, body: &Json) -> Self {
-        Self { body: Some((content_type, body.to_string().into_bytes())), ..self }
+        Self { body: Some((content_type, yaml_safe(body).into_bytes())), ..self }
     }
 
     /// Takes this status for an answer, where it would be retried.
@@ -220,8 +220,7 @@ impl Api {
         let credentials = credentials::obtain(&config.auth_info)
             .map_err(|error| error.note(format!("while signing in to {}", self.place())))?;
         config.auth_info = credentials.user;
-        config.connect_timeout = Some(SHORT_TIMEOUT);
-        let client = runtime::block_on(async { Client::try_from(config) })
+        let client = runtime::block_on(async { transport::client(config) })
             .map_err(|error| Diagnostic::new(format!("cannot use {}: {error}", self.place())))?;
         let (expiry, renewable) = (credentials.expiry, credentials.renewable);
         Ok(current.insert(Session { client, started: Instant::now(), expiry, renewable }).clone())
@@ -278,6 +277,20 @@ async fn exchange(client: &Client, request: http::Request<kube::client::Body>) -
     })
 }
 
+/// JSON that means the same as YAML, which the server takes an apply's body for.
+fn yaml_safe(json: &Json) -> String {
+    let mut safe = String::new();
+    for c in json.to_string().chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                safe += &format!("\\u{:04x}", u32::from(c));
+            }
+            _ => safe.push(c),
+        }
+    }
+    safe
+}
+
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let cause =
         std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
@@ -307,6 +320,11 @@ mod tests {
         assert_eq!(response(403, json!({"message": "no"})).message(), "no");
         assert_eq!(response(502, json!("Bad Gateway\n")).message(), "Bad Gateway (status 502)");
         assert_eq!(response(502, json!("")).message(), "the server answered with status 502");
+    }
+
+    #[test]
+    fn characters_that_yaml_refuses_or_folds_are_escaped() {
+        assert_eq!(yaml_safe(&json!("é😀\u{7f}\u{85}")), r#""é😀\u007f\u0085""#);
     }
 
     #[test]

@@ -127,7 +127,13 @@ impl Cluster {
         }
     }
 
-    pub(super) fn applied(&self, one: &Prepared, response: Response) -> Result<Json> {
+    pub(super) fn applied(&self, one: &Prepared, mut response: Response) -> Result<Json> {
+        // The server quotes a value of the wrong type.
+        if one.object["kind"] == "Secret"
+            && let Some((fault, _)) = text(&response.body, "/message").split_once(", got ")
+        {
+            response.body["message"] = fault.into();
+        }
         let conflicts = conflicts(&response.body);
         if conflicts.is_empty() {
             return self.api.expect(response, &format!("applying {}", one.description));

@@ -33,7 +33,8 @@ pub fn obtain(configured: &AuthInfo) -> Result<Credentials> {
         user.token = Some(token.trim().into());
         return Ok(Credentials { user, expiry: Some(Timestamp::now() + TOKEN_FILE_LIFE), renewable: true });
     }
-    let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
+    let has_certificate =
+        named_file(&user.client_certificate).is_some() || user.client_certificate_data.is_some();
     match plugin {
         Some(plugin) if user.token.is_none() && user.username.is_none() && !has_certificate => {
             ask(plugin, user)
@@ -49,13 +50,7 @@ fn without_empty_fields(user: &AuthInfo) -> Result<AuthInfo> {
     if let Some(fields) = fields.as_object_mut() {
         fields.retain(|name, value| name != "exec" && *value != "");
     }
-    let mut user: AuthInfo = serde_json::from_value(fields).map_err(unreadable)?;
-    for path in [&mut user.client_certificate, &mut user.client_key] {
-        if named_file(path).is_none() {
-            *path = None;
-        }
-    }
-    Ok(user)
+    serde_json::from_value(fields).map_err(unreadable)
 }
 
 fn ask(plugin: &ExecConfig, mut user: AuthInfo) -> Result<Credentials> {

@@ -162,11 +162,14 @@ fn client_config(ambient: &Ambient, cluster: &Cluster, mut user: AuthInfo) -> Re
     let url = url.parse::<http::Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
     let mut config =
         Config::new(url.ok_or_else(|| Diagnostic::new(format!("`{server}` is not a server's URL")))?);
-    config.default_retry = false;
     config.proxy_url = proxy::choose(ambient, filled(&cluster.proxy_url), &config.cluster_url)?;
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
     config.tls_server_name = filled(&cluster.tls_server_name).map(Into::into);
-    let authority = authority(cluster)?;
+    let authority = inline_or_file(
+        "certificate-authority",
+        &cluster.certificate_authority_data,
+        &cluster.certificate_authority,
+    )?;
     if let Some(pem) = &authority {
         let found: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().map(|der| der.to_vec()).collect();
         if found.is_empty() {
@@ -196,15 +199,14 @@ fn client_config(ambient: &Ambient, cluster: &Cluster, mut user: AuthInfo) -> Re
     Ok(config)
 }
 
-fn authority(cluster: &Cluster) -> Result<Option<Vec<u8>>> {
-    if let Some(data) = filled(&cluster.certificate_authority_data) {
+/// The content of a pair of fields such as `client-key-data` and `client-key`.
+pub fn inline_or_file(field: &str, data: &Option<String>, file: &Option<String>) -> Result<Option<Vec<u8>>> {
+    if let Some(data) = filled(data) {
         let decoded = BASE64_STANDARD.decode(data.split_whitespace().collect::<String>());
-        return decoded.map(Some).map_err(|_| Diagnostic::new("`certificate-authority-data` is not base64"));
+        return decoded.map(Some).map_err(|_| Diagnostic::new(format!("`{field}-data` is not base64")));
     }
-    let Some(file) = named_file(&cluster.certificate_authority) else { return Ok(None) };
-    std::fs::read(file)
-        .map(Some)
-        .map_err(|error| Diagnostic::io("read the certificate authority", file, &error))
+    let Some(file) = named_file(file) else { return Ok(None) };
+    std::fs::read(file).map(Some).map_err(|error| Diagnostic::io(&format!("read the {field}"), file, &error))
 }
 
 /// An empty path counts as none. The kube crate has made it the kubeconfig's folder by now.

@@ -14,6 +14,7 @@ mod namespaces;
 mod objects;
 mod overlay;
 mod proxy;
+mod transport;
 mod wait;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

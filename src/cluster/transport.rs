@@ -1,0 +1,131 @@
+//! The HTTP client for one API server.
+//!
+//! The kube crate's own refuses X.509 version 1 client certificates, which `openssl x509 -req` makes and helm takes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::Uri;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::legacy::connect::{Connect, HttpConnector};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::client::ConfigExt;
+use kube::config::AuthInfo;
+use kube::{Client, Config};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use tower::BoxError;
+
+use super::kubeconfig::inline_or_file;
+use super::text;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Must be called inside the runtime.
+pub fn client(mut config: Config) -> Result<Client, BoxError> {
+    let identity = take_identity(&mut config.auth_info)?;
+    let mut tls = config.rustls_client_config()?;
+    if let Some(identity) = identity {
+        tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
+    }
+    let with_tls = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+    let mut to_server = with_tls();
+    if let Some(name) = &config.tls_server_name {
+        let name = ServerName::try_from(name.clone())?;
+        to_server = to_server.with_server_name_resolver(FixedServerNameResolver::new(name));
+    }
+    let to_server = to_server.enable_http1();
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+
+    let Some(proxy) = config.proxy_url.clone() else { return over(to_server.wrap_connector(tcp), &config) };
+    let login = proxy_login(&proxy);
+    match proxy.scheme_str().unwrap_or_default() {
+        "http" | "https" => {
+            let mut tunnel = Tunnel::new(proxy, with_tls().enable_http1().wrap_connector(tcp));
+            if let Some((user, password)) = login {
+                let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+                tunnel = tunnel.with_auth(format!("Basic {encoded}").parse()?);
+            }
+            over(to_server.wrap_connector(tunnel), &config)
+        }
+        "socks5" | "socks5h" => {
+            let mut socks = SocksV5::new(proxy, tcp);
+            if let Some((user, password)) = login {
+                socks = socks.with_auth(user, password);
+            }
+            over(to_server.wrap_connector(socks), &config)
+        }
+        other => Err(format!("a proxy must be http, https or socks5, not `{other}`").into()),
+    }
+}
+
+fn over(
+    connector: impl Connect + Clone + Send + Sync + 'static,
+    config: &Config,
+) -> Result<Client, BoxError> {
+    let http = hyper_util::client::legacy::Builder::new(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .build(connector);
+    let service = tower::ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(http);
+    Ok(Client::new(service, &config.default_namespace))
+}
+
+fn proxy_login(proxy: &Uri) -> Option<(String, String)> {
+    let (login, _) = proxy.authority()?.as_str().rsplit_once('@')?;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    Some((decode(user), decode(password)))
+}
+
+/// Moves the client certificate out of `user`. Judging it is left to the server.
+fn take_identity(user: &mut AuthInfo) -> Result<Option<CertifiedKey>, BoxError> {
+    // Only serializing shows the key.
+    let key_data = Some(text(&serde_json::to_value(&*user)?, "/client-key-data").to_owned());
+    user.client_key_data = None;
+    let load =
+        |field, data, file| inline_or_file(field, &data, &file).map_err(|error| error.message().to_owned());
+    let key = load("client-key", key_data, user.client_key.take())?;
+    let chain =
+        load("client-certificate", user.client_certificate_data.take(), user.client_certificate.take())?;
+    let Some(chain) = chain else { return Ok(None) };
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(&chain).flatten().collect();
+    if chain.is_empty() {
+        return Err("`client-certificate` holds no PEM certificate".into());
+    }
+    let key = PrivateKeyDer::from_pem_slice(&key.unwrap_or_default());
+    let key = key.map_err(|_| "`client-key` holds no unencrypted PEM key")?;
+    Ok(Some(CertifiedKey::new(chain, rustls::crypto::ring::sign::any_supported_type(&key)?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_proxys_login_is_decoded() {
+        let login = |url: &str| proxy_login(&url.parse().unwrap());
+        assert_eq!(login("http://me:p%40ss+@localhost:1"), Some(("me".into(), "p@ss+".into())));
+        assert_eq!(login("http://localhost:1"), None);
+    }
+
+    #[test]
+    fn a_certificate_without_its_key_is_refused_by_name() {
+        let certificate = BASE64_STANDARD.encode(rcgen::generate_simple_self_signed([]).unwrap().cert.pem());
+        let mut user = AuthInfo { client_certificate_data: Some(certificate), ..AuthInfo::default() };
+        assert_eq!(
+            take_identity(&mut user).unwrap_err().to_string(),
+            "`client-key` holds no unencrypted PEM key"
+        );
+    }
+}
