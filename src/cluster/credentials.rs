@@ -137,9 +137,12 @@ mod tests {
     }
 
     #[test]
-    fn a_token_file_loses_its_last_newline() {
+    fn a_token_file_beats_a_token_and_loses_its_last_newline() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "stored-4e\n").unwrap();
-        assert_eq!(token(&obtained(json!({"tokenFile": file.path()})).unwrap()), "stored-4e");
+        assert_eq!(
+            token(&obtained(json!({"token": "other", "tokenFile": file.path()})).unwrap()),
+            "stored-4e"
+        );
     }
 }

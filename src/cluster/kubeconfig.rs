@@ -135,8 +135,8 @@ fn override_cluster(ambient: &Ambient, cluster: &mut Cluster) {
 fn override_user(ambient: &Ambient, user: &mut AuthInfo) {
     if let Some(token) = ambient.variable("HELM_KUBETOKEN") {
         redact::register(token);
+        // A `tokenFile` still comes first, as it does for helm.
         user.token = Some(token.into());
-        user.token_file = None;
     }
     if let Some(name) = ambient.variable("HELM_KUBEASUSER") {
         user.impersonate = Some(name.into());
@@ -263,7 +263,7 @@ clusters: [{name: prod, cluster: {server: 'https://127.0.0.1:2', certificate-aut
         let config = connect("staging", &variables).unwrap();
         assert_eq!((config.cluster_url.port_u16(), config.tls_server_name), (Some(9), None));
         assert_eq!(config.default_namespace, "other");
-        assert!(config.auth_info.token.is_some() && config.auth_info.token_file.is_none());
+        assert!(config.auth_info.token.is_some() && config.auth_info.token_file.is_some());
         assert_eq!(config.auth_info.impersonate_groups.unwrap(), ["a", "b"]);
     }
 
