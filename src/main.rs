@@ -4,6 +4,7 @@ mod chart;
 mod cluster;
 mod diagnostic;
 mod fetch;
+mod hcl;
 mod helm;
 mod log;
 mod model;

@@ -140,7 +140,7 @@ mod tests {
 
     #[test]
     fn json_that_is_not_yaml_is_read() {
-        assert_eq!(names(parse(&(object("a") + &object(r"\ud83d\ude00")))), ["a", "😀"]);
+        assert_eq!(names(parse(&[object("a"), object(r"\ud83d\ude00")].concat())), ["a", "😀"]);
     }
 
     #[test]
