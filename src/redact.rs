@@ -12,13 +12,19 @@ const MIN_LENGTH: usize = 4;
 /// Longest first, so that a secret that holds another is hidden whole.
 static SECRETS: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
-/// Hides `secret` from now on: as it stands, line by line, and in base64.
+/// Hides `secret` from now on: as it stands, line by line, in base64, and as quotes and URLs escape it.
 pub fn register(secret: &str) {
     if secret.trim().len() < MIN_LENGTH {
         return;
     }
-    let encoded = BASE64_STANDARD.encode(secret);
-    let forms = secret.lines().map(str::trim).chain([secret.trim(), &encoded]);
+    let quoted = serde_json::Value::from(secret.trim()).to_string();
+    let encoded = [
+        BASE64_STANDARD.encode(secret),
+        quoted[1..quoted.len() - 1].to_owned(),
+        secret.trim().replace('\'', "''"),
+        url::form_urlencoded::byte_serialize(secret.trim().as_bytes()).collect(),
+    ];
+    let forms = secret.lines().map(str::trim).chain([secret.trim()]).chain(encoded.iter().map(String::as_str));
     let mut secrets = SECRETS.write().unwrap_or_else(PoisonError::into_inner);
     for form in forms.filter(|form| form.len() >= MIN_LENGTH) {
         let by_length = |known: &String| form.len().cmp(&known.len()).then_with(|| form.cmp(known));
@@ -47,5 +53,7 @@ mod tests {
         register("first-line-9f\nsecond-line-9f\n");
         register("hunter-9f");
         assert_eq!(hide("a hunter-9f b aHVudGVyLTlm c second-line-9f"), "a (hidden) b (hidden) c (hidden)");
+        register(r#"it's"9f"#);
+        assert_eq!(hide(r#""it's\"9f" 'it''s"9f' it%27s%229f"#), r#""(hidden)" '(hidden)' (hidden)"#);
     }
 }

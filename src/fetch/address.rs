@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -27,6 +28,7 @@ pub enum Origin {
 pub struct Repository {
     pub url: Url,
     pub reference: String,
+    pub ssh_key: Option<Vec<u8>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -128,11 +130,11 @@ fn repository(url: Url, mut query: Query) -> Result<Repository, String> {
     let reference = query.take("ref").filter(|name| !name.is_empty()).unwrap_or_else(|| "HEAD".into());
     // Only the one commit is fetched in any case.
     query.take("depth");
-    if query.take("sshkey").is_some() {
-        return Err(
-            "`sshkey` is not supported: give the key to ssh-agent, or name it in GIT_SSH_COMMAND".into()
-        );
-    }
+    let ssh_key = query.take("sshkey").filter(|key| !key.is_empty()).map(|key| {
+        crate::redact::register(&key);
+        BASE64_STANDARD.decode(key.replace(['\r', '\n'], "")).map_err(|_| "`sshkey` is not base64")
+    });
+    let ssh_key = ssh_key.transpose()?;
     if let Some(pair) = query.0.first() {
         return Err(format!(
             "the parameter `{}` is not supported",
@@ -142,7 +144,7 @@ fn repository(url: Url, mut query: Query) -> Result<Repository, String> {
     if reference.starts_with(['-', '+']) || reference.contains([':', '*', '?', '[', '^', '~', ' ', '\n']) {
         return Err(format!("`{reference}` is not the name of a branch, a tag or a commit"));
     }
-    Ok(Repository { url, reference })
+    Ok(Repository { url, reference, ssh_key })
 }
 
 /// Splits `/origin//folder@file` into `/origin` and `folder/file`.

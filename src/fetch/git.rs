@@ -1,6 +1,9 @@
 //! Checkouts of git repositories, one for each commit.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
 
 use super::address::Repository;
 use super::{cache, http};
@@ -47,10 +50,17 @@ pub fn checkout(repository: &Repository, may_be_stale: bool) -> Result<Option<Pa
     Ok(folder.inspect(|folder| cache::remember(KIND, &key, folder)))
 }
 
+/// It needs a name, since ssh closes the files that it inherits. Only this user can read it.
+fn key_file(key: &[u8]) -> Result<NamedTempFile> {
+    let file = NamedTempFile::new().and_then(|mut file| file.write_all(key).map(|()| file));
+    file.map_err(|error| Diagnostic::io("write in", &std::env::temp_dir(), &error))
+}
+
 struct Remote {
-    /// Without credentials.
+    /// Without a password or a token.
     url: String,
     git: Command,
+    _ssh_key: Option<NamedTempFile>,
 }
 
 impl Remote {
@@ -58,7 +68,9 @@ impl Remote {
         let mut url = repository.url.clone();
         let mut git = Command::new(tools::find("git")?)
             .envs(REPOSITORY_VARIABLES.map(|name| (name.into(), None)).into());
+        // A bare name stays, so that the user's own credential helper is asked for that name's password.
         if url.scheme().starts_with("http")
+            && http::holds_secret(&url)
             && let Some((user, password)) = http::take_credentials(&mut url)
         {
             // The empty setting keeps the user's own helpers from answering first, or storing the password.
@@ -66,7 +78,13 @@ impl Remote {
             git = git.args(["-c", &helper, "-c", &format!("{helper}{CREDENTIAL_HELPER}")]);
             git = git.env("RRUN_GIT_USER", user).env("RRUN_GIT_PASSWORD", password);
         }
-        Ok(Self { url: url.into(), git })
+        let ssh_key = repository.ssh_key.as_deref().map(key_file).transpose()?;
+        if let Some(file) = &ssh_key {
+            let ssh = std::env::var("GIT_SSH_COMMAND").ok().filter(|command| !command.is_empty());
+            let ssh = format!(r#"{} -i "$RRUN_GIT_KEY""#, ssh.as_deref().unwrap_or("ssh"));
+            git = git.env("GIT_SSH_COMMAND", ssh).env("RRUN_GIT_KEY", file.path());
+        }
+        Ok(Self { url: url.into(), git, _ssh_key: ssh_key })
     }
 
     /// The full name of a branch or a tag, and its commit.

@@ -121,6 +121,11 @@ pub fn show(url: &str) -> String {
     shown
 }
 
+/// A user without a password is a token, unless it is as short as a name.
+pub(super) fn holds_secret(url: &Url) -> bool {
+    url.password().is_some_and(|password| !password.is_empty()) || url.username().len() >= 20
+}
+
 /// Takes the user and the password out of `url`, and hides them from then on.
 pub(super) fn take_credentials(url: &mut Url) -> Option<(String, String)> {
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -128,8 +133,7 @@ pub(super) fn take_credentials(url: &mut Url) -> Option<(String, String)> {
     if user.is_empty() && password.is_empty() {
         return None;
     }
-    // A user without a password is a token, unless it is as short as a name.
-    redact::register(if password.is_empty() && user.len() >= 20 { &user } else { &password });
+    redact::register(if password.is_empty() && holds_secret(url) { &user } else { &password });
     url.set_password(None).and_then(|()| url.set_username("")).ok()?;
     Some((user, password))
 }

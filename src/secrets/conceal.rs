@@ -49,6 +49,7 @@ fn unless_public(name: &str, value: &Value, public: Option<&Value>) {
     match value {
         _ if public == Some(value) => {}
         Value::String(string) => text(name, string),
+        Value::Int(number) => text(name, &number.to_string()),
         Value::List(items) => {
             for (index, item) in items.iter().enumerate() {
                 unless_public(name, item, public.and_then(|public| public.as_list()?.get(index)));
