@@ -24,7 +24,8 @@ pub fn register(secret: &str) {
         secret.trim().replace('\'', "''"),
         url::form_urlencoded::byte_serialize(secret.trim().as_bytes()).collect(),
     ];
-    let forms = secret.lines().map(str::trim).chain([secret.trim()]).chain(encoded.iter().map(String::as_str));
+    let forms =
+        secret.lines().map(str::trim).chain([secret.trim()]).chain(encoded.iter().map(String::as_str));
     let mut secrets = SECRETS.write().unwrap_or_else(PoisonError::into_inner);
     for form in forms.filter(|form| form.len() >= MIN_LENGTH) {
         let by_length = |known: &String| form.len().cmp(&known.len()).then_with(|| form.cmp(known));

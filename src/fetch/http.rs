@@ -138,6 +138,7 @@ pub(super) fn take_credentials(url: &mut Url) -> Option<(String, String)> {
     Some((user, password))
 }
 
+#[allow(deprecated, reason = "the kube crate uses ring too, and the other provider is a large C build")]
 fn tls() -> TlsConfigBuilder {
     TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)

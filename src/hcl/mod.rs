@@ -20,8 +20,7 @@ use ::hcl::edit::structure::Structure;
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
 use crate::value::Value;
 
-/// Of brackets in a file, and of expressions and references in an evaluation. Both use the stack.
-const MAX_NESTING: usize = 40;
+/// Of expressions and references in an evaluation, which use the stack. The parser has limits of its own.
 const MAX_DEPTH: usize = 200;
 
 /// The merged `values` blocks of all the files.
@@ -72,7 +71,6 @@ struct Project {
 
 impl Project {
     fn read(&mut self, file: usize, source: &Arc<Source>) -> Result<()> {
-        check_nesting(source)?;
         let body = ::hcl::edit::parser::parse_body(&source.text).map_err(|error| {
             let at = error.location().offset();
             Diagnostic::new(format!("not valid HCL: {}", error.message())).at(&source.span(at..at))
@@ -151,20 +149,4 @@ fn overridden(mut earlier: Value, later: Value) -> Value {
 
 fn span(source: &Arc<Source>, part: &impl ::hcl::edit::Span) -> Span {
     source.span(part.span().unwrap_or_default())
-}
-
-fn check_nesting(source: &Arc<Source>) -> Result<()> {
-    let mut depth = 0_usize;
-    for (at, byte) in source.text.bytes().enumerate() {
-        match byte {
-            b'(' | b'[' | b'{' => depth += 1,
-            b')' | b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_NESTING {
-            return Err(Diagnostic::new(format!("brackets nest more than {MAX_NESTING} deep"))
-                .at(&source.span(at..at + 1)));
-        }
-    }
-    Ok(())
 }

@@ -119,7 +119,7 @@ fn mistakes_are_reported_at_their_line() {
         ("a {\n}", 2, "a block cannot stand inside a block"),
         ("}\nlocals {\na = hv.b", 4, "a local cannot use `hv.b`: locals are worked out before values"),
         ("a = 1\nb = = 2", 3, "not valid HCL"),
-        (&format!("a = {}", "[".repeat(500)), 2, "brackets nest more than 40 deep"),
+        (&format!("a = {}", "[".repeat(500)), 2, "not valid HCL: invalid nesting depth"),
     ] {
         let error = run(&[&format!("values {{\n{body}\n}}\n")]).unwrap_err();
         assert!(error.message().starts_with(message), "{error}");
@@ -129,10 +129,14 @@ fn mistakes_are_reported_at_their_line() {
 
 #[test]
 fn the_limits_are_met_before_the_stack_ends() {
-    let deepest = MAX_NESTING - 1;
+    let deepest = 60;
     assert!(
         run(&[&format!("values {{\na = {}1{}\n}}", "{a = ".repeat(deepest), "}".repeat(deepest))]).is_ok()
     );
+    for link in ["!", "true ? 1 : ", "1 + ", "\"${"] {
+        assert!(run(&[&format!("values {{\na = {}1\n}}", link.repeat(10_000))]).is_err());
+    }
+    assert!(run(&[&format!("values {{\na = \"{}\"\n}}", "(".repeat(500))]).is_ok());
     let chain: String = (0..500).map(|index| format!("v{index} = hv.v{}\n", index + 1)).collect();
     let error = run(&[&format!("values {{\n{chain}v500 = 1\n}}")]).unwrap_err();
     assert_eq!(error.message(), "this nests too deeply, or loops too often");

@@ -23,6 +23,7 @@ const SOCKET: &str = "egress";
 /// Listens in `dir`, and returns the egress configuration for an API server that runs there.
 pub fn start(dir: &Path, identity: &CertifiedKey<KeyPair>) -> Result<Value> {
     let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+    #[allow(deprecated, reason = "post-quantum key exchange is of no use on a local socket")]
     let tls = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
         .with_safe_default_protocol_versions()
         .and_then(|tls| {

@@ -60,7 +60,7 @@ async fn enforce(client: Client, rule: &Rule) {
             }
         }
     };
-    changes.for_each_concurrent(WRITES_AT_ONCE, |change| mend(change)).await;
+    changes.for_each_concurrent(WRITES_AT_ONCE, mend).await;
 }
 
 /// Writes only if the object is still as it was seen.
