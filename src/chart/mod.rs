@@ -1,13 +1,31 @@
-//! Turns a release's `chart` into a local path that helm can install.
+//! Turns a release's `chart` into a local path that helm can install. docs/charts.md is the manual.
 
+mod dependencies;
+mod files;
+mod ignore;
+mod lock;
+mod rebuild;
+mod remote;
+mod repositories;
+mod requirements;
+mod source;
+
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tempfile::TempDir;
+
 use crate::diagnostic::{Diagnostic, Result};
-use crate::fetch::Fetcher;
-use crate::helm::{Helms, Values};
+use crate::fetch::{Fetcher, Memo};
+use crate::helm::{Helm, Helms};
 use crate::model::{Release, StateFile};
 use crate::paths;
+use dependencies::Build;
+use files::Files;
+use remote::Downloads;
+use repositories::Repositories;
+use source::Source;
 
 #[derive(Default, Clone)]
 pub struct Options {
@@ -22,6 +40,21 @@ pub struct Chart {
     /// A folder or a .tgz.
     pub path: PathBuf,
     pub version: String,
+    /// A chart made for this run may hold secrets, and goes when its last user does.
+    _scratch: Option<Arc<TempDir>>,
+}
+
+impl Chart {
+    fn at(path: PathBuf) -> Result<Self> {
+        Ok(Self { version: files::metadata(&path)?.version, path, _scratch: None })
+    }
+
+    fn temporary(files: &Files) -> Result<Self> {
+        let scratch = files::scratch()?;
+        let path = scratch.path().join("chart");
+        files.write(&path)?;
+        Ok(Self { _scratch: Some(Arc::new(scratch)), ..Self::at(path)? })
+    }
 }
 
 /// A release's rendered patches, each a YAML text.
@@ -35,55 +68,125 @@ pub struct Patches {
 /// Renders a `.gotmpl` file of a manifest folder, with the release's template data.
 pub type RenderFile<'a> = &'a dyn Fn(&Path) -> Result<String>;
 
-pub struct Charts {}
+pub struct Charts {
+    options: Options,
+    helms: Arc<Helms>,
+    fetcher: Arc<Fetcher>,
+    repositories: Repositories,
+    downloads: Downloads,
+    built: Memo<(PathBuf, Build), Result<Chart>>,
+    locks: Memo<PathBuf, Result<Option<Arc<requirements::Lock>>>>,
+}
+
+/// The file on whose behalf charts are looked for.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    charts: &'a Charts,
+    file: &'a StateFile,
+    helm: &'a Helm,
+    /// Whether what an earlier run learnt from a repository must be checked.
+    refresh: bool,
+}
 
 impl Charts {
-    pub fn new(_options: Options, _helms: Arc<Helms>, _fetcher: Arc<Fetcher>) -> Self {
-        Self {}
+    pub fn new(options: Options, helms: Arc<Helms>, fetcher: Arc<Fetcher>) -> Self {
+        Self {
+            options,
+            helms,
+            fetcher,
+            repositories: Repositories::default(),
+            downloads: Downloads::default(),
+            built: Memo::default(),
+            locks: Memo::default(),
+        }
+    }
+
+    /// Lets each file use the others' repositories, as it can in Helmfile through helm's own list.
+    pub fn share_repositories(&self, files: &[Arc<StateFile>]) {
+        self.repositories.share(files);
     }
 
     pub fn prepare(&self, release: &Release) -> Result<Chart> {
-        let path = paths::join(&release.file.dir, &release.chart);
-        if !path.exists() {
-            let message = format!("there is no local chart `{}`", release.chart);
-            return Err(Diagnostic::new(message).at(release.spec.span_of("chart")));
+        let helm = self.helms.of(&release.file)?;
+        let scope = self.scope(release, &helm);
+        let (path, build) = match scope.source_of(release)? {
+            Source::Remote(wanted) => return self.downloads.get(&helm, &wanted),
+            Source::Local(path) if rebuild::is_asked_for(release) => (path, Build::Aside),
+            Source::Local(path) => (path, Build::InPlace),
+            Source::Fetched(path) => (path, Build::AsideIfPossible),
+        };
+        if let Some(keyring) = source::keyring(release) {
+            remote::verify(&helm, &path, &keyring)?;
         }
-        Ok(Chart { path, version: release.spec.text("version").unwrap_or_default().into() })
+        if is_bare_folder(&path) {
+            let version = release.spec.text("version").unwrap_or("1.0.0").into();
+            return Ok(Chart { path, version, _scratch: None });
+        }
+        if !path.is_dir() || self.options.skip_deps || release.flag("skipDeps") == Some(true) {
+            return Chart::at(path);
+        }
+        self.built.get((path.clone(), build), || scope.build_dependencies(&path, build))
     }
 
-    pub fn needs_rebuild(&self, _release: &Release, chart: &Chart) -> bool {
-        chart.path.is_dir() && !chart.path.join("Chart.yaml").exists()
+    /// Adds the file's repositories to helm's own list, and logs in to its registries.
+    pub fn add_repositories(&self, file: &StateFile) -> Result<()> {
+        let helm = self.helms.of(file)?;
+        let scope = Scope { charts: self, file, helm: &helm, refresh: true };
+        Diagnostic::all(file.repositories().filter_map(|declared| scope.register(declared).err()))
     }
 
-    pub fn rebuild(
-        &self,
-        _release: &Release,
-        _chart: &Chart,
-        _values: &Values,
-        _patches: &Patches,
-        _cluster_access: bool,
-        _render: RenderFile,
-    ) -> Result<Chart> {
-        Err(not_yet("rebuilding a chart"))
+    /// Updates the dependencies of local charts, and the file's lock file.
+    pub fn update_dependencies(&self, file: &StateFile, releases: &[&Release]) -> Result<()> {
+        let helm = self.helms.of(file)?;
+        let scope = Scope { charts: self, file, helm: &helm, refresh: !self.options.skip_refresh };
+        for release in releases.iter().filter(|release| release.installed) {
+            let path = paths::join(&file.dir, &release.chart);
+            if path.join("Chart.yaml").is_file() {
+                let update = || scope.build_dependencies(&path, Build::Update);
+                let updated = self.built.get((path.clone(), Build::Update), update);
+                updated.map_err(|error| error.at(release.spec.span_of("chart")))?;
+            }
+        }
+        scope.update_lock(releases)
     }
 
-    pub fn locked_version(&self, _release: &Release) -> Result<Option<String>> {
-        Ok(None)
+    /// Copies a chart out, and returns its folder: `into` itself, or for an archive its own folder in there.
+    pub fn export(&self, chart: &Chart, into: &Path) -> Result<PathBuf> {
+        let files = Files::read(&chart.path)?;
+        let folder = if chart.path.is_dir() { into.into() } else { into.join(files.metadata()?.name) };
+        // Templates of another version must not stay behind.
+        if chart.path.is_file() && folder.join("Chart.yaml").is_file() {
+            fs::remove_dir_all(&folder).map_err(|error| Diagnostic::io("replace", &folder, &error))?;
+        }
+        if folder != chart.path {
+            files.write(&folder)?;
+        }
+        Ok(folder)
     }
 
-    pub fn add_repositories(&self, _file: &StateFile) -> Result<()> {
-        Err(not_yet("`repos`"))
-    }
-
-    pub fn update_dependencies(&self, _file: &StateFile, _releases: &[&Release]) -> Result<()> {
-        Err(not_yet("`deps`"))
-    }
-
-    pub fn export(&self, _chart: &Chart, _into: &Path) -> Result<PathBuf> {
-        Err(not_yet("`fetch`"))
+    fn scope<'a>(&'a self, release: &'a Release, helm: &'a Helm) -> Scope<'a> {
+        let Options { skip_deps, skip_refresh, .. } = self.options;
+        let refresh = !(skip_deps || skip_refresh || release.flag("skipRefresh") == Some(true));
+        Scope { charts: self, file: &release.file, helm, refresh }
     }
 }
 
-fn not_yet(what: &str) -> Diagnostic {
-    Diagnostic::new(format!("{what} is not supported yet"))
+/// A folder of manifests, or a kustomization.
+fn is_bare_folder(path: &Path) -> bool {
+    path.is_dir() && !path.join("Chart.yaml").exists()
+}
+
+/// Runs `work` for all items at once, for work that mostly waits for servers.
+fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+    const AT_ONCE: usize = 16;
+    let mut results = Vec::new();
+    for batch in items.chunks(AT_ONCE) {
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = batch.iter().map(|item| scope.spawn(|| work(item))).collect();
+            let joined = threads.into_iter().map(|thread| thread.join());
+            results
+                .extend(joined.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))));
+        });
+    }
+    results.into_iter().collect()
 }

@@ -20,6 +20,9 @@ const NOISE: &[&str] = &[
     "Flag --validate has been deprecated",
     "Use --debug flag to render out invalid YAML",
     "found symbolic link in path",
+    "Pulled: ",
+    "Digest: sha256:",
+    "Login Succeeded",
 ];
 
 #[derive(Debug, Default, PartialEq)]

@@ -1,0 +1,103 @@
+//! Helmfile's lock file, which pins the charts of a file's releases.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::requirements::{Lock, Pin, admits};
+use super::{Charts, Scope, files, in_parallel, source};
+use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::model::{Release, StateFile};
+use crate::{log, paths};
+
+fn path_of(file: &StateFile) -> PathBuf {
+    let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+    let stem = [".gotmpl", ".yaml", ".yml", ".rhai"]
+        .iter()
+        .fold(&*name, |name, ending| name.strip_suffix(ending).unwrap_or(name));
+    paths::join(
+        &file.dir,
+        file.spec.text("lockFilePath").map_or_else(|| format!("{stem}.lock"), str::to_owned),
+    )
+}
+
+/// What a release asks for, with its range as the version. Only charts of the file's `repositories` are pinned.
+fn request(release: &Release) -> Option<Pin> {
+    let (repository, name) = release.repository()?;
+    let version = release.spec.text("version").unwrap_or_default();
+    let needs_scheme = repository.spec.flag("oci") == Some(true) && !repository.url().starts_with("oci://");
+    let (url, _) = super::remote::split_credentials(repository.url());
+    let repository = format!("{}{url}", if needs_scheme { "oci://" } else { "" });
+    let has_digest = name.contains('@') || version.contains('@');
+    (!has_digest).then(|| Pin { name: name.into(), repository, version: version.into() })
+}
+
+/// The first pin that fits. As in Helmfile one of another repository will do, so that a mirror can stand in.
+fn find<'a>(lock: &'a Lock, request: &Pin) -> Result<Option<&'a Pin>> {
+    let mut fitting = Vec::new();
+    for pin in lock.pins.iter().filter(|pin| pin.name == request.name) {
+        fitting.extend(admits(&request.version, &pin.version)?.then_some(pin));
+    }
+    Ok(fitting.into_iter().min_by_key(|pin| !pin.is_from(&request.repository)))
+}
+
+impl Charts {
+    /// The version that the lock file holds for a release, if there is a lock file and the chart belongs in it.
+    pub fn locked_version(&self, release: &Release) -> Result<Option<String>> {
+        let Some(request) = request(release) else { return Ok(None) };
+        let path = path_of(&release.file);
+        let lock = self.locks.get(path.clone(), || Ok(Lock::read(&path)?.map(Arc::new)))?;
+        let Some(lock) = lock else { return Ok(None) };
+        let place = release.spec.span_of(if request.version.is_empty() { "chart" } else { "version" });
+        let pin = find(&lock, &request).at(place)?.ok_or_else(|| {
+            let wanted = format!("{} {}", request.name, request.version);
+            Diagnostic::new(format!("{} pins no version for `{}`", paths::show(&path), wanted.trim_end()))
+                .at(place)
+                .help("run `rrun deps` to bring it up to date")
+        })?;
+        Ok(Some(pin.version.clone()))
+    }
+}
+
+impl Scope<'_> {
+    pub(super) fn update_lock(self, releases: &[&Release]) -> Result<()> {
+        let requests: Vec<_> =
+            releases.iter().filter_map(|release| Some((*release, request(release)?))).collect();
+        if requests.is_empty() {
+            return Ok(());
+        }
+        let pins = in_parallel(&requests, |(release, request)| {
+            self.resolve(release, request).at(release.spec.span_of("chart"))
+        })?;
+        let hashed = requests.iter().map(|(release, Pin { name, repository, version })| {
+            let alias = format!("{}-{}", release.id.namespace, release.id.name);
+            let version = if version.is_empty() { "*" } else { version };
+            json!({ "name": name, "version": version, "repository": repository, "alias": alias })
+        });
+        let (mut lock, path) = (Lock::new(&hashed.collect::<Vec<_>>(), pins), path_of(self.file));
+        let old = Lock::read(&path).ok().flatten();
+        // Highest first, since a reader takes the first that fits its range.
+        let version = |pin: &Pin| std::cmp::Reverse(crate::semver::Version::parse(&pin.version));
+        let sort = |pins: &mut Vec<Pin>| {
+            pins.sort_by_key(|pin| (pin.name.clone(), version(pin), pin.repository.clone()))
+        };
+        sort(&mut lock.pins);
+        lock.pins.dedup();
+        if old.is_some_and(|old| old.pins == lock.pins) {
+            log::info(format!("{} is up to date", paths::show(&path)));
+            return Ok(());
+        }
+        files::replace(&path, format!("version: {}\n{}", env!("CARGO_PKG_VERSION"), lock.text()).as_bytes())?;
+        log::info(format!("wrote {}", paths::show(&path)));
+        Ok(())
+    }
+
+    fn resolve(self, release: &Release, request: &Pin) -> Result<Pin> {
+        let (name, _) = release.chart.split_once('/').unwrap_or_default();
+        let repo = self.repository_named(name)?.ok_or_else(|| self.no_repository(name))?;
+        let mut wanted = self.want(repo, &request.name, &request.version);
+        source::apply_settings(release, &mut wanted);
+        Ok(Pin { version: self.charts.downloads.resolve(self.helm, &wanted)?, ..request.clone() })
+    }
+}

@@ -1,0 +1,122 @@
+//! Makes a chart of its own for a release that adds to its chart or patches it, or whose `chart` is none.
+
+mod kustomize;
+mod manifests;
+mod namespace;
+
+use super::dependencies::read_settled;
+use super::files::Files;
+use super::source::{self, Source};
+use super::{Chart, Charts, Patches, RenderFile, Scope, is_bare_folder};
+use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::helm::{Target, Values};
+use crate::model::Release;
+use crate::semver::Version;
+use crate::value::Value;
+use crate::yaml::{self, Node};
+use kustomize::Kustomize;
+use manifests::Manifests;
+
+pub fn is_asked_for(release: &Release) -> bool {
+    let lists = ["dependencies", "jsonPatches", "strategicMergePatches", "transformers"];
+    lists.iter().any(|key| !release.spec.items_of(key).is_empty())
+        || release.spec.text("forceNamespace").is_some()
+}
+
+impl Charts {
+    pub fn needs_rebuild(&self, release: &Release, chart: &Chart) -> bool {
+        is_asked_for(release) || is_bare_folder(&chart.path)
+    }
+
+    pub fn rebuild(
+        &self,
+        release: &Release,
+        chart: &Chart,
+        values: &Values,
+        patches: &Patches,
+        cluster_access: bool,
+        render: RenderFile,
+    ) -> Result<Chart> {
+        let helm = self.helms.of(&release.file)?;
+        let kustomize = Kustomize { release, helm: &helm };
+        let mut namespace = release.spec.text("forceNamespace");
+        let (mut files, bare) = if !is_bare_folder(&chart.path) {
+            (read_settled(&chart.path)?, None)
+        } else if kustomize::is_kustomization(&chart.path) {
+            (empty_chart(release, chart)?, Some(kustomize.build(&chart.path, values)?))
+        } else {
+            namespace = namespace.or(Some(release.id.namespace.as_str()).filter(|name| !name.is_empty()));
+            (empty_chart(release, chart)?, Some(Manifests::of_folder(&chart.path, render)?))
+        };
+        let added = release.spec.items_of("dependencies");
+        for entry in added {
+            self.scope(release, &helm)
+                .add_dependency(release, entry, &mut files)
+                .at(entry.span_of("chart"))?;
+        }
+        let is_patched = [&patches.json, &patches.strategic_merge, &patches.transformers]
+            .iter()
+            .any(|all| !all.is_empty());
+        // A chart that only gains dependencies keeps its templates, and with them `.Release.Revision` and notes.
+        if bare.is_none() && !is_patched && namespace.is_none() {
+            return Chart::temporary(&files);
+        }
+        let mut manifests = Manifests::default();
+        if bare.is_none() || !added.is_empty() {
+            let whole = if added.is_empty() { chart.clone() } else { Chart::temporary(&files)? };
+            let target = Target { release, chart: &whole.path, values, skip_crds: false };
+            manifests =
+                Manifests::of_rendering(&files.metadata()?.name, &helm.render(&target, cluster_access)?);
+        }
+        manifests.0.extend(bare.unwrap_or_default().0);
+        if let Some(namespace) = namespace {
+            manifests.default_namespace(namespace)?;
+        }
+        let flags = helm.flags();
+        let wants_crds = if cluster_access { !flags.skip_crds } else { flags.include_crds };
+        if is_patched {
+            let patched = kustomize.patch(&manifests, patches, &chart.path)?;
+            manifests = manifests.replaced_by(&patched, wants_crds)?;
+        }
+        Chart::temporary(&manifests.into_chart(&files, wants_crds)?)
+    }
+}
+
+fn empty_chart(release: &Release, chart: &Chart) -> Result<Files> {
+    if Version::parse(&chart.version).is_none() {
+        let message = format!("a folder of manifests needs a plain version, not `{}`", chart.version);
+        return Err(Diagnostic::new(message).at(release.spec.span_of("version")));
+    }
+    let name = chart.path.file_name().unwrap_or("manifests".as_ref()).to_string_lossy();
+    let metadata = Value::map([("apiVersion", "v2"), ("name", &*name), ("version", &chart.version)]);
+    Ok(Files([("Chart.yaml".into(), yaml::to_string(&metadata).into())].into()))
+}
+
+impl Scope<'_> {
+    fn add_dependency(self, release: &Release, entry: &Node, files: &mut Files) -> Result<()> {
+        let chart = entry.text("chart").ok_or_else(|| Diagnostic::new("this dependency has no `chart`"))?;
+        let path = match self.source(chart, entry.text("version").unwrap_or_default())? {
+            Source::Local(path) | Source::Fetched(path) => path,
+            Source::Remote(mut wanted) => {
+                source::apply_settings(release, &mut wanted);
+                wanted.devel = false;
+                self.charts.downloads.get(self.helm, &wanted)?.path
+            }
+        };
+        let added = read_settled(&path)?;
+        let metadata = added.metadata()?;
+        let archive = if path.is_dir() { added.pack()? } else { super::files::read(&path)? };
+        files.0.insert(format!("charts/{}", metadata.archive_name()), archive);
+
+        let condition = format!("{}.enabled", entry.text("alias").unwrap_or(&metadata.name));
+        let fields = [("name", &*metadata.name), ("version", &metadata.version), ("condition", &condition)];
+        let listed = Value::map(fields.into_iter().chain(entry.text("alias").map(|alias| ("alias", alias))));
+        let list = if files.0.contains_key("requirements.yaml") { "requirements.yaml" } else { "Chart.yaml" };
+        if let Some(mut document) = files.document(list)? {
+            let all = [document.items_of("dependencies"), &[Node::new(listed, &entry.span)]].concat();
+            document.insert("dependencies", Node::list(all, &entry.span));
+            files.0.insert(list.into(), yaml::to_string(&document.to_value()).into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+//! Gets charts from repositories and registries into the cache, each once a run.
+
+mod index;
+mod pull;
+mod retry;
+mod web;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use pull::{run_patiently, verify};
+pub use web::split_credentials;
+
+use super::Chart;
+use super::repositories::Repo;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::fetch::{Memo, cache};
+use crate::helm::Helm;
+use crate::semver::Version;
+use crate::{log, process};
+use index::{Entry, Index};
+use retry::Failure;
+
+const KIND: &str = "charts";
+const ARCHIVE: &str = "chart.tgz";
+
+/// A file of public keys, or else helm's default one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Keyring(pub Option<PathBuf>);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Wanted {
+    pub repo: Repo,
+    /// Empty where the repository's URL is that of the chart itself.
+    pub name: String,
+    /// A version, a range, or nothing for the latest.
+    pub version: String,
+    pub devel: bool,
+    pub keyring: Option<Keyring>,
+    pub refresh: bool,
+}
+
+/// Whether a `version` names one version, and not a range.
+pub fn is_exact(version: &str) -> bool {
+    let numbers = version.split(['-', '+']).next().unwrap_or_default();
+    Version::parse(version).is_some() && numbers.split('.').count() == 3
+}
+
+#[derive(Default)]
+pub struct Downloads {
+    indexes: Memo<Repo, Result<Arc<Index>, Failure>>,
+    stored_indexes: Memo<Repo, Option<Arc<Index>>>,
+    archives: Memo<(Repo, Entry, Option<Keyring>), Result<Chart>>,
+    pulled: Memo<Wanted, Result<Chart>>,
+}
+
+impl Downloads {
+    pub fn get(&self, helm: &Helm, wanted: &Wanted) -> Result<Chart> {
+        if wanted.repo.is_registry() || wanted.name.is_empty() {
+            let wanted = pull::normalize(wanted)?;
+            return self.pulled.get(wanted.clone(), || pull::by_reference(helm, &wanted));
+        }
+        let entry = self.entry(helm, wanted)?;
+        let key = (wanted.repo.clone(), entry.clone(), wanted.keyring.clone());
+        self.archives.get(key, || listed_archive(helm, wanted, &entry))
+    }
+
+    /// The version that [`Downloads::get`] would give.
+    pub fn resolve(&self, helm: &Helm, wanted: &Wanted) -> Result<String> {
+        if !wanted.repo.is_registry() {
+            return Ok(self.entry(helm, wanted)?.version);
+        }
+        let chart = self.get(helm, wanted)?;
+        Ok(if is_exact(&wanted.version) { wanted.version.clone() } else { chart.version })
+    }
+
+    fn entry(&self, helm: &Helm, wanted: &Wanted) -> Result<Entry> {
+        let repo = &wanted.repo;
+        let stored = || {
+            let index = self.stored_indexes.get(repo.clone(), || web::stored_index(helm, repo).map(Arc::new));
+            index?.choose(wanted).ok()
+        };
+        if let Some(entry) = (!wanted.refresh).then(stored).flatten() {
+            return Ok(entry);
+        }
+        match self.indexes.get(repo.clone(), || web::index(helm, repo).map(Arc::new)) {
+            Ok(index) => index.choose(wanted),
+            Err(failure) => stand_in(failure, wanted, stored),
+        }
+    }
+}
+
+/// What an earlier run got, if the server is away. A range could mean something newer by now, so it has none.
+fn stand_in<T>(failure: Failure, wanted: &Wanted, stored: impl FnOnce() -> Option<T>) -> Result<T> {
+    let may = failure.is_passing && is_exact(&wanted.version) && process::interrupted().is_none();
+    let Some(stored) = may.then(stored).flatten() else { return Err(failure.error) };
+    let message = format!("{} is away, so cached charts stand in for exact versions", wanted.repo.shown());
+    log::warn(&Diagnostic::new(message).note(failure.error.message()));
+    Ok(stored)
+}
+
+/// The archive that an index lists. It is known by its digest, so one that was replaced is fetched anew.
+fn listed_archive(helm: &Helm, wanted: &Wanted, entry: &Entry) -> Result<Chart> {
+    let download = || match wanted.keyring.is_none() && web::can_fetch(&wanted.repo, entry) {
+        true => web::archive(&wanted.repo, entry),
+        false => pull::listed(helm, wanted, entry),
+    };
+    let label = format!("{} {}", wanted.name, entry.version);
+    let listed = entry.digest.as_deref().unwrap_or_default().trim_start_matches("sha256:");
+    if listed.is_empty() || wanted.keyring.is_some() {
+        return store(&label, &download()?);
+    }
+    let mut other = None;
+    let folder = cache::entry(KIND, &format!("{label} {listed}"), |folder| {
+        let bytes = download()?;
+        if cache::digest(&bytes) == listed {
+            return save(&label, &bytes, folder);
+        }
+        other = Some(bytes);
+        Err(Diagnostic::new("another digest"))
+    });
+    // Helm takes such an archive, and some repositories pack theirs anew for each download.
+    let Some(bytes) = other else { return Chart::at(folder?.join(ARCHIVE)) };
+    let chart = store(&label, &bytes)?;
+    log::warn(&Diagnostic::new(format!(
+        "{label} does not have the digest that {} lists",
+        wanted.repo.shown()
+    )));
+    Ok(chart)
+}
+
+fn store(label: &str, bytes: &[u8]) -> Result<Chart> {
+    let key = format!("{label} {}", cache::digest(bytes));
+    Chart::at(cache::entry(KIND, &key, |folder| save(label, bytes, folder))?.join(ARCHIVE))
+}
+
+fn save(label: &str, bytes: &[u8], folder: &Path) -> Result<()> {
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return Err(Diagnostic::new(format!("what the server sent for {label} is not a chart archive")));
+    }
+    super::files::write(&folder.join(ARCHIVE), bytes)
+}

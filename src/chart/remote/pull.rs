@@ -1,0 +1,175 @@
+//! Downloads that helm makes. Credentials reach it in a private file, and its own lists stay as they are.
+
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::index::Entry;
+use super::retry::{Failure, patiently};
+use super::{ARCHIVE, KIND, Keyring, Wanted, is_exact, split_credentials, stand_in, store};
+use crate::chart::repositories::{List, Named, Repo};
+use crate::chart::{Chart, files};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::fetch::{cache, http};
+use crate::helm::Helm;
+use crate::paths;
+use crate::process::Command;
+
+/// What a repository is called in the list that is made for one call of helm.
+const NAME: &str = "repository";
+
+pub fn run_patiently(helm: &Helm, command: &Command, subject: &str) -> Result<()> {
+    run(helm, command, subject).map_err(|failure| failure.error)
+}
+
+fn run(helm: &Helm, command: &Command, subject: &str) -> Result<(), Failure> {
+    patiently(|| Ok(helm.run(command, subject).map(drop)?))
+}
+
+/// Moves a tag or a digest from the name into the version. A digest beats any version.
+pub fn normalize(wanted: &Wanted) -> Result<Wanted> {
+    let (name, digest) = wanted.name.split_once('@').unzip();
+    let name = name.unwrap_or(&wanted.name);
+    let (name, tag) = name.split_once(':').unwrap_or((name, ""));
+    let version = match digest.or(wanted.version.split_once('@').map(|(_, digest)| digest)) {
+        Some(digest) => format!("@{digest}"),
+        None if wanted.version.is_empty() => tag.into(),
+        None => wanted.version.clone(),
+    };
+    if version == "latest" {
+        return Err(Diagnostic::new("`latest` is not a version of a chart")
+            .help("leave `version` out to get the highest one"));
+    }
+    Ok(Wanted { name: name.into(), devel: wanted.devel && version.is_empty(), version, ..wanted.clone() })
+}
+
+/// A chart in a registry, or at a URL. A tag can move, so only a digest is taken from the cache unasked.
+pub fn by_reference(helm: &Helm, wanted: &Wanted) -> Result<Chart> {
+    let Wanted { repo, name, version, .. } = wanted;
+    let is_digest = version.starts_with('@');
+    let address = if name.is_empty() { repo.url.clone() } else { format!("{}/{name}", repo.url) };
+    let (shown, key) = (http::show(&address), format!("{address} {version}"));
+    let stored = || {
+        let (folder, _) = cache::recall(KIND, &key).filter(|_| wanted.keyring.is_none())?;
+        Chart::at(folder.join(ARCHIVE)).ok()
+    };
+    if let Some(chart) = (is_digest || !wanted.refresh && is_exact(version)).then(stored).flatten() {
+        return Ok(chart);
+    }
+    let call = Call::new(helm, repo)?;
+    // Helm looks for a URL's owner in the index of each repository that it knows.
+    files::write(&call.index_path(), br#"{"apiVersion": "v1"}"#)?;
+    let mut flags = repo.certificate_flags();
+    flags.extend(repo.plain_http.then(|| "--plain-http".into()));
+    flags.extend((repo.skip_tls_verify && !repo.plain_http).then(|| "--insecure-skip-tls-verify".into()));
+    flags.extend(wanted.devel.then(|| "--devel".into()));
+    flags.extend((!is_digest && !version.is_empty()).then(|| format!("--version={version}")));
+    let reference = if is_digest { address + version } else { address };
+    match call.pull(wanted, &reference, flags) {
+        Ok(bytes) => {
+            let chart = store(if name.is_empty() { &shown } else { name }, &bytes)?;
+            cache::remember(KIND, &key, paths::parent(&chart.path));
+            Ok(chart)
+        }
+        Err(failure) => stand_in(failure, wanted, stored)
+            .map_err(|error| Diagnostic::new(format!("cannot pull {shown}: {}", error.message()))),
+    }
+}
+
+pub fn index(helm: &Helm, repo: &Repo) -> Result<Vec<u8>, Failure> {
+    let call = Call::new(helm, repo)?;
+    let (command, path) = (call.command.clone().args(["repo", "update"]), call.index_path());
+    patiently(|| {
+        // Helm gives the reason on stdout, and before version 4 it may even claim success.
+        let output = command.output()?;
+        std::fs::read(&path).ok().filter(|_| output.success()).ok_or_else(|| {
+            let said = output.stdout_text();
+            let reason =
+                said.lines().find_map(|line| line.strip_prefix('\t')).unwrap_or(output.stderr.trim());
+            Diagnostic::new(format!("cannot read the index of {}: {reason}", repo.shown())).into()
+        })
+    })
+}
+
+/// The archive of an index's entry. Helm gets an index of that entry alone.
+pub fn listed(helm: &Helm, wanted: &Wanted, entry: &Entry) -> Result<Vec<u8>> {
+    let (call, name) = (Call::new(helm, &wanted.repo)?, &wanted.name);
+    let listed = json!({ "apiVersion": "v2", "name": name, "version": entry.version, "urls": entry.urls });
+    let index = json!({ "apiVersion": "v1", "entries": { name: [listed] } });
+    files::write(&call.index_path(), index.to_string().as_bytes())?;
+    let pulled = call.pull(wanted, &format!("{NAME}/{name}"), vec![format!("--version={}", entry.version)]);
+    pulled.map_err(|Failure { error, .. }| {
+        Diagnostic::new(format!("cannot pull {name} {}: {}", entry.version, error.message()))
+    })
+}
+
+/// Checks a local archive against the `.prov` file beside it.
+pub fn verify(helm: &Helm, path: &Path, keyring: &Keyring) -> Result<()> {
+    if path.is_dir() {
+        return Err(Diagnostic::new("`verify` is set, but a chart in a folder has no signature")
+            .help("set `verify: false` for this release"));
+    }
+    helm.run(&helm.command().arg("verify").arg(path).args(keyring.flag()), &paths::show(path)).map(drop)
+}
+
+impl Keyring {
+    fn flag(&self) -> Option<String> {
+        self.0.as_ref().map(|path| format!("--keyring={}", path.display()))
+    }
+}
+
+/// A helm that knows one repository.
+struct Call<'a> {
+    helm: &'a Helm,
+    command: Command,
+    folder: TempDir,
+}
+
+impl<'a> Call<'a> {
+    fn new(helm: &'a Helm, repo: &Repo) -> Result<Self> {
+        let folder = files::scratch()?;
+        let (mut command, settings) = (helm.command(), folder.path().join("settings"));
+        if !repo.is_registry() {
+            let mut repo = repo.clone();
+            if let (url, Some((username, password))) = split_credentials(&repo.url) {
+                repo = Repo { url, username, password, ..repo };
+            }
+            let list = List { repositories: Some(vec![Named { name: NAME.into(), repo }]) };
+            files::write(&settings, json!(list).to_string().as_bytes())?;
+            command =
+                command.env("HELM_REPOSITORY_CONFIG", settings).env("HELM_REPOSITORY_CACHE", folder.path());
+        } else if repo.has_credentials() {
+            let login =
+                json!({ "auth": BASE64_STANDARD.encode(format!("{}:{}", repo.username, repo.password)) });
+            let mut logins = json!({ repo.host(): login });
+            // Docker Hub's logins are filed under its old address.
+            if ["docker.io", "registry-1.docker.io"].contains(&repo.host()) {
+                logins["https://index.docker.io/v1/"] = login;
+            }
+            files::write(&settings, json!({ "auths": logins }).to_string().as_bytes())?;
+            command = command.env("HELM_REGISTRY_CONFIG", settings);
+        } else if !repo.registry_config.is_empty() {
+            command = command.env("HELM_REGISTRY_CONFIG", &repo.registry_config);
+        }
+        Ok(Self { helm, command, folder })
+    }
+
+    fn index_path(&self) -> std::path::PathBuf {
+        self.folder.path().join(format!("{NAME}-index.yaml"))
+    }
+
+    fn pull(&self, wanted: &Wanted, reference: &str, flags: Vec<String>) -> Result<Vec<u8>, Failure> {
+        let into = self.folder.path().join("pulled");
+        std::fs::create_dir(&into).map_err(|error| Diagnostic::io("create", &into, &error))?;
+        let mut command = self.command.clone().arg("pull").args(flags).arg("--destination").arg(&into);
+        if let Some(keyring) = &wanted.keyring {
+            command = command.arg("--verify").args(keyring.flag());
+        }
+        run(self.helm, &command.args(["--", reference]), &http::show(reference))?;
+        let mut found = into.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let archive = found.find(|path| path.extension().is_none_or(|ending| ending != "prov"));
+        Ok(files::read(&archive.ok_or_else(|| Diagnostic::new("helm saved no chart"))?)?)
+    }
+}
