@@ -33,6 +33,13 @@ pub fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
+/// The way from the folder `from` to `path`. Both are absolute.
+pub fn relative(path: &Path, from: &Path) -> PathBuf {
+    let shared = path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(path.components().skip(shared)).collect()
+}
+
 /// A path as the user would type it.
 pub fn show(path: &Path) -> String {
     match path.strip_prefix(working_dir()) {

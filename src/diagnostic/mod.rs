@@ -39,10 +39,19 @@ impl Diagnostic {
 
     /// Reports several problems at once, or none.
     pub fn all(problems: impl IntoIterator<Item = Self>) -> Result<()> {
-        let mut problems = problems.into_iter();
-        let Some(mut first) = problems.next() else { return Ok(()) };
-        first.0.others.extend(problems);
-        Err(first)
+        problems.into_iter().reduce(Self::and).map_or(Ok(()), Err)
+    }
+
+    /// Reports another problem after this one.
+    pub fn and(mut self, other: Self) -> Self {
+        self.0.others.push(other);
+        self
+    }
+
+    /// Says whom the problem concerns: "`subject`: message".
+    pub fn about(mut self, subject: &str) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
+        self
     }
 
     /// Names the place, unless a more exact one is named already.

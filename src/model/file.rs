@@ -27,6 +27,12 @@ impl StateFile {
         self.spec.items_of("repositories").iter().map(|spec| Repository { spec, file: self })
     }
 
+    /// The context of a release that names none; empty for the kubeconfig's current one.
+    pub fn kube_context(&self) -> &str {
+        let by_default = || self.spec.get("helmDefaults")?.text("kubeContext");
+        self.spec.text("kubeContext").or_else(by_default).unwrap_or(&self.environment.kube_context)
+    }
+
     pub fn helm_binary(&self) -> &str {
         self.spec.text("helmBinary").unwrap_or("helm")
     }

@@ -1,11 +1,15 @@
 //! What a project declares, whether in YAML or in a script.
 
+mod event;
 mod file;
+mod project;
 mod release;
 pub mod schema;
 mod selector;
 pub mod shape;
 
+pub use event::Event;
 pub use file::{Environment, Repository, StateFile};
+pub use project::{LeftOut, Order, Project, Task};
 pub use release::{Need, Release, ReleaseId};
 pub use selector::Selector;

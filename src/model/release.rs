@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Repository, StateFile, schema};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::value::Value;
-use crate::yaml::Node;
+use crate::yaml::{Data, Node};
 
 /// An empty context or namespace stands for the kubeconfig's current one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -15,6 +15,15 @@ pub struct ReleaseId {
     pub context: String,
     pub namespace: String,
     pub name: String,
+}
+
+impl ReleaseId {
+    /// Whether `text` names this release, in any of the spellings of `needs`.
+    pub fn is_spelt(&self, text: &str) -> bool {
+        text.rsplitn(3, '/')
+            .zip([&self.name, &self.namespace, &self.context])
+            .all(|(given, own)| given == own)
+    }
 }
 
 /// The spelling that `needs` takes.
@@ -83,7 +92,7 @@ impl Release {
                 Diagnostic::new(format!("the release `{name}` has no `chart`")).at(spec.span_of("name"))
             );
         };
-        let context = spec.text("kubeContext").unwrap_or(&file.environment.kube_context).to_owned();
+        let context = spec.text("kubeContext").unwrap_or(file.kube_context()).to_owned();
         let id = ReleaseId { context, namespace: text("namespace"), name };
 
         let own = spec.entries_of("labels").iter();
@@ -96,6 +105,21 @@ impl Release {
 
         let (needs, installed) = (Need::all_of(&spec), spec.flag("installed").unwrap_or(true));
         Ok(Self { id, chart, labels, needs, installed, spec, file })
+    }
+
+    /// The one release that `text` names.
+    pub fn find<'all>(releases: &'all [Arc<Self>], text: &str) -> Result<&'all Arc<Self>> {
+        let found: Vec<_> = releases.iter().filter(|release| release.id.is_spelt(text)).collect();
+        let Some(last) = found.last() else {
+            let names = releases.iter().map(|release| &release.id.name);
+            return Err(Diagnostic::new(format!("there is no release `{text}`")).suggest(text, names));
+        };
+        if found.iter().any(|other| other.id != last.id) {
+            let spellings: Vec<_> = found.iter().map(|release| format!("`{}`", release.id)).collect();
+            let error = Diagnostic::new(format!("several releases are named `{text}`"));
+            return Err(error.help(format!("write one of {}", spellings.join(", "))));
+        }
+        Ok(last)
     }
 
     pub fn span(&self) -> &Span {
@@ -127,6 +151,10 @@ impl Release {
     pub fn repository(&self) -> Option<(Repository<'_>, &str)> {
         let (name, rest) = self.chart.split_once('/')?;
         Some((self.file.repositories().find(|repository| repository.name() == name)?, rest))
+    }
+
+    pub fn has_late_values(&self) -> bool {
+        self.spec.items_of("values").iter().any(|item| matches!(item.data, Data::Late(_)))
     }
 
     /// Whether its `condition` holds in the environment's values.

@@ -1,0 +1,96 @@
+//! Works out an environment's values from a file's `environments` and `values`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::inputs::{Effects, Missing};
+use super::template_data;
+use crate::diagnostic::{Locate, Result, Source};
+use crate::hcl;
+use crate::model::Environment;
+use crate::value::{Merge, Value};
+use crate::yaml::Node;
+
+pub struct EnvironmentReader<'a> {
+    pub effects: &'a Effects<'a>,
+    pub dir: &'a Path,
+    /// What earlier parts and the caller have settled. Templated values files see this.
+    pub known: &'a Environment,
+}
+
+impl EnvironmentReader<'_> {
+    /// The known environment with what `state` adds to it.
+    pub fn read(&self, state: &Node, helm_binary: &str) -> Result<Environment> {
+        let mut environment = self.known.clone();
+        let strict = Missing::new("values file", &[]);
+        environment.defaults.merge(&self.values(state.items_of("values"), &strict)?, Merge::Replace);
+        let Some(spec) = state.get("environments").and_then(|all| all.get(&environment.name)) else {
+            return Ok(environment);
+        };
+        let missing = Missing::new("environment values file", &[spec, state]);
+        environment.defaults.merge(&self.values(spec.items_of("defaults"), &missing)?, Merge::Replace);
+
+        let (mut hcl_files, mut secrets) = (Vec::new(), Value::empty_map());
+        let inputs = self.effects.inputs();
+        for entry in spec.items_of("secrets") {
+            for path in inputs.find(entry.as_text().unwrap_or_default(), &entry.span, self.dir, &missing)? {
+                let plain = inputs.secrets.decrypt(&path, helm_binary).at(&entry.span)?;
+                match is_hcl(&path) {
+                    true => hcl_files.push(plain),
+                    false => secrets.merge(&inputs.parse_values(&plain)?, Merge::Replace),
+                }
+            }
+        }
+        let first_wins = spec.text("mergeStrategy") == Some("fallback");
+        let mut values = self.layers(spec.items_of("values"), hcl_files, first_wins, &missing)?;
+        values.merge(&secrets, Merge::Replace);
+        environment.values.merge(&values, Merge::Sparse);
+        if environment.kube_context.is_empty() {
+            environment.kube_context = spec.text("kubeContext").unwrap_or_default().into();
+        }
+        Ok(environment)
+    }
+
+    /// A list of files and maps, merged so that the last wins.
+    pub fn values(&self, entries: &[Node], missing: &Missing) -> Result<Value> {
+        self.layers(entries, Vec::new(), false, missing)
+    }
+
+    fn layers(
+        &self,
+        entries: &[Node],
+        mut hcl_files: Vec<Arc<Source>>,
+        first_wins: bool,
+        missing: &Missing,
+    ) -> Result<Value> {
+        let inputs = self.effects.inputs();
+        let add = |merged: &Value, next: Value| match first_wins {
+            true => next.merged(merged, Merge::Sparse),
+            false => merged.merged(&next, Merge::Replace),
+        };
+        let mut merged = Value::empty_map();
+        for entry in entries {
+            let Some(name) = entry.as_text() else {
+                merged = add(&merged, entry.to_value());
+                continue;
+            };
+            for path in inputs.find(name, &entry.span, self.dir, missing)? {
+                let source = inputs.read(&path).at(&entry.span)?;
+                if is_hcl(&path) {
+                    hcl_files.push(source);
+                    continue;
+                }
+                let known = self.known.merged_values();
+                let seen = if first_wins { merged.merged(&known, Merge::Replace) } else { known };
+                let data = template_data::state(self.known, "", seen);
+                merged =
+                    add(&merged, inputs.parse_values(&inputs.render_values(source, &data, self.effects)?)?);
+            }
+        }
+        Ok(if hcl_files.is_empty() { merged } else { add(&merged, hcl::evaluate(&hcl_files)?) })
+    }
+}
+
+fn is_hcl(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "hcl")
+}

@@ -1,0 +1,164 @@
+//! Decides with which environment a nested file is loaded, above all one that lacks the chosen environment.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::DEFAULT_ENVIRONMENT;
+use super::parts::{Given, PartReader, Reading, Role, State};
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::model::Environment;
+use crate::paths;
+use crate::value::{Merge, Value};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum MissingEnvironment {
+    /// Load the file with its parent's values and kubeContext
+    Inherit,
+    /// Leave the file out, as Helmfile does
+    Skip,
+    /// Stop with an error
+    Fail,
+}
+
+/// What a policy is told about a file.
+pub struct NestedFile<'a> {
+    pub path: &'a Path,
+    pub parent: Option<&'a Path>,
+    pub declared: &'a [String],
+    pub environment: &'a str,
+    pub parent_values: &'a Value,
+}
+
+pub enum Answer {
+    /// Do as Helmfile does.
+    Own,
+    Inherit,
+    Skip,
+    Fail,
+    As {
+        environment: Option<String>,
+        values: Value,
+    },
+}
+
+pub struct Policy<'a> {
+    /// Ask about every nested file, not only those that lack the environment.
+    pub all: bool,
+    pub ask: &'a dyn Fn(&NestedFile) -> Result<Answer>,
+}
+
+/// A file about to be loaded, and what its surroundings offer it.
+pub struct Candidate<'a> {
+    pub source: &'a Arc<Source>,
+    pub parent: Option<&'a Path>,
+    /// What Helmfile would give it.
+    pub own: Given,
+    /// Helmfile loads a file with no environments at all if it is given any values.
+    pub given_values: bool,
+    /// What it gets if it inherits.
+    pub inherited: Given,
+}
+
+pub enum Verdict {
+    Loaded(State),
+    /// Left out; `chosen` if a flag or a policy said so.
+    Skipped {
+        chosen: bool,
+    },
+    Refused,
+}
+
+impl Candidate<'_> {
+    /// Returns the environments that the file declares too, as far as they are known after an error.
+    pub fn load(&self, reader: &PartReader, policy: Option<&Policy>) -> (Vec<String>, Result<Verdict>) {
+        let name = &self.own.below.name;
+        let ask_always = policy.is_some_and(|policy| policy.all) && self.parent.is_some();
+        let Reading { mut declared, state: own } = self.read(reader, &self.own, Role::Candidate);
+        if own.is_err() && (ask_always || !declared.contains(name)) {
+            // It may have failed for want of its parent's values, before it came to its environments.
+            let probe = self.read(reader, &self.inherited, Role::Candidate);
+            declared = probe.declared;
+            if let Err(error) = probe.state {
+                return (declared, Err(error));
+            }
+        }
+        let verdict = self.decide(reader, policy, ask_always, &declared, own);
+        (declared, verdict)
+    }
+
+    fn decide(
+        &self,
+        reader: &PartReader,
+        policy: Option<&Policy>,
+        ask_always: bool,
+        declared: &[String],
+        own: Result<Option<State>>,
+    ) -> Result<Verdict> {
+        let name = &self.own.below.name;
+        let lacks = !declared.contains(name);
+        let helmfile_loads =
+            !lacks || name == DEFAULT_ENVIRONMENT || (declared.is_empty() && self.given_values);
+        let flag = reader.options.missing_environment.filter(|_| lacks);
+        let asked = flag.is_none() && (ask_always || (lacks && !(helmfile_loads && self.parent.is_none())));
+        let answer = match (flag, policy) {
+            (Some(MissingEnvironment::Inherit), _) => Answer::Inherit,
+            (Some(MissingEnvironment::Skip), _) => Answer::Skip,
+            (Some(MissingEnvironment::Fail), _) => Answer::Fail,
+            (None, Some(policy)) if asked => (policy.ask)(&NestedFile {
+                path: &self.source.path,
+                parent: self.parent,
+                declared,
+                environment: name,
+                parent_values: &self.inherited.below.values,
+            })?,
+            (None, _) => Answer::Own,
+        };
+        // Only a policy for all files may drop one that Helmfile would deploy.
+        let may_drop = !helmfile_loads || (ask_always && asked);
+        let state = match answer {
+            Answer::Skip if may_drop => return Ok(Verdict::Skipped { chosen: true }),
+            Answer::Fail if may_drop => return Ok(Verdict::Refused),
+            Answer::Inherit => self.read(reader, &self.inherited, Role::Chosen).state?,
+            Answer::As { environment, values } => {
+                self.read_as(reader, environment.as_ref().unwrap_or(name), &values)?
+            }
+            _ if !helmfile_loads => None,
+            _ if lacks && self.parent.is_some() => own.map_err(|error| {
+                error.help("this file loads with its parent's values: pass --missing-environment inherit")
+            })?,
+            _ => own?,
+        };
+        Ok(state.map_or(Verdict::Skipped { chosen: false }, Verdict::Loaded))
+    }
+
+    fn read(&self, reader: &PartReader, given: &Given, role: Role) -> Reading {
+        reader.effects.rewind();
+        reader.read(self.source, given, role)
+    }
+
+    fn read_as(&self, reader: &PartReader, name: &str, values: &Value) -> Result<Option<State>> {
+        let below =
+            Environment { kube_context: self.inherited.below.kube_context.clone(), ..Environment::new(name) };
+        let mut above = self.inherited.above.clone();
+        above.values = values.merged(&above.values, Merge::Sparse);
+        let given = Given { below, above };
+        let Reading { declared, state } = self.read(reader, &given, Role::Chosen);
+        if name != self.own.below.name
+            && name != DEFAULT_ENVIRONMENT
+            && !declared.iter().any(|known| known == name)
+        {
+            let path = paths::show(&self.source.path);
+            let message =
+                format!("the environment policy loads {path} as `{name}`, which it does not declare");
+            return Err(Diagnostic::new(message).note(declares(&declared)).suggest(name, &declared));
+        }
+        Ok(state?.map(|state| State { environment: state.environment.under(&given.above), ..state }))
+    }
+}
+
+pub fn declares(declared: &[String]) -> String {
+    match declared {
+        [] => "it declares no environments".into(),
+        names => format!("it declares: {}", names.join(", ")),
+    }
+}

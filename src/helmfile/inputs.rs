@@ -1,0 +1,213 @@
+//! Reads, renders and decrypts the user's files, doing each piece of work once.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
+use crate::fetch::{self, Fetcher};
+use crate::process::Command;
+use crate::secrets::Secrets;
+use crate::sync::lock;
+use crate::template::{Context, Data, Exec, Host, Templates};
+use crate::value::Value;
+use crate::yaml::{self, Dialect, Node};
+use crate::{log, paths};
+
+#[derive(Default)]
+pub struct Inputs {
+    pub templates: Templates,
+    pub fetcher: Arc<Fetcher>,
+    pub secrets: Secrets,
+    files: Mutex<HashMap<PathBuf, CachedFile>>,
+}
+
+struct CachedFile {
+    source: Arc<Source>,
+    values: Option<Value>,
+}
+
+impl Inputs {
+    /// Reads afresh, since a hook may have changed the file, but keeps what was made of an unchanged one.
+    pub fn read(&self, path: &Path) -> Result<Arc<Source>> {
+        let source = Source::read(path)?;
+        let mut files = lock(&self.files);
+        if let Some(known) = files.get(path).filter(|known| known.source.text == source.text) {
+            return Ok(known.source.clone());
+        }
+        files.insert(path.into(), CachedFile { source: source.clone(), values: None });
+        Ok(source)
+    }
+
+    /// Renders a values file if its name says that it is a template.
+    pub fn render_values(&self, source: Arc<Source>, data: &Data, host: &dyn Host) -> Result<Arc<Source>> {
+        if !is_template(&source.path) {
+            return Ok(source);
+        }
+        self.templates.render(&source.whole(), &Context { data, dir: paths::parent(&source.path), host })
+    }
+
+    /// The map in a values file.
+    pub fn parse_values(&self, source: &Arc<Source>) -> Result<Value> {
+        let is_current = |known: &&mut CachedFile| Arc::ptr_eq(&known.source, source);
+        if let Some(CachedFile { values: Some(values), .. }) =
+            lock(&self.files).get_mut(&source.path).filter(is_current)
+        {
+            return Ok(values.clone());
+        }
+        let values = parse_map(source, Dialect::Helmfile)?;
+        if let Some(known) = lock(&self.files).get_mut(&source.path).filter(is_current) {
+            known.values = Some(values.clone());
+        }
+        Ok(values)
+    }
+
+    /// The files that a name or pattern stands for. None, where `missing` lets that pass.
+    pub fn find(&self, name: &str, place: &Span, dir: &Path, missing: &Missing) -> Result<Vec<PathBuf>> {
+        let found = if fetch::is_remote(name) {
+            let local = match missing.ignore_git_branch {
+                true => self.fetcher.locate_optional(name),
+                false => self.fetcher.locate(name).map(Some),
+            };
+            local.and_then(|local| local.map_or(Ok(vec![]), |path| paths::glob(dir, &path.to_string_lossy())))
+        } else {
+            paths::glob(dir, name)
+        };
+        let found = found.at(place)?;
+        if found.is_empty() {
+            missing.report(name, place, dir)?;
+        }
+        Ok(found)
+    }
+}
+
+pub fn is_template(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "gotmpl")
+}
+
+pub fn parse_map(source: &Arc<Source>, dialect: Dialect) -> Result<Value> {
+    match yaml::parse_documents(&source.whole(), dialect)
+        .map_err(|error| hint_at_templates(error, source))?
+        .first()
+    {
+        Some(node) if node.is_map() => Ok(node.to_value()),
+        Some(node) if !node.is_null() => {
+            Err(Diagnostic::new(format!("values must be a map, but this is {}", node.kind())).at(&node.span))
+        }
+        _ => Ok(Value::empty_map()),
+    }
+}
+
+fn hint_at_templates(error: Diagnostic, source: &Source) -> Diagnostic {
+    if source.rendering.is_some() || !source.text.contains("{{") {
+        return error;
+    }
+    error.help("Go templates in a values file are rendered only if its name ends in `.gotmpl`")
+}
+
+/// What to do about a file that is not there.
+pub struct Missing<'spec> {
+    what: &'static str,
+    handler: &'spec str,
+    ignore_git_branch: bool,
+}
+
+impl<'spec> Missing<'spec> {
+    /// Takes each setting from the first of `specs` that has it.
+    pub fn new(what: &'static str, specs: &[&'spec Node]) -> Self {
+        let config = specs.iter().find_map(|spec| spec.get("missingFileHandlerConfig"));
+        Self {
+            what,
+            handler: specs.iter().find_map(|spec| spec.text("missingFileHandler")).unwrap_or("Error"),
+            ignore_git_branch: config.and_then(|config| config.flag("ignoreMissingGitBranch")) == Some(true),
+        }
+    }
+
+    fn report(&self, name: &str, place: &Span, dir: &Path) -> Result<()> {
+        let name = if fetch::is_remote(name) { fetch::http::show(name) } else { name.to_owned() };
+        let skipping = format!("skipping the missing {} `{name}`", self.what);
+        match self.handler {
+            "Warn" => log::warn(&Diagnostic::new(skipping).at(place)),
+            "Info" => log::info(skipping),
+            "Debug" => log::debug(|| skipping),
+            _ => {
+                let path = paths::join(dir, &name);
+                let siblings = paths::glob(paths::parent(&path), "*").unwrap_or_default();
+                let names = siblings.iter().filter_map(|sibling| sibling.file_name()?.to_str());
+                return Err(Diagnostic::new(format!("the {} `{name}` does not exist", self.what))
+                    .at(place)
+                    .note(format!("the path starts from {}", dir.display()))
+                    .suggest(&path.file_name().unwrap_or_default().to_string_lossy(), names));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Carries out what templates ask of the world.
+pub struct Effects<'inputs> {
+    inputs: &'inputs Inputs,
+    postponing: bool,
+    postponed: AtomicBool,
+    /// Each command's results so far, and how many of them the present reading has used.
+    results: Mutex<HashMap<Exec, (Vec<Result<String>>, usize)>>,
+}
+
+impl<'inputs> Effects<'inputs> {
+    pub fn new(inputs: &'inputs Inputs) -> Self {
+        Self { inputs, postponing: false, postponed: false.into(), results: Mutex::default() }
+    }
+
+    /// Refuses whatever could depend on what the run has yet to deploy.
+    pub fn postponing(inputs: &'inputs Inputs) -> Self {
+        Self { postponing: true, ..Self::new(inputs) }
+    }
+
+    pub fn inputs(&self) -> &'inputs Inputs {
+        self.inputs
+    }
+
+    pub fn postponed_something(&self) -> bool {
+        self.postponed.load(Ordering::Relaxed)
+    }
+
+    /// The same files are about to be read again: answer their commands from the earlier reading.
+    pub fn rewind(&self) {
+        lock(&self.results).values_mut().for_each(|(_, used)| *used = 0);
+    }
+
+    fn postpone<T>(&self) -> Result<T> {
+        self.postponed.store(true, Ordering::Relaxed);
+        Err(Diagnostic::new("this waits for the release's turn"))
+    }
+}
+
+impl Host for Effects<'_> {
+    fn exec(&self, call: &Exec) -> Result<String> {
+        if self.postponing {
+            return self.postpone();
+        }
+        let mut results = lock(&self.results);
+        let (results, used) = results.entry(call.clone()).or_default();
+        if *used == results.len() {
+            let variables = call.env.iter().map(|(name, value)| (name.into(), Some(value.into())));
+            let mut command = Command::new(&call.command).args(&call.args).dir(&call.dir);
+            if let Some(input) = &call.stdin {
+                command = command.stdin(input.as_str());
+            }
+            results.push(command.envs(variables.collect()).run().map(|output| output.stdout_text()));
+        }
+        *used += 1;
+        results[*used - 1].clone()
+    }
+
+    fn expand_references(&self, value: &Value, dir: &Path) -> Result<Value> {
+        let mut reads_cluster = false;
+        value.for_each_string(&mut |text| reads_cluster |= text.contains("ref+k8s:"));
+        if self.postponing && reads_cluster {
+            return self.postpone();
+        }
+        self.inputs.secrets.expand_references(value, dir)
+    }
+}

@@ -1,0 +1,57 @@
+//! Loads Helmfile YAML into the model: parts, bases, environments, nested files and values.
+
+mod assign;
+mod environment;
+mod inheritance;
+mod inputs;
+mod overlay;
+mod parts;
+mod release;
+mod script_file;
+pub mod template_data;
+mod tree;
+mod values;
+
+use std::path::PathBuf;
+
+pub use assign::parse_state_values;
+pub use inheritance::{Answer, MissingEnvironment, NestedFile, Policy};
+pub use inputs::{Effects, Inputs};
+pub use release::resolve as resolve_release;
+pub use script_file::ScriptFile;
+pub use tree::Loader;
+pub use values::ReleaseValues;
+
+use crate::model::Selector;
+use crate::value::Value;
+
+/// What the command line says about loading.
+#[derive(Clone)]
+pub struct Options {
+    pub environment: String,
+    /// Top-level keys that the command line sets in every file, each with its flag.
+    pub forced: Vec<Forced>,
+    pub selectors: Vec<Selector>,
+    pub state_values_files: Vec<PathBuf>,
+    /// Where those files' paths start: as in Helmfile, beside the top file.
+    pub state_values_dir: PathBuf,
+    pub state_values: Value,
+    pub sequential: bool,
+    pub missing_environment: Option<MissingEnvironment>,
+}
+
+#[derive(Clone)]
+pub struct Forced {
+    pub key: &'static str,
+    pub flag: &'static str,
+    pub value: String,
+}
+
+impl Options {
+    fn namespace(&self) -> &str {
+        self.forced.iter().find(|forced| forced.key == "namespace").map_or("", |forced| &forced.value)
+    }
+}
+
+/// The environment that every file has, declared or not.
+pub const DEFAULT_ENVIRONMENT: &str = "default";

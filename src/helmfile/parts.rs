@@ -1,0 +1,173 @@
+//! Reads one helmfile: its `---` parts in turn, each with its bases, and each seeing the values of those before.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::environment::EnvironmentReader;
+use super::inputs::{Effects, is_template};
+use super::overlay::{Lists, overlay, overlay_on_base};
+use super::{DEFAULT_ENVIRONMENT, Options, template_data};
+use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
+use crate::model::Environment;
+use crate::model::schema::STATE;
+use crate::template::Context;
+use crate::yaml::{self, Dialect, Node};
+use crate::{fetch, paths};
+
+/// The values with which a file is read.
+#[derive(Clone)]
+pub struct Given {
+    /// Lies under the file's own environment.
+    pub below: Environment,
+    /// Is laid over it again before each part.
+    pub above: Environment,
+}
+
+impl Given {
+    pub fn nothing(name: &str) -> Self {
+        Self { below: Environment::new(name), above: Environment::new(name) }
+    }
+}
+
+pub struct State {
+    pub spec: Node,
+    pub environment: Environment,
+}
+
+/// How far the reading of a file got.
+pub struct Reading {
+    /// The environments of the parts that were read.
+    pub declared: Vec<String>,
+    /// `None` where it stopped because the file has environments, but not the chosen one.
+    pub state: Result<Option<State>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Stop, as Helmfile does, once the file turns out to lack the environment.
+    Candidate,
+    Chosen,
+    Base,
+}
+
+pub struct PartReader<'a> {
+    pub effects: &'a Effects<'a>,
+    pub options: &'a Options,
+    /// The helmfile's folder. Paths in its bases start here too.
+    pub dir: &'a Path,
+}
+
+impl PartReader<'_> {
+    pub fn read(&self, source: &Arc<Source>, given: &Given, role: Role) -> Reading {
+        let mut declared = Vec::new();
+        let state = self.read_parts(source, given, role, &mut declared);
+        Reading { declared, state }
+    }
+
+    fn read_parts(
+        &self,
+        source: &Arc<Source>,
+        given: &Given,
+        role: Role,
+        declared: &mut Vec<String>,
+    ) -> Result<Option<State>> {
+        let mut spec = Node::map(vec![], &source.span(0..0));
+        let mut environment = given.below.clone();
+        // An inherited context only stands in until the file names its own.
+        let inherited_context = std::mem::take(&mut environment.kube_context);
+        let parts = split(source);
+        for (index, part) in parts.iter().enumerate() {
+            let known = environment.under(&given.above);
+            let part = self.read_part(part, &with_context(known.clone(), &inherited_context), role)?;
+            overlay(&mut spec, &part, &STATE, Lists::Replace);
+            *declared = spec.entries_of("environments").iter().map(|entry| entry.key.to_string()).collect();
+            let lacks =
+                !declared.is_empty() && !declared.contains(&known.name) && known.name != DEFAULT_ENVIRONMENT;
+            if lacks && role == Role::Candidate {
+                return Ok(None);
+            }
+            // The file that names a base reads the base's environments itself.
+            if role != Role::Base || index + 1 < parts.len() {
+                let forced = self.options.forced.iter().find(|forced| forced.key == "helmBinary");
+                let helm = forced.map(|forced| &*forced.value).or(spec.text("helmBinary")).unwrap_or("helm");
+                environment = EnvironmentReader { effects: self.effects, dir: self.dir, known: &known }
+                    .read(&part, helm)?;
+            }
+        }
+        Ok(Some(State { spec, environment: with_context(environment, &inherited_context) }))
+    }
+
+    fn read_part(&self, text: &Span, known: &Environment, role: Role) -> Result<Node> {
+        let own = self.parse(text, known)?;
+        let mut merged = Node::map(vec![], &own.span);
+        for entry in own.items_of("bases") {
+            if role == Role::Base {
+                return Err(Diagnostic::new("a base cannot have `bases` of its own")
+                    .at(&entry.span)
+                    .help("list both in the helmfile that uses them"));
+            }
+            overlay_on_base(&mut merged, &self.read_base(entry, known).at(&entry.span)?);
+        }
+        overlay_on_base(&mut merged, &own);
+        Ok(merged)
+    }
+
+    fn read_base(&self, entry: &Node, known: &Environment) -> Result<Node> {
+        let (inputs, name) = (self.effects.inputs(), entry.as_text().unwrap_or_default());
+        let path =
+            if fetch::is_remote(name) { inputs.fetcher.locate(name)? } else { paths::join(self.dir, name) };
+        let given = Given { below: known.clone(), ..Given::nothing(&known.name) };
+        let state = self.read(&inputs.read(&path)?, &given, Role::Base).state?;
+        Ok(state.map_or_else(|| Node::map(vec![], &entry.span), |state| state.spec))
+    }
+
+    fn parse(&self, text: &Span, known: &Environment) -> Result<Node> {
+        if is_template(&text.source.path)
+            || std::env::var("HELMFILE_RENDER_YAML").is_ok_and(|value| value == "true")
+        {
+            let data = template_data::state(known, self.options.namespace(), known.merged_values());
+            let context = Context { data: &data, dir: self.dir, host: self.effects };
+            return parse_state(&self.effects.inputs().templates.render(text, &context)?.whole());
+        }
+        parse_state(text).map_err(|error| match has_unquoted_template(text) {
+            true => error.help(
+                "this file holds Go templates, which are rendered only if its name ends in `.gotmpl` \
+                 or HELMFILE_RENDER_YAML=true is set",
+            ),
+            false => error,
+        })
+    }
+}
+
+fn with_context(mut environment: Environment, fallback: &str) -> Environment {
+    if environment.kube_context.is_empty() {
+        environment.kube_context = fallback.into();
+    }
+    environment
+}
+
+fn parse_state(text: &Span) -> Result<Node> {
+    let mut state = Node::map(vec![], text);
+    for document in yaml::parse_documents(text, Dialect::Helmfile)? {
+        overlay(&mut state, &STATE.check(&document)?, &STATE, Lists::Append);
+    }
+    Ok(state)
+}
+
+fn has_unquoted_template(text: &Span) -> bool {
+    text.text()
+        .lines()
+        .any(|line| line.split_once("{{").is_some_and(|(before, _)| !before.contains(['"', '\'', '#'])))
+}
+
+/// Splits by text, before any rendering, as Helmfile does.
+fn split(source: &Arc<Source>) -> Vec<Span> {
+    const SEPARATOR: &str = "\n---\n";
+    let mut start = 0;
+    let span = |part: &str| {
+        let span = source.span(start..start + part.len());
+        start += part.len() + SEPARATOR.len();
+        span
+    };
+    source.text.split(SEPARATOR).map(span).collect()
+}

@@ -1,0 +1,314 @@
+//! Walks from the top files down through `helmfiles`, and gathers the project.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::environment::EnvironmentReader;
+use super::inheritance::{Candidate, Policy, Verdict, declares};
+use super::inputs::{Effects, Inputs, Missing};
+use super::overlay::inherit_keys;
+use super::parts::{Given, PartReader, State};
+use super::{DEFAULT_ENVIRONMENT, Options, release};
+use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
+use crate::model::{Environment, LeftOut, Order, Project, Selector, StateFile};
+use crate::yaml::Node;
+use crate::{fetch, log, paths};
+
+pub struct Loader {
+    pub inputs: Arc<Inputs>,
+    pub options: Options,
+    pub project: Project,
+    /// Every environment declared so far.
+    environments: BTreeSet<String>,
+    /// Files that lack the environment. They wait, because a misspelt environment is the better report.
+    notices: Vec<Diagnostic>,
+    refusals: Vec<Diagnostic>,
+    /// The files being loaded, outermost first.
+    open: Vec<PathBuf>,
+}
+
+/// What the files at one path get from whoever names them.
+struct Caller<'a> {
+    parent: Option<&'a Path>,
+    place: Option<&'a Span>,
+    own: Given,
+    given_values: bool,
+    inherited: Given,
+    selectors: Vec<Selector>,
+    /// The parent's spec, and the keys that the entry's `inherits` takes from it.
+    inherits: Option<(&'a Node, Vec<String>)>,
+    policy: Option<&'a Policy<'a>>,
+}
+
+impl Loader {
+    pub fn new(inputs: Arc<Inputs>, options: Options) -> Self {
+        let (environments, notices, refusals, open) = Default::default();
+        Self { inputs, options, project: Project::default(), environments, notices, refusals, open }
+    }
+
+    pub fn declare_environments(&mut self, names: impl IntoIterator<Item = String>) {
+        self.environments.extend(names);
+    }
+
+    /// Loads a file or a folder of files, or with no `name` the default ones in `dir`. Returns the top files.
+    /// `outer` is the environment that a script has declared for them.
+    pub fn load(
+        &mut self,
+        dir: &Path,
+        name: Option<&str>,
+        outer: Option<&Environment>,
+        policy: Option<&Policy>,
+    ) -> Result<Vec<Arc<StateFile>>> {
+        let below = outer.cloned().unwrap_or_else(|| Environment::new(&self.options.environment));
+        let own = Given { below, above: self.command_line_values()? };
+        let caller = Caller {
+            parent: None,
+            place: None,
+            given_values: outer.is_some() || self.has_command_line_values(),
+            inherited: own.clone(),
+            own,
+            selectors: self.options.selectors.clone(),
+            inherits: None,
+            policy,
+        };
+        let sources = match name {
+            Some("-") => vec![read_stdin(dir)?],
+            Some(name) if fetch::is_remote(name) => self.sources_at(&self.inputs.fetcher.locate(name)?)?,
+            Some(name) => self.sources_at(&paths::join(dir, name))?,
+            None => self.sources_at(&default_path(dir)?)?,
+        };
+        let (order, files) = self.load_all(&sources, &caller)?;
+        self.project.orders.push(order);
+        Ok(files)
+    }
+
+    /// Ends the loading, whose outcome so far is `loaded`, and says what was left out.
+    pub fn finish(&mut self, loaded: Result<()>) -> Result<Project> {
+        let name = &self.options.environment;
+        // Like Helmfile, take any name where values come from the command line and no file has environments.
+        let takes_any = self.environments.is_empty() && (loaded.is_err() || self.has_command_line_values());
+        if name != DEFAULT_ENVIRONMENT && !self.environments.contains(name) && !takes_any {
+            self.environments.insert(DEFAULT_ENVIRONMENT.into());
+            let known = self.environments.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let unknown = Diagnostic::new(format!("the environment `{name}` is not declared"))
+                .note(format!("the known environments are: {known}"))
+                .suggest(name, &self.environments);
+            // Loading may have stopped before it came to the file that declares it.
+            return Err(match loaded {
+                Ok(()) => unknown,
+                Err(error) => unknown.and(error),
+            });
+        }
+        loaded?;
+        Diagnostic::all(self.refusals.drain(..))?;
+        self.notices.iter().for_each(log::warn);
+        Ok(std::mem::take(&mut self.project))
+    }
+
+    fn has_command_line_values(&self) -> bool {
+        !self.options.state_values_files.is_empty()
+            || self.options.state_values.as_map().is_some_and(|values| !values.is_empty())
+    }
+
+    pub(super) fn command_line_values(&self) -> Result<Environment> {
+        let place = Span::named("--state-values-file");
+        let files =
+            self.options.state_values_files.iter().map(|path| Node::new(&*path.to_string_lossy(), &place));
+        let dir = self.options.state_values_dir.as_path();
+        let values = self.given_values(&files.collect::<Vec<_>>(), dir, &self.options.environment)?;
+        Ok(Environment { overrides: self.options.state_values.clone(), ..values })
+    }
+
+    fn given_values(&self, entries: &[Node], dir: &Path, name: &str) -> Result<Environment> {
+        let known = Environment::new(name);
+        let reader = EnvironmentReader { effects: &Effects::new(&self.inputs), dir, known: &known };
+        Ok(Environment { values: reader.values(entries, &Missing::new("values file", &[]))?, ..known })
+    }
+
+    fn sources_at(&self, path: &Path) -> Result<Vec<Arc<Source>>> {
+        if !path.is_dir() {
+            return Ok(vec![self.inputs.read(path)?]);
+        }
+        let mut files = [paths::glob(path, "*.y*ml")?, paths::glob(path, "*.y*ml.gotmpl")?].concat();
+        files.sort();
+        files.iter().map(|file| self.inputs.read(file)).collect()
+    }
+
+    fn load_all(&mut self, sources: &[Arc<Source>], caller: &Caller) -> Result<(Order, Vec<Arc<StateFile>>)> {
+        let (mut orders, mut files) = (Vec::new(), Vec::new());
+        for source in sources {
+            if let Some(file) = self.read_file(source, caller)? {
+                orders.push(self.add_file(&file, caller.policy)?);
+                files.push(file);
+            }
+        }
+        Ok((if self.options.sequential { Order::Sequence(orders) } else { Order::Parallel(orders) }, files))
+    }
+
+    fn read_file(&mut self, source: &Arc<Source>, caller: &Caller) -> Result<Option<Arc<StateFile>>> {
+        let (path, dir) = (&source.path, paths::parent(&source.path));
+        if self.open.contains(path) {
+            let chain =
+                self.open.iter().skip_while(|open| *open != path).chain([path]).map(|path| paths::show(path));
+            return Err(Diagnostic::new(format!(
+                "helmfiles include each other: {}",
+                chain.collect::<Vec<_>>().join(" -> ")
+            )));
+        }
+        let candidate = Candidate {
+            source,
+            parent: caller.parent,
+            own: caller.own.clone(),
+            given_values: caller.given_values,
+            inherited: caller.inherited.clone(),
+        };
+        let reader = PartReader { effects: &Effects::new(&self.inputs), options: &self.options, dir };
+        let (declared, verdict) = candidate.load(&reader, caller.policy);
+        self.environments.extend(declared.iter().cloned());
+        let (shown, name) = (paths::show(path), &caller.own.below.name);
+        let about = |message: String| {
+            let diagnostic = Diagnostic::new(message).note(declares(&declared));
+            caller.place.into_iter().fold(diagnostic, Diagnostic::at)
+        };
+        let remedy = format!(
+            "declare `{name}` in it, or pass --missing-environment inherit to give it its parent's values"
+        );
+        match verdict? {
+            Verdict::Loaded(mut state) => {
+                if let Some((parent, keys)) = &caller.inherits {
+                    inherit_keys(&mut state.spec, parent, keys);
+                }
+                return self.new_file(path, dir, state, caller.selectors.clone()).map(Some);
+            }
+            Verdict::Skipped { chosen: true } => {
+                log::info(format!("leaving out {shown} in the environment `{name}`"))
+            }
+            Verdict::Skipped { chosen: false } => {
+                self.notices
+                    .push(about(format!("{shown} is left out: it has no environment `{name}`")).help(remedy));
+            }
+            Verdict::Refused if declared.contains(name) => {
+                self.refusals.push(about(format!("the environment policy refuses {shown}")));
+            }
+            Verdict::Refused => {
+                self.refusals.push(about(format!("{shown} has no environment `{name}`")).help(remedy))
+            }
+        }
+        self.project.left_out.push(LeftOut { path: path.clone(), by_selector: false });
+        Ok(None)
+    }
+
+    pub(super) fn new_file(
+        &self,
+        path: &Path,
+        dir: &Path,
+        State { mut spec, environment }: State,
+        selectors: Vec<Selector>,
+    ) -> Result<Arc<StateFile>> {
+        for forced in &self.options.forced {
+            let clashes = spec.text(forced.key).is_some_and(|own| own != forced.value);
+            if clashes && !forced.key.ends_with("Binary") {
+                let message = format!("{} contradicts the file's top-level `{}`", forced.flag, forced.key);
+                return Err(Diagnostic::new(message).at(spec.span_of(forced.key)).help("keep one of them"));
+            }
+            spec.insert(forced.key, Node::new(forced.value.as_str(), &Span::named(forced.flag)));
+        }
+        let values = environment.merged_values();
+        Ok(Arc::new(StateFile { path: path.into(), dir: dir.into(), spec, environment, values, selectors }))
+    }
+
+    /// Adds a file's nested files, and then its own releases.
+    fn add_file(&mut self, file: &Arc<StateFile>, policy: Option<&Policy>) -> Result<Order> {
+        self.open.push(file.path.clone());
+        let entries = file.spec.items_of("helmfiles").iter();
+        let nested: Result<Vec<_>> =
+            entries.map(|entry| self.load_entry(entry, file, policy).at(&entry.span)).collect();
+        self.open.pop();
+        let mut sequence = nested?;
+        let effects = Effects::new(&self.inputs);
+        for spec in file.spec.items_of("releases") {
+            self.project.releases.push(Arc::new(release::resolve(spec, file, &effects)?));
+        }
+        self.project.files.push(file.clone());
+        sequence.push(Order::File(file.clone()));
+        Ok(Order::Sequence(sequence))
+    }
+
+    fn load_entry(&mut self, entry: &Node, parent: &StateFile, policy: Option<&Policy>) -> Result<Order> {
+        let Some(pattern) = entry.text("path") else {
+            return Err(Diagnostic::new("this entry has no `path`"));
+        };
+        let place = entry.span_of("path");
+        let found =
+            self.inputs.find(pattern, place, &parent.dir, &Missing::new("helmfile", &[&parent.spec]))?;
+        let Some(selectors) = self.selectors_of(entry, parent)? else {
+            self.project.left_out.extend(found.into_iter().map(|path| LeftOut { path, by_selector: true }));
+            return Ok(Order::Sequence(vec![]));
+        };
+        let name = &parent.environment.name;
+        let above = self.given_values(entry.items_of("values"), &parent.dir, name)?;
+        let inherited = Given {
+            below: Environment {
+                values: parent.values.clone(),
+                kube_context: parent.kube_context().into(),
+                ..Environment::new(name)
+            },
+            above: above.under(&self.command_line_values()?),
+        };
+        let inherits = entry.texts("inherits");
+        let inherits_environment = inherits.iter().any(|key| key == "environments");
+        let below = if inherits_environment { parent.environment.clone() } else { Environment::new(name) };
+        let caller = Caller {
+            parent: Some(&parent.path),
+            place: Some(place),
+            own: Given { below, above },
+            given_values: inherits_environment || !entry.items_of("values").is_empty(),
+            inherited,
+            selectors,
+            inherits: Some((&parent.spec, inherits)),
+            policy,
+        };
+        let mut sequence = Vec::new();
+        for path in found {
+            sequence.push(self.load_all(&self.sources_at(&path)?, &caller)?.0);
+        }
+        Ok(Order::Sequence(sequence))
+    }
+
+    /// The selectors for an entry's files, or `None` if the command line's rule all of them out.
+    fn selectors_of(&self, entry: &Node, parent: &StateFile) -> Result<Option<Vec<Selector>>> {
+        let parse = |node: &Node| Selector::parse(node.as_text().unwrap_or_default()).at(&node.span);
+        let own = entry.items_of("selectors").iter().map(parse).collect::<Result<Vec<_>>>()?;
+        let asks_to_inherit = entry.flag("selectorsInherited") == Some(true);
+        if asks_to_inherit && !own.is_empty() {
+            return Err(Diagnostic::new(
+                "an entry cannot have both `selectors` and `selectorsInherited: true`",
+            ));
+        }
+        let only_on_request = std::env::var("HELMFILE_EXPERIMENTAL")
+            .is_ok_and(|features| features == "true" || features.contains("explicit-selector-inheritance"));
+        if asks_to_inherit || (entry.get("selectors").is_none() && !only_on_request) {
+            return Ok(Some(parent.selectors.clone()));
+        }
+        let given = &self.options.selectors;
+        let all_contradict = given.iter().all(|given| own.iter().all(|own| own.contradicts(given)));
+        Ok((given.is_empty() || own.is_empty() || !all_contradict).then_some(own))
+    }
+}
+
+fn read_stdin(dir: &Path) -> Result<Arc<Source>> {
+    Ok(Source::new(dir.join("-"), Source::read(Path::new("/dev/stdin"))?.text.as_str()))
+}
+
+fn default_path(dir: &Path) -> Result<PathBuf> {
+    const NAMES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
+    match NAMES.into_iter().filter(|name| dir.join(name).exists()).collect::<Vec<_>>().as_slice() {
+        [only] => Ok(dir.join(only)),
+        [] => Err(Diagnostic::new(format!("found none of {} in {}", NAMES.join(", "), dir.display()))
+            .help("name a helmfile with -f, or a script: rrun deploy.rhai")),
+        several => {
+            Err(Diagnostic::new(format!("found both {}", several.join(" and "))).help("choose one with -f"))
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! A release's own values: files, inline maps, secrets and `set` entries, in Helm's order.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::assign::{assign, guess_type};
+use super::inputs::{Effects, Missing, parse_map};
+use super::template_data;
+use crate::chart::Patches;
+use crate::diagnostic::{Diagnostic, Locate, Result, Source};
+use crate::helm::{self, Set, SetValue};
+use crate::model::Release;
+use crate::template::{Data as TemplateData, Host};
+use crate::value::{Merge, Value};
+use crate::yaml::{self, Data, Dialect, Node};
+use crate::{fetch, paths, secrets};
+
+#[derive(Clone)]
+pub enum Layer {
+    /// Goes to helm as it stands, since helm reads YAML in its own way.
+    Text(Arc<Source>),
+    Data(Value),
+}
+
+impl Layer {
+    fn text(&self) -> Arc<str> {
+        match self {
+            Self::Text(source) => source.text.as_str().into(),
+            Self::Data(value) => yaml::to_string(value).into(),
+        }
+    }
+}
+
+pub struct ReleaseValues<'a> {
+    release: &'a Release,
+    effects: &'a Effects<'a>,
+    /// Calls the script's function of this number.
+    late: &'a dyn Fn(usize) -> Result<Value>,
+    data: TemplateData,
+}
+
+impl<'a> ReleaseValues<'a> {
+    pub fn new(
+        release: &'a Release,
+        effects: &'a Effects<'a>,
+        late: &'a dyn Fn(usize) -> Result<Value>,
+    ) -> Self {
+        Self { release, effects, late, data: template_data::release_values(release) }
+    }
+
+    pub fn for_helm(&self) -> Result<helm::Values> {
+        let layers = self.layers()?;
+        for layer in &layers {
+            // Helm would find the fault too, but only in the release's turn, and in a file with no name.
+            if let Layer::Text(source) = layer {
+                parse_map(source, Dialect::Kubernetes)?;
+            }
+        }
+        Ok(helm::Values { layers: layers.iter().map(Layer::text).collect(), sets: self.sets()? })
+    }
+
+    /// The files and maps as one map, without `set`.
+    pub fn merged_layers(&self) -> Result<Value> {
+        let mut merged = Value::empty_map();
+        for layer in self.layers()? {
+            merged.merge(&self.parse(layer)?, Merge::Replace);
+        }
+        Ok(merged)
+    }
+
+    /// Everything as one map. The chart's own defaults are not in it.
+    pub fn merged(&self) -> Result<Value> {
+        let mut merged = self.merged_layers()?;
+        for set in self.sets()? {
+            let scalar = |text: &String| if set.as_string { text.as_str().into() } else { guess_type(text) };
+            let value = match &set.value {
+                SetValue::Text(text) => scalar(text),
+                SetValue::List(items) => Value::list(items.iter().map(scalar)),
+                SetValue::File(path) => Source::read(path)?.text.as_str().into(),
+            };
+            assign(&mut merged, &set.name, value).at(self.release.spec.span_of("set"))?;
+        }
+        Ok(merged)
+    }
+
+    /// The list under `key` with each file's content in place of its name. Secrets stay encrypted.
+    pub fn embedded(&self, key: &str) -> Result<Vec<Value>> {
+        let mut embedded = Vec::new();
+        for entry in self.release.spec.items_of(key) {
+            match &entry.data {
+                Data::Map(_) => embedded.push(entry.to_value()),
+                _ => embedded.extend(self.layer(entry, true)?.map(|layer| self.parse(layer)).transpose()?),
+            }
+        }
+        Ok(embedded)
+    }
+
+    pub fn patches(&self) -> Result<Patches> {
+        let texts = |key| {
+            let layers = self
+                .release
+                .spec
+                .items_of(key)
+                .iter()
+                .filter_map(|entry| self.layer(entry, false).transpose());
+            layers.map(|layer| Ok(layer?.text())).collect::<Result<Vec<_>>>()
+        };
+        Ok(Patches {
+            json: texts("jsonPatches")?,
+            strategic_merge: texts("strategicMergePatches")?,
+            transformers: texts("transformers")?,
+        })
+    }
+
+    /// Renders a `.gotmpl` file as a values file of this release is rendered.
+    pub fn render_file(&self, path: &Path) -> Result<String> {
+        let inputs = self.effects.inputs();
+        Ok(inputs.render_values(inputs.read(path)?, &self.data, self.effects)?.text.clone())
+    }
+
+    /// The local files that the release names, whether or not they exist.
+    pub fn named_files(release: &Release) -> Vec<PathBuf> {
+        let prefix = release.spec.text("valuesPathPrefix").unwrap_or_default();
+        let listed = ["values", "secrets"].into_iter().flat_map(|key| release.spec.texts(key));
+        let set = release.spec.items_of("set").iter().filter_map(|set| set.text("file").map(str::to_owned));
+        let names =
+            listed.map(|name| format!("{prefix}{name}")).chain(set).filter(|name| !fetch::is_remote(name));
+        names.map(|name| paths::join(&release.file.dir, name)).collect()
+    }
+
+    fn parse(&self, layer: Layer) -> Result<Value> {
+        match layer {
+            Layer::Text(source) => self.effects.inputs().parse_values(&source),
+            Layer::Data(value) => Ok(value),
+        }
+    }
+
+    fn layers(&self) -> Result<Vec<Layer>> {
+        let spec = &self.release.spec;
+        let plain = spec.items_of("values").iter().map(|entry| self.layer(entry, true));
+        let secret = spec.items_of("secrets").iter().map(|entry| self.secret_layer(entry));
+        plain.chain(secret).filter_map(Result::transpose).collect()
+    }
+
+    fn layer(&self, entry: &Node, prefixed: bool) -> Result<Option<Layer>> {
+        let layer = match &entry.data {
+            Data::Late(function) => Layer::Data((self.late)(*function)?),
+            Data::Map(_) => Layer::Data(self.expand(&entry.to_value()).at(&entry.span)?),
+            _ => match self.find(entry, "values file", prefixed)? {
+                Some(path) => self.file_layer(self.effects.inputs().read(&path).at(&entry.span)?)?,
+                None => return Ok(None),
+            },
+        };
+        Ok(Some(layer))
+    }
+
+    fn secret_layer(&self, entry: &Node) -> Result<Option<Layer>> {
+        let (secrets, file) = (&self.effects.inputs().secrets, &self.release.file);
+        let plain = if entry.is_map() {
+            secrets.decrypt_value(entry, &file.dir)
+        } else {
+            let Some(path) = self.find(entry, "secrets file", true)? else { return Ok(None) };
+            secrets.decrypt(&path, file.helm_binary())
+        };
+        self.file_layer(plain.at(&entry.span)?).map(Some)
+    }
+
+    fn file_layer(&self, source: Arc<Source>) -> Result<Layer> {
+        let inputs = self.effects.inputs();
+        let source = inputs.render_values(source, &self.data, self.effects)?;
+        if !secrets::has_references(&source.text) {
+            return Ok(Layer::Text(source));
+        }
+        let first = source.text.find("ref+").unwrap_or(0);
+        Ok(Layer::Data(self.expand(&inputs.parse_values(&source)?).at(&source.span(first..first))?))
+    }
+
+    fn expand(&self, value: &Value) -> Result<Value> {
+        self.effects.expand_references(value, &self.release.file.dir)
+    }
+
+    fn find(&self, entry: &Node, what: &'static str, prefixed: bool) -> Result<Option<PathBuf>> {
+        let Release { spec, file, .. } = self.release;
+        let prefix = spec.text("valuesPathPrefix").filter(|_| prefixed).unwrap_or_default();
+        let name = format!("{prefix}{}", entry.as_text().unwrap_or_default());
+        let missing = Missing::new(what, &[spec, &file.spec]);
+        let mut found = self.effects.inputs().find(&name, &entry.span, &file.dir, &missing)?;
+        if found.len() > 1 {
+            return Err(Diagnostic::new(format!(
+                "`{name}` matches {} files, but a release takes one",
+                found.len()
+            ))
+            .at(&entry.span)
+            .help("list the files one by one"));
+        }
+        Ok(found.pop())
+    }
+
+    fn sets(&self) -> Result<Vec<Set>> {
+        let spec = &self.release.spec;
+        let typed = spec.items_of("set").iter().map(|entry| self.set(entry, false).at(&entry.span));
+        let strings = spec.items_of("setString").iter().map(|entry| self.set(entry, true).at(&entry.span));
+        let variables = spec.items_of("env").iter().map(|entry| set_from_variable(entry).map(Some));
+        typed.chain(strings).chain(variables).filter_map(Result::transpose).collect()
+    }
+
+    /// `None` for an entry with an empty value, which Helmfile passes over.
+    fn set(&self, entry: &Node, as_string: bool) -> Result<Option<Set>> {
+        let mut secret = false;
+        let mut resolve = |text: &str| {
+            secret |= secrets::has_references(text);
+            let value = self.expand(&text.into())?;
+            let plain = value
+                .scalar_text()
+                .ok_or_else(|| Diagnostic::new(format!("`{text}` gives {}, not text", value.kind())))?;
+            Ok(plain.to_string())
+        };
+        let value = match (entry.text("value"), entry.text("file"), entry.texts("values").as_slice()) {
+            (Some(text), ..) => SetValue::Text(resolve(text)?),
+            (None, Some(name), _) if !as_string => {
+                let path = paths::join(&self.release.file.dir, name);
+                path.metadata().map_err(|error| Diagnostic::io("read", &path, &error))?;
+                SetValue::File(path)
+            }
+            (.., []) => return Ok(None),
+            (.., items) => SetValue::List(items.iter().map(|item| resolve(item)).collect::<Result<_>>()?),
+        };
+        Ok(Some(Set { name: entry.text("name").unwrap_or_default().into(), value, as_string, secret }))
+    }
+}
+
+fn set_from_variable(entry: &Node) -> Result<Set> {
+    let variable = entry.text("value").unwrap_or_default();
+    let value = std::env::var(variable).map_err(|_| {
+        Diagnostic::new(format!("the variable {variable} is not set")).at(entry.span_of("value"))
+    })?;
+    Ok(Set {
+        name: entry.text("name").unwrap_or_default().into(),
+        value: SetValue::Text(value),
+        as_string: false,
+        secret: true,
+    })
+}
