@@ -22,6 +22,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use apply::{ApplyOptions, FIELD_MANAGER};
 pub use contexts::Clusters;
 pub use manifests::{parse_objects, read_objects};
+pub use namespaces::Changes;
 pub use objects::{Scope, Target};
 pub use overlay::ContextEnv;
 use serde_json::Value as Json;

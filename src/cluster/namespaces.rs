@@ -17,7 +17,7 @@ use crate::log;
 const COLLECTION: &str = "/api/v1/namespaces";
 const DELETION_TIMEOUT: Duration = Duration::from_secs(120);
 
-type Changes = BTreeMap<String, Option<String>>;
+pub type Changes = BTreeMap<String, Option<String>>;
 type Outcome = OnceLock<Result<()>>;
 
 /// The outcome for each namespace seen to, in a cell of its own, so that a slow one holds up no other.

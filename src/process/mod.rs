@@ -97,6 +97,13 @@ impl Command {
         self
     }
 
+    /// Like [`Command::envs`], but what was set on this command so far still wins.
+    pub fn envs_below(mut self, changes: EnvChanges) -> Self {
+        let shared = SHARED_ENV.get().map_or(0, Vec::len).min(self.env.len());
+        self.env.splice(shared..shared, changes);
+        self
+    }
+
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.stdin = Some(bytes.into());
         self

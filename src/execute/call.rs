@@ -1,0 +1,138 @@
+//! One call of a hook, a task or late values, and what it can reach.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Phase, Run};
+use crate::cluster::Cluster;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::log;
+use crate::model::{Release, StateFile};
+use crate::plan::Item;
+use crate::process::{self, Command};
+use crate::sync::lock;
+use crate::value::Value;
+
+/// What a task left for those that need it.
+#[derive(Clone)]
+pub enum Output {
+    Result(Value),
+    /// The sandbox held back a command that the task relies on.
+    HeldBack,
+}
+
+pub struct Call {
+    pub run: Arc<Run>,
+    pub phase: Phase,
+    /// The release or task, unless the call is for a whole file or run.
+    pub item: Option<usize>,
+    pub file: Arc<StateFile>,
+    /// What went wrong, for `postsync`, `cleanup` and `on_finish`.
+    pub error: Option<String>,
+    pub changed: bool,
+    held_back: AtomicBool,
+}
+
+impl Call {
+    pub(super) fn for_item(run: &Arc<Run>, phase: Phase, index: usize) -> Self {
+        Self { item: Some(index), ..Self::for_file(run, phase, run.plan.items[index].file()) }
+    }
+
+    pub(super) fn for_file(run: &Arc<Run>, phase: Phase, file: &Arc<StateFile>) -> Self {
+        let (run, file, changed) = (run.clone(), file.clone(), run.deploys());
+        Self { run, phase, item: None, file, error: None, changed, held_back: false.into() }
+    }
+
+    pub(super) fn after(self, error: Option<&Diagnostic>) -> Self {
+        Self { error: error.map(|error| error.message().into()), ..self }
+    }
+
+    pub fn release(&self) -> Option<&Arc<Release>> {
+        self.run.plan.items[self.item?].release()
+    }
+
+    fn context(&self) -> &str {
+        self.item.map_or(self.file.kube_context(), |index| self.run.plan.items[index].context())
+    }
+
+    pub fn cluster(&self) -> Result<Arc<Cluster>> {
+        self.run.services.clusters.get(self.context())
+    }
+
+    /// Prints under the name of the release or task.
+    pub fn say(&self, text: &str) {
+        self.run.say(self.item.map_or(self.phase.name(), |index| &self.run.names[index]), text);
+    }
+
+    /// Whether the sandbox keeps this call from acting on the world. If so, `action` is listed instead.
+    pub fn holds_back(&self, action: &str) -> bool {
+        let held = self.run.settings.hold_back_commands && self.phase.deploys();
+        if held {
+            self.held_back.store(true, Ordering::Relaxed);
+            self.say(&format!("not run in the sandbox (see --sandbox-exec): {action}"));
+        }
+        held
+    }
+
+    pub fn held_something_back(&self) -> bool {
+        self.held_back.load(Ordering::Relaxed)
+    }
+
+    /// Runs a command with this call's context as its current one. `None` if the sandbox holds it back.
+    pub fn exec(&self, command: &Command) -> Result<Option<process::Output>> {
+        if self.holds_back(&command.show()) {
+            return Ok(None);
+        }
+        let context = self.run.services.clusters.context_env(self.context())?;
+        command.clone().envs_below(context.changes()).output().map(Some)
+    }
+
+    /// The tasks whose results this call may read, by name.
+    pub fn visible_tasks(&self) -> BTreeMap<&str, usize> {
+        let plan = &self.run.plan;
+        let tasks = match self.item {
+            Some(index) => plan.tasks_needed_by(index),
+            None => lock(&self.run.outputs).keys().copied().collect(),
+        };
+        tasks.into_iter().map(|index| (plan.items[index].name(), index)).collect()
+    }
+
+    pub fn output(&self, name: &str) -> Result<Value> {
+        let visible = self.visible_tasks();
+        let Some((&index, Item::Task(task))) =
+            visible.get(name).map(|index| (index, &self.run.plan.items[*index]))
+        else {
+            let error = Diagnostic::new(format!("there is no output `{name}` here"));
+            let tasks = self.run.project.tasks.iter().map(|task| task.name.as_str());
+            return Err(match tasks.clone().any(|task| task == name) {
+                true if self.item.is_some() => {
+                    error.help(format!("results travel along needs: add \"{name}\" to `needs`"))
+                }
+                true => error.note("that task has not run"),
+                false => error.note("no task has that name").suggest(name, tasks),
+            });
+        };
+        let output = lock(&self.run.outputs).get(&index).cloned();
+        let why = match output {
+            Some(Output::Result(value)) => return Ok(value),
+            Some(Output::HeldBack) => "the sandbox held its command back (see --sandbox-exec)".into(),
+            None if self.run.settings.purpose == crate::plan::Purpose::Deploy => {
+                let error = Diagnostic::new(format!("the task `{name}` has not run, so it has no output"));
+                return Err(
+                    error.note("a task runs when it is selected, after every prepare and preapply hook")
+                );
+            }
+            None => format!("tasks do not run for `{}`", self.run.settings.command),
+        };
+        let Some(placeholder) = &task.placeholder else {
+            return Err(Diagnostic::new(format!("the task `{name}` has no output: {why}"))
+                .related(&task.span, "declared here")
+                .help(format!("give it a stand-in: task(#{{ name: \"{name}\", placeholder: ... }}, ...)")));
+        };
+        log::warn(&Diagnostic::new(format!(
+            "the placeholder of the task `{name}` stands in for its output: {why}"
+        )));
+        Ok(placeholder.clone())
+    }
+}

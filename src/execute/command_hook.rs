@@ -1,0 +1,159 @@
+//! Helmfile's own hooks: a command, or `kubectlApply`.
+
+use super::{Call, Phase, hook_guess, objects};
+use crate::cluster::{self, ApplyOptions};
+use crate::diagnostic::{Diagnostic, Locate, Result, Source};
+use crate::helmfile::Effects;
+use crate::helmfile::template_data::{self, text};
+use crate::log;
+use crate::model::Event;
+use crate::plan::Purpose;
+use crate::process::{Command, tools};
+use crate::template::{Context, Data};
+use crate::yaml::Node;
+
+#[derive(Clone, Copy)]
+pub struct CommandHook<'spec>(pub &'spec Node);
+
+/// A hook with its templates rendered.
+enum Action {
+    Run(Command),
+    ApplyFiles(String),
+    ApplyKustomization(String),
+}
+
+impl<'spec> CommandHook<'spec> {
+    /// The hooks of a release or a file for one event.
+    pub fn all(owner: &'spec Node, event: Event) -> Vec<Self> {
+        let fires =
+            |hook: &&Node| hook.items_of("events").iter().any(|name| name.as_text() == Some(event.name()));
+        owner.items_of("hooks").iter().filter(fires).map(Self).collect()
+    }
+
+    /// Warns of hooks that never fire, which Helmfile passes over in silence.
+    pub fn check_events(owner: &Node, reached: &[Event]) {
+        let names = || reached.iter().map(|event| event.name());
+        for event in owner.items_of("hooks").iter().flat_map(|hook| hook.items_of("events")) {
+            let name = event.as_text().unwrap_or_default();
+            if !names().any(|known| known == name) {
+                let warning = Diagnostic::new(format!("this hook never runs for `{name}`"))
+                    .at(&event.span)
+                    .note(format!("the events here are {}", names().collect::<Vec<_>>().join(", ")));
+                log::warn(&warning.suggest(name, names()));
+            }
+        }
+    }
+
+    /// Finds what is wrong with the hook, without running it.
+    pub fn check(&self, call: &Call) -> Result<()> {
+        let effects = Effects::postponing(&call.run.services.inputs);
+        match self.action(call, &effects) {
+            Err(error) if !effects.postponed_something() => Err(error.at(&self.0.span)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn run(&self, call: &Call) -> Result<()> {
+        let event = call.phase.name();
+        if !call.run.deploys() && hook_guess::writes_to_cluster(*self, &call.file.dir) {
+            let message = format!(
+                "this {event} hook looks as if it writes to the cluster, and `{}` runs it",
+                call.run.settings.command
+            );
+            log::warn(
+                &Diagnostic::new(message)
+                    .at(&self.0.span)
+                    .help("move it to `presync`, which only deploying commands run"),
+            );
+        }
+        let name = self.0.text("name").map(|name| format!(" `{name}`")).unwrap_or_default();
+        self.action(call, &Effects::new(&call.run.services.inputs))
+            .and_then(|action| self.perform(action, call))
+            .map_err(|error| error.about(&format!("{event} hook{name}")))
+            .at(self.0.span_of(if self.0.get("kubectlApply").is_some() { "kubectlApply" } else { "command" }))
+    }
+
+    fn action(&self, call: &Call, effects: &Effects) -> Result<Action> {
+        let data = data(call);
+        let context = Context { data: &data, dir: &call.file.dir, host: effects };
+        let render = |node: &Node| {
+            effects.inputs().templates.render_text(node.as_text().unwrap_or_default(), &node.span, &context)
+        };
+        let Some(apply) = self.0.get("kubectlApply") else {
+            let Some(program) = self.0.get("command").filter(|_| self.0.text("command").is_some()) else {
+                return Err(Diagnostic::new("a hook needs a `command` or `kubectlApply`"));
+            };
+            let args = self.0.items_of("args").iter().map(render).collect::<Result<Vec<_>>>()?;
+            return Ok(Action::Run(Command::new(render(program)?).args(args).dir(&call.file.dir)));
+        };
+        if let Some(command) = self.0.get("command").filter(|_| self.0.text("command").is_some()) {
+            log::warn(
+                &Diagnostic::new("`command` has no effect in a hook with `kubectlApply`").at(&command.span),
+            );
+        }
+        match (apply.get("filename"), apply.get("kustomize")) {
+            (Some(name), None) => render(name).map(Action::ApplyFiles),
+            (None, Some(name)) => render(name).map(Action::ApplyKustomization),
+            _ => {
+                Err(Diagnostic::new("`kubectlApply` takes either `filename` or `kustomize`").at(&apply.span))
+            }
+        }
+    }
+
+    fn perform(&self, action: Action, call: &Call) -> Result<()> {
+        let show = |output: &str| match self.0.flag("showlogs") {
+            Some(true) => call.say(output),
+            _ => log::debug(|| output.trim_end().into()),
+        };
+        let objects = match action {
+            Action::Run(command) => {
+                let Some(output) = call.exec(&command)? else { return Ok(()) };
+                show(&output.stdout_text());
+                if !output.success() {
+                    return Err(command.failure(&output));
+                }
+                show(&output.stderr);
+                return Ok(());
+            }
+            Action::ApplyFiles(name) => objects::read(&name, &call.file.dir)?,
+            Action::ApplyKustomization(name) => {
+                let command = match (tools::find(call.file.kustomize_binary()), tools::locate("kubectl")) {
+                    (Err(_), Some(kubectl)) => Command::new(kubectl).arg("kustomize"),
+                    (kustomize, _) => Command::new(kustomize?).arg("build"),
+                };
+                let built = command.args(["--", &name]).dir(&call.file.dir).run()?;
+                cluster::parse_objects(&Source::new(format!("{name}, built"), built.stdout_text()))?
+            }
+        };
+        // Under this name the API server carries on from what `kubectl apply` has recorded.
+        let options =
+            ApplyOptions { field_manager: "kubectl".into(), force: true, ..ApplyOptions::default() };
+        for object in call.cluster()?.apply(&objects, &options)? {
+            show(&format!("{} applied", objects::title(&object)));
+        }
+        Ok(())
+    }
+}
+
+fn data(call: &Call) -> Data {
+    let settings = &call.run.settings;
+    // Helmfile's hooks know the commands by these names.
+    let command = match (call.phase, settings.purpose) {
+        (Phase::Hook(Event::Prepare | Event::Preapply), _) if settings.command != "fetch" => settings.command,
+        _ if settings.command == "fetch" => "pull",
+        _ if call.item.is_none() => settings.command,
+        (_, Purpose::Deploy) => "sync",
+        (_, Purpose::Destroy) => "delete",
+        _ => settings.command,
+    };
+    let event = vec![("Name", text(call.phase.name())), ("Error", Data::Error(call.error.clone()))];
+    let mut fields = vec![
+        ("Environment", template_data::environment(&call.file.environment)),
+        ("Namespace", text(call.file.spec.text("namespace").unwrap_or_default())),
+        ("Event", Data::Struct("event.event", event)),
+        ("HelmfileCommand", text(command)),
+        ("Values", Data::Value(call.file.values.clone())),
+    ];
+    fields.extend(call.release().map(|release| ("Release", template_data::whole_release(release))));
+    Data::Struct("map[string]interface {}", fields)
+}

@@ -1,0 +1,58 @@
+//! What a run tells whoever shows its progress.
+
+use std::time::Duration;
+
+pub enum Progress<'a> {
+    Phase {
+        name: &'a str,
+        phase: &'a str,
+    },
+    /// A line of a hook's or helm's output.
+    Line {
+        name: &'a str,
+        line: &'a str,
+    },
+    /// The item has nothing to do just now.
+    Idle {
+        name: &'a str,
+    },
+    Ended {
+        name: &'a str,
+        outcome: &'a Outcome,
+        elapsed: Duration,
+    },
+}
+
+pub trait Observer: Send + Sync {
+    fn observe(&self, progress: Progress);
+}
+
+#[derive(Clone)]
+pub enum Outcome {
+    Changed(String),
+    Unchanged(String),
+    Failed(String),
+    /// It comes after the named item, which failed.
+    Blocked(String),
+    Cancelled,
+}
+
+impl Outcome {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Changed(_) => "changed",
+            Self::Unchanged(_) => "unchanged",
+            Self::Failed(_) => "failed",
+            Self::Blocked(_) => "blocked",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    pub fn detail(&self) -> String {
+        match self {
+            Self::Changed(detail) | Self::Unchanged(detail) | Self::Failed(detail) => detail.clone(),
+            Self::Blocked(by) => format!("by {by}"),
+            Self::Cancelled => "not started".into(),
+        }
+    }
+}

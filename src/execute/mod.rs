@@ -1,0 +1,101 @@
+//! Carries a plan out: hooks, tasks and each release's lifecycle.
+
+mod call;
+mod command_hook;
+mod deploy;
+mod events;
+mod hook_guess;
+mod hooks;
+mod inspect;
+mod lifecycle;
+pub mod objects;
+mod phase;
+mod preflight;
+mod prepare;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+
+pub use call::{Call, Output};
+pub use deploy::{Report, Row};
+pub use events::{Observer, Outcome, Progress};
+pub use hooks::{Function, ScriptHook, Scripted};
+pub use phase::{Access, Phase};
+pub use prepare::Prepared;
+
+use crate::chart::Charts;
+use crate::cluster::Clusters;
+use crate::graph::Policy;
+use crate::helm::Helms;
+use crate::helmfile::Inputs;
+use crate::model::Project;
+use crate::plan::{Plan, Purpose};
+
+/// The run's ways to the world.
+pub struct Services {
+    pub inputs: Arc<Inputs>,
+    pub helms: Arc<Helms>,
+    pub charts: Charts,
+    pub clusters: Clusters,
+}
+
+pub struct Settings {
+    /// As typed: `apply`, `template`...
+    pub command: &'static str,
+    pub purpose: Purpose,
+    /// 0 leaves the choice to rrun.
+    pub concurrency: usize,
+    pub keep_going: bool,
+    /// List deploying hooks' commands instead of running them.
+    pub hold_back_commands: bool,
+    pub show_notes: bool,
+}
+
+pub struct Run {
+    pub project: Project,
+    pub plan: Plan,
+    pub services: Services,
+    pub settings: Settings,
+    /// What output calls each item.
+    pub names: Vec<String>,
+    script: Scripted,
+    observer: Box<dyn Observer>,
+    /// The results of the tasks that have run, by item.
+    outputs: Mutex<BTreeMap<usize, Output>>,
+    /// The releases whose `cleanup` hooks are due.
+    uncleaned: Mutex<BTreeSet<usize>>,
+}
+
+impl Run {
+    pub fn new(
+        project: Project,
+        plan: Plan,
+        script: Scripted,
+        services: Services,
+        settings: Settings,
+        observer: Box<dyn Observer>,
+    ) -> Arc<Self> {
+        let (names, outputs, uncleaned) = (plan.short_names(), Mutex::default(), Mutex::default());
+        Arc::new(Self { project, plan, services, settings, names, script, observer, outputs, uncleaned })
+    }
+
+    fn deploys(&self) -> bool {
+        matches!(self.settings.purpose, Purpose::Deploy | Purpose::Destroy)
+    }
+
+    fn policy(&self) -> Policy {
+        // Helm's processes have a tighter limit of their own, so most of these are releases that wait.
+        const DEFAULT_LIMIT: usize = 64;
+        let Settings { concurrency, keep_going, purpose, .. } = self.settings;
+        let limit = if concurrency == 0 { DEFAULT_LIMIT } else { concurrency };
+        Policy { limit, keep_going, backwards: purpose == Purpose::Destroy }
+    }
+
+    fn enter(&self, index: usize, phase: &str) {
+        self.observer.observe(Progress::Phase { name: &self.names[index], phase });
+    }
+
+    fn say(&self, name: &str, text: &str) {
+        text.lines().for_each(|line| self.observer.observe(Progress::Line { name, line }));
+    }
+}

@@ -1,0 +1,83 @@
+//! The gate: what a script's code may do, by the phase in which it runs.
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::Event;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    TopLevel,
+    EnvironmentPolicy,
+    Transform,
+    LateValues,
+    Hook(Event),
+    Task,
+    Start,
+    Finish,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// Reads on this machine, and pure functions.
+    Local,
+    Declare,
+    /// Cluster reads, and commands.
+    Read,
+    /// Cluster writes, and HTTP.
+    Write,
+}
+
+impl Phase {
+    /// The value of `ctx.event`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TopLevel => "top level",
+            Self::EnvironmentPolicy => "environment_policy",
+            Self::Transform => "transform",
+            Self::LateValues => "values",
+            Self::Hook(event) => event.name(),
+            Self::Task => "task",
+            Self::Start => "start",
+            Self::Finish => "finish",
+        }
+    }
+
+    /// Whether only commands that change a cluster reach this phase.
+    pub fn deploys(self) -> bool {
+        matches!(self, Self::Task | Self::Start | Self::Finish)
+            || matches!(self, Self::Hook(event) if event.deploys())
+    }
+
+    /// Lets `function` through, or names the phases in which it belongs.
+    pub fn admit(self, access: Access, function: &str) -> Result<()> {
+        let (allowed, belongs) = match access {
+            Access::Local => return Ok(()),
+            Access::Declare => (self == Self::TopLevel, "declarations belong at the top level of a script"),
+            Access::Read => (
+                !matches!(self, Self::TopLevel | Self::EnvironmentPolicy | Self::Transform),
+                "it belongs in a hook (prepare, presync and the rest), a task or late values, which get a `ctx`",
+            ),
+            Access::Write => (
+                self.deploys(),
+                "it belongs in a preapply, presync, postsync, preuninstall or postuninstall hook, a task, on_start or on_finish",
+            ),
+        };
+        if allowed {
+            return Ok(());
+        }
+        let (place, reason) = match self {
+            Self::TopLevel => ("at the top level".into(), "top-level code only declares"),
+            Self::EnvironmentPolicy | Self::Transform => {
+                (format!("in `{}`", self.name()), "this runs while the project loads")
+            }
+            Self::LateValues => {
+                ("in late values".into(), "these run for read-only commands such as `template` too")
+            }
+            Self::Hook(event) if !event.deploys() => (
+                format!("in a {} hook", event.name()),
+                "this hook runs for read-only commands such as `lint` too",
+            ),
+            _ => (format!("in the {} phase", self.name()), "the releases are fixed by then"),
+        };
+        Err(Diagnostic::new(format!("`{function}` is not allowed {place}")).note(reason).help(belongs))
+    }
+}

@@ -1,0 +1,158 @@
+//! What comes before any release's turn and after the last: `prepare` and `cleanup` hooks, charts and values.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::command_hook::CommandHook;
+use super::{Call, Phase, Progress, Run};
+use crate::chart::Chart;
+use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::graph::{self, Graph, Policy};
+use crate::helm::{self, Helm, Target};
+use crate::helmfile::{Effects, ReleaseValues};
+use crate::model::{Event, Release};
+use crate::sync::lock;
+use crate::value::Value;
+use crate::{log, process};
+
+/// A release with all that helm needs for it.
+pub struct Prepared {
+    pub release: Arc<Release>,
+    pub helm: Arc<Helm>,
+    pub chart: Chart,
+    pub values: helm::Values,
+}
+
+impl Prepared {
+    pub fn target(&self) -> Target<'_> {
+        Target { release: &self.release, chart: &self.chart.path, values: &self.values, skip_crds: false }
+    }
+}
+
+/// Errors by the number of their item.
+pub type Failures = BTreeMap<usize, Diagnostic>;
+
+impl Run {
+    /// Runs `body` between the files' own `prepare` and `cleanup` hooks. Every release that was prepared in
+    /// the meantime is cleaned up, whatever happens.
+    pub fn with_file_hooks<T>(self: &Arc<Self>, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut prepared = 0;
+        let result = self.project.files.iter().try_for_each(|file| {
+            CommandHook::check_events(&file.spec, &[Event::Prepare, Event::Cleanup]);
+            prepared += 1;
+            self.fire_for_file(file, Event::Prepare, None)
+        });
+        let result = result.and_then(|()| body());
+        self.clean_up_the_rest();
+        let error = result.as_ref().err();
+        let cleanups =
+            self.project.files[..prepared].iter().map(|file| self.fire_for_file(file, Event::Cleanup, error));
+        match (Diagnostic::all(cleanups.filter_map(Result::err)), result) {
+            (Err(later), Err(first)) => Err(first.and(later)),
+            (cleanup, result) => cleanup.and(result),
+        }
+    }
+
+    /// Runs `work` for each selected release, with no order among them.
+    pub(super) fn for_each_release<T: Send + 'static>(
+        self: &Arc<Self>,
+        keep_going: bool,
+        work: impl Fn(&Arc<Self>, usize, &Arc<Release>) -> Result<T> + Send + Sync + 'static,
+        mut succeeded: impl FnMut(usize, T),
+    ) -> Failures {
+        let releases: Arc<[_]> =
+            self.plan.releases().map(|(index, release)| (index, release.clone())).collect();
+        let (run, shared) = (self.clone(), releases.clone());
+        let work = move |node: usize| work(&run, shared[node].0, &shared[node].1);
+        let mut failures = Failures::new();
+        let policy = Policy { keep_going, backwards: false, ..self.policy() };
+        graph::drive(&Graph::unordered(releases.len()), policy, work, |node, result| {
+            let index = releases[node].0;
+            self.observer.observe(Progress::Idle { name: &self.names[index] });
+            match result {
+                Ok(value) => succeeded(index, value),
+                Err(error) => drop(failures.insert(index, error)),
+            }
+        });
+        failures
+    }
+
+    /// Fires `prepare` for every selected release.
+    pub(super) fn fire_prepare(self: &Arc<Self>) -> Failures {
+        self.plan.releases().for_each(|(_, release)| CommandHook::check_events(&release.spec, &Event::ALL));
+        let has_hooks =
+            |release| self.has_hooks(release, Event::Prepare) || self.has_hooks(release, Event::Cleanup);
+        if !self.plan.releases().any(|(_, release)| has_hooks(release)) {
+            return Failures::new();
+        }
+        let prepare = |run: &Arc<Self>, index, _: &_| {
+            lock(&run.uncleaned).insert(index);
+            run.fire(index, Event::Prepare, None)
+        };
+        self.for_each_release(self.settings.keep_going, prepare, |_, ()| {})
+    }
+
+    /// Fires a release's `cleanup`, unless that is done or not due.
+    pub(super) fn clean_up(self: &Arc<Self>, index: usize, error: Option<&Diagnostic>) -> Result<()> {
+        let is_due = lock(&self.uncleaned).remove(&index);
+        if is_due { self.fire(index, Event::Cleanup, error) } else { Ok(()) }
+    }
+
+    pub(super) fn clean_up_the_rest(self: &Arc<Self>) {
+        let due = lock(&self.uncleaned).clone();
+        for index in due {
+            if let Err(error) = self.clean_up(index, None) {
+                log::warn(&error.about(&self.names[index]));
+            }
+            self.observer.observe(Progress::Idle { name: &self.names[index] });
+        }
+    }
+
+    /// One error for all `failures`; also one if the user has interrupted the run.
+    pub(super) fn refuse(&self, failures: Failures) -> Result<()> {
+        Diagnostic::all(failures.into_iter().map(|(index, error)| error.about(&self.names[index])))?;
+        process::interrupted().map_or(Ok(()), |_| Err(Diagnostic::new("interrupted")))
+    }
+
+    /// Gives `read` a release's values, with the script's late values as they are now.
+    pub fn read_values<T>(
+        self: &Arc<Self>,
+        index: usize,
+        release: &Release,
+        read: impl FnOnce(&ReleaseValues) -> Result<T>,
+    ) -> Result<T> {
+        let late = |function: usize| {
+            let call = Arc::new(Call::for_item(self, Phase::LateValues, index));
+            Ok(self.script.functions[function].call(&call)?.unwrap_or_else(Value::empty_map))
+        };
+        read(&ReleaseValues::new(release, &Effects::new(&self.services.inputs), &late))
+    }
+
+    pub fn chart_of(&self, release: &Release) -> Result<Chart> {
+        self.services.charts.prepare(release).at(release.spec.span_of("chart"))
+    }
+
+    pub(super) fn helm_values(self: &Arc<Self>, index: usize, release: &Release) -> Result<helm::Values> {
+        self.read_values(index, release, |values| values.for_helm())
+    }
+
+    /// Gets the chart ready, and builds it anew where the release patches it.
+    pub(super) fn prepare(
+        self: &Arc<Self>,
+        index: usize,
+        release: &Arc<Release>,
+        values: helm::Values,
+    ) -> Result<Prepared> {
+        let helm = self.services.helms.of(&release.file)?;
+        let (charts, mut chart) = (&self.services.charts, self.chart_of(release)?);
+        if charts.needs_rebuild(release, &chart) {
+            let patches = self.read_values(index, release, |values| values.patches())?;
+            let render =
+                |path: &std::path::Path| self.read_values(index, release, |values| values.render_file(path));
+            chart = charts
+                .rebuild(release, &chart, &values, &patches, self.deploys(), &render)
+                .at(release.span())?;
+        }
+        Ok(Prepared { release: release.clone(), helm, chart, values })
+    }
+}

@@ -1,0 +1,181 @@
+//! From a project to the work of one command: what is selected, and what comes before what.
+
+mod needs;
+mod order;
+mod selection;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub use selection::{Selection, Unselected};
+
+use crate::diagnostic::{Result, Span};
+use crate::graph::Graph;
+use crate::model::{Need, Project, Release, StateFile, Task};
+
+/// A node of the project's graph.
+#[derive(Clone)]
+pub enum Item {
+    Release(Arc<Release>),
+    Task(Arc<Task>),
+}
+
+impl Item {
+    /// Releases, then tasks. An item's number is its place here.
+    fn all(project: &Project) -> Vec<Self> {
+        let releases = project.releases.iter().cloned().map(Self::Release);
+        releases.chain(project.tasks.iter().cloned().map(Self::Task)).collect()
+    }
+
+    pub fn release(&self) -> Option<&Arc<Release>> {
+        if let Self::Release(release) = self { Some(release) } else { None }
+    }
+
+    pub fn task(&self) -> Option<&Arc<Task>> {
+        if let Self::Task(task) = self { Some(task) } else { None }
+    }
+
+    /// The item as `needs` spells it in full.
+    pub fn id(&self) -> String {
+        match self {
+            Self::Release(release) => release.id.to_string(),
+            Self::Task(task) => task.name.clone(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Release(release) => &release.id.name,
+            Self::Task(task) => &task.name,
+        }
+    }
+
+    pub fn context(&self) -> &str {
+        match self {
+            Self::Release(release) => &release.id.context,
+            Self::Task(task) => &task.context,
+        }
+    }
+
+    pub fn file(&self) -> &Arc<StateFile> {
+        match self {
+            Self::Release(release) => &release.file,
+            Self::Task(task) => &task.file,
+        }
+    }
+
+    pub fn span(&self) -> &Span {
+        match self {
+            Self::Release(release) => release.span(),
+            Self::Task(task) => &task.span,
+        }
+    }
+
+    pub fn needs(&self) -> &[Need] {
+        match self {
+            Self::Release(release) => &release.needs,
+            Self::Task(task) => &task.needs,
+        }
+    }
+
+    fn labels(&self) -> &BTreeMap<String, String> {
+        match self {
+            Self::Release(release) => &release.labels,
+            Self::Task(task) => &task.labels,
+        }
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        self.release().is_none_or(|release| release.installed)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Install what is wanted, after removing what has `installed: false`.
+    Deploy,
+    Destroy,
+    /// Work on the releases without changing them.
+    Read,
+    /// Show the model. Faults in `needs` only warn, and a false `condition` hides a release only under a selector.
+    Describe,
+}
+
+pub struct Plan {
+    /// Every item of the project. An item's number is also its node in `graph`.
+    pub items: Vec<Item>,
+    /// The selected items are its work.
+    pub graph: Graph,
+    /// For each item, the items that its needs name.
+    needs: Vec<Vec<usize>>,
+}
+
+impl Plan {
+    pub fn new(project: &Project, purpose: Purpose, selection: &Selection) -> Result<Self> {
+        let items = Item::all(project);
+        let mut selected = selection::matching(&items, purpose)?;
+        let links = needs::resolve(&items, &selected);
+        selection::add_needs(&items, &links, selection, purpose, &mut selected);
+        selection::check_duplicates(&items, &selected, purpose)?;
+        needs::check(project, &items, &links, &selected, purpose)?;
+        let graph = order::build(project, &items, &links, &selected, purpose)?;
+        selection::check_left_out(&items, &links, &selected, selection, purpose)?;
+        let needs = links.iter().map(|links| links.iter().flat_map(|link| link.targets()).copied().collect());
+        Ok(Self { needs: needs.collect(), items, graph })
+    }
+
+    /// The numbers of the selected items, in order of declaration.
+    pub fn selected(&self) -> Vec<usize> {
+        (0..self.items.len()).filter(|index| self.graph.is_work(*index)).collect()
+    }
+
+    pub fn releases(&self) -> impl Iterator<Item = (usize, &Arc<Release>)> {
+        self.selected().into_iter().filter_map(|index| Some((index, self.items[index].release()?)))
+    }
+
+    pub fn needs_of(&self, index: usize) -> &[usize] {
+        &self.needs[index]
+    }
+
+    /// The tasks that an item needs, directly or not.
+    pub fn tasks_needed_by(&self, index: usize) -> Vec<usize> {
+        if self.items.last().is_none_or(|last| last.task().is_none()) {
+            return Vec::new();
+        }
+        let (mut seen, mut pending) = (BTreeSet::new(), self.needs[index].clone());
+        while let Some(next) = pending.pop() {
+            if seen.insert(next) {
+                pending.extend(&self.needs[next]);
+            }
+        }
+        seen.into_iter().filter(|other| self.items[*other].task().is_some()).collect()
+    }
+
+    /// The selected items in the order in which output shows them: file by file, each after what it needs.
+    pub fn in_stable_order(&self, project: &Project) -> Vec<usize> {
+        let file_ranks: BTreeMap<_, _> = project.files.iter().map(Arc::as_ptr).zip(0..).collect();
+        let depths = self.graph.depths();
+        let mut selected = self.selected();
+        selected
+            .sort_by_key(|index| (file_ranks.get(&Arc::as_ptr(self.items[*index].file())), depths[*index]));
+        selected
+    }
+
+    /// For each item, the shortest spelling that tells it from the other selected ones.
+    pub fn short_names(&self) -> Vec<String> {
+        let spellings = |item: &Item| {
+            let in_namespace =
+                item.release().map(|release| format!("{}/{}", release.id.namespace, release.id.name));
+            [item.name().to_owned(), in_namespace.unwrap_or_else(|| item.id()), item.id()]
+        };
+        let mut counts = BTreeMap::new();
+        for index in self.selected() {
+            BTreeSet::from(spellings(&self.items[index]))
+                .into_iter()
+                .for_each(|text| *counts.entry(text).or_insert(0) += 1);
+        }
+        let unique =
+            |item| spellings(item).into_iter().find(|text| counts.get(text).is_none_or(|count| *count == 1));
+        self.items.iter().map(|item| unique(item).unwrap_or_else(|| item.id())).collect()
+    }
+}

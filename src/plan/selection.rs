@@ -1,0 +1,176 @@
+//! Which items a command works on, and what the user should know about the ones that it leaves out.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::needs::Link;
+use super::{Item, Purpose};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::log;
+use crate::model::Selector;
+
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub unselected_needs: Unselected,
+    /// A need with `installed: false` is an error.
+    pub needs_must_be_installed: bool,
+}
+
+/// What to do about needs that the selectors leave out.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Unselected {
+    #[default]
+    Warn,
+    /// Leave them out, with no warning: the user has asked for just that.
+    Skip,
+    Include,
+    Refuse,
+}
+
+pub fn matching(items: &[Item], purpose: Purpose) -> Result<Vec<bool>> {
+    let matches = |item: &Item| {
+        let selectors = &item.file().selectors;
+        let enabled = match item {
+            Item::Release(release) => {
+                release.enabled()? || (purpose == Purpose::Describe && selectors.is_empty())
+            }
+            Item::Task(_) => purpose != Purpose::Destroy,
+        };
+        Ok(enabled && Selector::any_matches(selectors, item.labels()))
+    };
+    items.iter().map(matches).collect()
+}
+
+pub fn add_needs(
+    items: &[Item],
+    links: &[Vec<Link>],
+    selection: &Selection,
+    purpose: Purpose,
+    selected: &mut [bool],
+) {
+    if matches!(purpose, Purpose::Destroy | Purpose::Describe) {
+        return;
+    }
+    let mut pending: Vec<_> = (0..items.len()).filter(|index| selected[*index]).collect();
+    while let Some(index) = pending.pop() {
+        let takes_outputs =
+            items[index].release().is_none_or(|release| release.installed && release.has_late_values());
+        for &target in links[index].iter().flat_map(Link::targets) {
+            let wanted = match items[target] {
+                _ if selection.unselected_needs == Unselected::Include => true,
+                Item::Task(_) => takes_outputs,
+                Item::Release(_) => false,
+            };
+            if wanted && !std::mem::replace(&mut selected[target], true) {
+                pending.push(target);
+            }
+        }
+    }
+}
+
+/// Pairs of selected declarations of one release, each with the one before it.
+pub fn duplicates(items: &[Item], selected: &[bool]) -> Vec<(usize, usize)> {
+    let mut last = HashMap::new();
+    let releases = (0..items.len())
+        .filter(|index| selected[*index])
+        .filter_map(|index| Some((index, items[index].release()?)));
+    releases.filter_map(|(index, release)| Some((last.insert(&release.id, index)?, index))).collect()
+}
+
+pub fn check_duplicates(items: &[Item], selected: &[bool], purpose: Purpose) -> Result<()> {
+    let mut errors = Vec::new();
+    for (first, second) in duplicates(items, selected) {
+        let (first, second) = (&items[first], &items[second]);
+        let disabled =
+            |item: &Item| item.release().is_some_and(|release| matches!(release.enabled(), Ok(false)));
+        if purpose == Purpose::Describe && (disabled(first) || disabled(second)) {
+            continue;
+        }
+        let twice = Diagnostic::new(format!("the release `{}` is declared twice", second.id()))
+            .at(second.span())
+            .related(first.span(), "first here");
+        if Arc::ptr_eq(first.file(), second.file()) {
+            errors.push(twice.help("give one of them another name or namespace"));
+        } else {
+            log::warn(&twice.note("both run, one after the other, so the last one wins"));
+        }
+    }
+    Diagnostic::all(errors)
+}
+
+pub fn check_left_out(
+    items: &[Item],
+    links: &[Vec<Link>],
+    selected: &[bool],
+    selection: &Selection,
+    purpose: Purpose,
+) -> Result<()> {
+    let mut errors = Vec::new();
+    let is_enabled = |item: &Item| item.release().is_none_or(|release| matches!(release.enabled(), Ok(true)));
+    for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_wanted()) {
+        let targets = item.needs().iter().zip(&links[index]);
+        for (need, target) in targets.filter_map(|(need, link)| Some((need, *link.targets().last()?))) {
+            let about = |state: &str| {
+                Diagnostic::new(format!("`{}` needs `{}`, {state}", item.id(), items[target].id()))
+                    .at(&need.span)
+            };
+            match purpose {
+                Purpose::Describe => {}
+                Purpose::Destroy => {
+                    if selected[target] && !selected[index] && item.release().is_some() && is_enabled(item) {
+                        log::warn(&about("which is about to be destroyed").help("select both, or neither"));
+                    }
+                }
+                _ if !selected[index] => {
+                    if purpose == Purpose::Deploy
+                        && selected[target]
+                        && !items[target].is_wanted()
+                        && is_enabled(item)
+                    {
+                        log::warn(&about("which has `installed: false`"));
+                    }
+                }
+                _ if !items[target].is_wanted() => match selection.needs_must_be_installed {
+                    true => errors.push(about("which has `installed: false`")),
+                    false => log::warn(&about("which has `installed: false`")),
+                },
+                _ if selected[target] || selection.unselected_needs == Unselected::Skip => {}
+                _ => {
+                    let reason = match is_enabled(&items[target]) {
+                        true => "which the selector leaves out",
+                        false => "whose `condition` is false",
+                    };
+                    let mut fault = about(reason);
+                    let beyond = left_out_beyond(target, items, links, selected);
+                    if !beyond.is_empty() {
+                        fault = fault.note(format!("that in turn needs {}", beyond.join(", ")));
+                    }
+                    let fault = fault.help(
+                        "pass --include-needs to include what is needed, or --skip-needs to do without",
+                    );
+                    if selection.unselected_needs == Unselected::Refuse {
+                        errors.push(fault)
+                    } else {
+                        log::warn(&fault)
+                    }
+                }
+            }
+        }
+    }
+    Diagnostic::all(errors)
+}
+
+/// The unselected items that `start` needs, directly or not.
+fn left_out_beyond(start: usize, items: &[Item], links: &[Vec<Link>], selected: &[bool]) -> Vec<String> {
+    const MAX_NAMED: usize = 20;
+    let (mut found, mut next) = (vec![start], 0);
+    while next < found.len() && found.len() <= MAX_NAMED {
+        for target in links[found[next]].iter().flat_map(Link::targets) {
+            if !selected[*target] && !found.contains(target) {
+                found.push(*target);
+            }
+        }
+        next += 1;
+    }
+    found[1..].iter().map(|index| format!("`{}`", items[*index].id())).collect()
+}
