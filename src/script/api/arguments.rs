@@ -1,0 +1,136 @@
+//! Takes a builtin's arguments one by one, and says what is wrong with them.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use rhai::{Dynamic, FnPtr};
+
+use super::{Builtin, Site};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::Selector;
+use crate::model::shape::Record;
+use crate::script::closure::Closure;
+use crate::script::convert;
+use crate::value::Value;
+use crate::yaml::Node;
+
+pub struct Arguments<'a> {
+    builtin: &'a Builtin,
+    rest: VecDeque<Dynamic>,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn new(builtin: &'a Builtin, given: Vec<Dynamic>) -> Result<Self> {
+        let arguments = Self { builtin, rest: given.into() };
+        match arguments.rest.len() {
+            count if builtin.arity.contains(&count) => Ok(arguments),
+            count if count < *builtin.arity.start() => Err(arguments.misuse("gets too few arguments")),
+            _ => Err(arguments.misuse("gets too many arguments")),
+        }
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        let extra = self.rest.front().map(convert::kind);
+        extra.map_or(Ok(()), |kind| Err(self.misuse(&format!("has no use for {kind} in that place"))))
+    }
+
+    pub fn misuse(&self, problem: &str) -> Diagnostic {
+        Diagnostic::new(format!("`{}` {problem}", self.builtin.path()))
+            .help(format!("write {}", self.builtin.usage))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rest.is_empty()
+    }
+
+    /// The next argument, if it is of the kind that `wanted` accepts.
+    pub fn take_if(&mut self, wanted: impl FnOnce(&Dynamic) -> bool) -> Option<Dynamic> {
+        self.rest.pop_front_if(|next| wanted(next))
+    }
+
+    /// `what` names the argument in an error.
+    pub fn take(&mut self, what: &str, wanted: impl FnOnce(&Dynamic) -> bool) -> Result<Dynamic> {
+        self.take_if(wanted).ok_or_else(|| match self.rest.front() {
+            Some(next) => self.misuse(&format!("needs {what}, but gets {}", convert::kind(next))),
+            None => self.misuse(&format!("needs {what}")),
+        })
+    }
+
+    pub fn any(&mut self) -> Dynamic {
+        self.rest.pop_front().unwrap_or_default()
+    }
+
+    pub fn text(&mut self, what: &str) -> Result<String> {
+        self.take(what, Dynamic::is_string).map(|text| text.to_string())
+    }
+
+    pub fn optional_text(&mut self) -> Option<String> {
+        self.take_if(Dynamic::is_string).map(|text| text.to_string())
+    }
+
+    /// A text, or an array of texts.
+    pub fn texts(&mut self, what: &str) -> Result<Vec<String>> {
+        let given = convert::to_value(&self.take(what, |next| next.is_string() || next.is_array())?)?;
+        let text = |item: &Value| match item.scalar_text() {
+            Some(text) if *item != Value::Null => Ok(text.to_string()),
+            _ => Err(self.misuse(&format!("needs {what}, but one item is {}", item.kind()))),
+        };
+        given.as_list().unwrap_or(std::slice::from_ref(&given)).iter().map(text).collect()
+    }
+
+    pub fn map(&mut self, what: &str) -> Result<Value> {
+        convert::to_value(&self.take(what, Dynamic::is_map)?)
+    }
+
+    /// With no selector, one that matches everything.
+    pub fn selector(&mut self) -> Result<Selector> {
+        let text = self.optional_text().filter(|text| !text.is_empty());
+        text.map_or_else(|| Ok(Selector::default()), |text| Selector::parse(&text))
+    }
+
+    pub fn closure(&mut self, site: &Site) -> Result<Closure> {
+        Closure::capture(site, &self.take("a function", Dynamic::is_fnptr)?.cast::<FnPtr>())
+    }
+
+    /// A map with only the keys of `record`.
+    pub fn record(&mut self, site: &Site, record: &Record) -> Result<Node> {
+        record.check(&plain_node(site, &self.take("a map", Dynamic::is_map)?)?)
+    }
+
+    /// Like [`Arguments::record`], but it may be left out.
+    pub fn options(&mut self, site: &Site, record: &Record) -> Result<Node> {
+        record.check(&plain_node(site, &self.take_if(Dynamic::is_map).unwrap_or_default())?)
+    }
+}
+
+pub fn plain_node(site: &Site, value: &Dynamic) -> Result<Node> {
+    convert::to_node(value, &site.span(), &mut |_| {
+        Err(Diagnostic::new("a function cannot stand inside plain data"))
+    })
+}
+
+/// Seconds, or text such as "90s" or "5m".
+pub fn duration(text: &str) -> Result<Duration> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let spelt = || Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok();
+    const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    seconds.or_else(spelt).map(|length| length.min(A_YEAR)).ok_or_else(|| {
+        Diagnostic::new(format!("`{text}` is not a length of time"))
+            .help("write seconds, or \"90s\", \"5m\" or \"1h\"")
+    })
+}
+
+pub fn timeout_of(options: &Node) -> Result<Option<Duration>> {
+    options
+        .text("timeout")
+        .map(|text| duration(text).map_err(|error| error.at(options.span_of("timeout"))))
+        .transpose()
+}
+
+/// The entries of a map of texts.
+pub fn pairs<'node>(options: &'node Node, key: &str) -> impl Iterator<Item = (String, String)> + use<'node> {
+    options
+        .entries_of(key)
+        .iter()
+        .map(|entry| (entry.key.to_string(), entry.value.as_text().unwrap_or_default().into()))
+}

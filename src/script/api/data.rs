@@ -1,0 +1,153 @@
+//! Files, variables and data formats.
+
+use rhai::Dynamic;
+
+use super::{Arguments, Builtin, Site};
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::execute::Access;
+use crate::script::convert;
+use crate::value::Value;
+use crate::yaml::{self, Dialect};
+use crate::{paths, redact};
+
+pub const BUILTINS: &[Builtin] = &[
+    Builtin {
+        usage: "read_file(path)",
+        about: "A file's text.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: |site, arguments| {
+            Ok(Source::read(&paths::join(&site.frame.dir, arguments.text("a path")?))?.text.as_str().into())
+        },
+    },
+    Builtin {
+        usage: "glob(pattern)",
+        about: "The sorted paths that match. A relative pattern gives relative paths.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: glob,
+    },
+    Builtin {
+        usage: "module_path(path)",
+        about: "The absolute path of a file beside the script that holds this call: a library's own charts and files.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: |site, arguments| {
+            let path = paths::join(paths::parent(&site.span().source.path), arguments.text("a path")?);
+            Ok(path.to_string_lossy().into_owned().into())
+        },
+    },
+    Builtin {
+        usage: "env_var(name [, default])",
+        about: "An environment variable. If it is not set, `default`, or else `()`.",
+        access: Access::Local,
+        arity: 1..=2,
+        run: |_, arguments| {
+            let (name, default) = (arguments.text("a name")?, arguments.any());
+            Ok(std::env::var_os(name).map_or(default, |value| value.to_string_lossy().into_owned().into()))
+        },
+    },
+    Builtin {
+        usage: "from_yaml(text)",
+        about: "The data in a YAML text. Several documents give an array.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: from_yaml,
+    },
+    Builtin {
+        usage: "to_yaml(data)",
+        about: "Data as YAML text.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: |_, arguments| Ok(yaml::to_string(&convert::to_value(&arguments.any())?).into()),
+    },
+    Builtin {
+        usage: "from_json(text)",
+        about: "The data in a JSON text.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: |_, arguments| match serde_json::from_str(&arguments.text("text")?) {
+            Ok(json) => Ok(convert::from_json(&json)),
+            Err(error) => Err(Diagnostic::new(format!("the text is not JSON: {error}"))),
+        },
+    },
+    Builtin {
+        usage: "to_json(data)",
+        about: "Data as JSON text.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: |_, arguments| Ok(convert::to_value(&arguments.any())?.to_json().to_string().into()),
+    },
+    Builtin {
+        usage: "merge(base, over, ...)",
+        about: "Up to five maps merged deeply, as values files are: the last wins, and lists are replaced.",
+        access: Access::Local,
+        arity: 1..=5,
+        run: merge,
+    },
+    Builtin {
+        usage: "secret(data)",
+        about: "Returns `data`, and from then on hides each text in it from logs, errors and diffs.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: secret,
+    },
+];
+
+fn glob(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let (pattern, dir) = (arguments.text("a pattern")?, &site.frame.dir);
+    let spelt =
+        |path: std::path::PathBuf| if pattern.starts_with('/') { path } else { paths::relative(&path, dir) };
+    let found =
+        paths::glob(dir, &pattern)?.into_iter().map(|path| spelt(path).to_string_lossy().into_owned().into());
+    Ok(Dynamic::from_array(found.collect()))
+}
+
+fn from_yaml(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let source = Source::new("the text given to from_yaml", arguments.text("text")?);
+    let documents = yaml::parse_documents(&source.whole(), Dialect::Helmfile)?;
+    let mut documents: Vec<_> =
+        documents.iter().filter(|node| !node.is_null()).map(convert::from_node).collect();
+    Ok(if documents.len() > 1 { Dynamic::from_array(documents) } else { documents.pop().unwrap_or_default() })
+}
+
+fn merge(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let mut merged = Dynamic::from_map(rhai::Map::new());
+    while !arguments.is_empty() {
+        // A key that a map lacks gives `()`, and merging nothing is no fault.
+        let over = arguments.take("maps", |next| next.is_map() || next.is_unit())?;
+        if over.is_map() {
+            lay_over(&mut merged, over, 0)?;
+        }
+    }
+    Ok(merged)
+}
+
+/// On Rhai's own maps, since those of a release may hold functions.
+fn lay_over(below: &mut Dynamic, over: Dynamic, depth: usize) -> Result<()> {
+    if depth > convert::MAX_DEPTH {
+        return Err(Diagnostic::new(format!("these maps nest more than {} levels deep", convert::MAX_DEPTH)));
+    }
+    if over.is_map()
+        && let Some(mut entries) = below.write_lock::<rhai::Map>()
+    {
+        let mut over = over.cast::<rhai::Map>().into_iter();
+        return over.try_for_each(|(key, value)| {
+            lay_over(entries.entry(key).or_default(), value.flatten(), depth + 1)
+        });
+    }
+    *below = over;
+    Ok(())
+}
+
+fn secret(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let given = arguments.any();
+    match convert::to_value(&given)? {
+        Value::Null => {
+            return Err(arguments.misuse("gets nothing").note("is a variable unset, or a key missing?"));
+        }
+        Value::Int(number) => redact::register(&number.to_string()),
+        data => data.for_each_string(&mut redact::register),
+    }
+    Ok(given)
+}

@@ -1,0 +1,107 @@
+//! Declaring releases, repositories and tasks.
+
+use rhai::{Dynamic, FnPtr};
+
+use super::{Arguments, Builtin, Site};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::Access;
+use crate::model::schema::{RELEASE, REPOSITORY};
+use crate::model::shape::{Record, Shape};
+use crate::script::closure::Closure;
+use crate::script::convert;
+use crate::script::declarations::Declared;
+use crate::sync::lock;
+use crate::yaml::Node;
+
+pub const BUILTINS: &[Builtin] = &[
+    Builtin {
+        usage: "release(#{ name, chart, ... })",
+        about: "Declares a release, with the keys of a YAML one. An item of `values` may be a function of `ctx` \
+                that gives a map when the release's turn comes.",
+        access: Access::Declare,
+        arity: 1..=1,
+        run: release,
+    },
+    Builtin {
+        usage: "repository(#{ name, url, ... })",
+        about: "Declares a chart repository, with the keys of a YAML one.",
+        access: Access::Declare,
+        arity: 1..=1,
+        run: repository,
+    },
+    Builtin {
+        usage: "task(#{ name, needs, labels, placeholder, kubeContext }, |ctx| ...)",
+        about: "Declares a node of the graph whose work is a function. What needs it reads its result as \
+                `ctx.outputs.NAME`. Where it does not run, `placeholder` stands in.",
+        access: Access::Declare,
+        arity: 2..=2,
+        run: task,
+    },
+    Builtin {
+        usage: "transform([selector,] |release| ...)",
+        about: "Changes every matching release, whether declared before or after. The function returns the release.",
+        access: Access::Declare,
+        arity: 1..=2,
+        run: transform,
+    },
+];
+
+const TASK: Record = Record {
+    name: "a task",
+    fields: &[&[
+        ("name", Shape::Text),
+        ("needs", Shape::List(&Shape::Text)),
+        ("labels", Shape::MapOf(&Shape::Text)),
+        ("placeholder", Shape::Any),
+        ("kubeContext", Shape::Text),
+    ]],
+};
+
+fn release(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let mut keep =
+        |function: &FnPtr| Ok(lock(&site.host.declarations).keep(Closure::capture(site, function)?));
+    let spec = RELEASE.check(&convert::to_node(
+        &arguments.take("a map", Dynamic::is_map)?,
+        &site.span(),
+        &mut keep,
+    )?)?;
+    lock(&site.host.declarations).releases.push(Declared::Written(spec, site.frame.dir.clone()));
+    Ok(Dynamic::UNIT)
+}
+
+fn repository(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let spec = arguments.record(site, &REPOSITORY)?;
+    required(&spec, "name", "repository")?;
+    if spec.get("managed").is_none() {
+        required(&spec, "url", "repository")?;
+    }
+    lock(&site.host.declarations).file.repositories.push(spec);
+    Ok(Dynamic::UNIT)
+}
+
+fn task(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let (spec, closure) = (arguments.record(site, &TASK)?, arguments.closure(site)?);
+    let name = required(&spec, "name", "task")?;
+    let refuse =
+        |problem: &str| Diagnostic::new(format!("the task `{name}` {problem}")).at(spec.span_of("name"));
+    if name.contains('/') {
+        return Err(refuse("has a slash in its name").note("tasks have no namespace"));
+    }
+    let mut declarations = lock(&site.host.declarations);
+    if let Some((first, _)) = declarations.tasks.iter().find(|(other, _)| other.text("name") == Some(name)) {
+        return Err(refuse("is declared twice").related(first.span_of("name"), "first here"));
+    }
+    let function = declarations.keep(closure);
+    declarations.tasks.push((spec, function));
+    Ok(Dynamic::UNIT)
+}
+
+fn transform(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let transform = (arguments.selector()?, arguments.closure(site)?);
+    lock(&site.host.declarations).transforms.push(transform);
+    Ok(Dynamic::UNIT)
+}
+
+fn required<'spec>(spec: &'spec Node, key: &str, what: &str) -> Result<&'spec str> {
+    spec.text(key).ok_or_else(|| Diagnostic::new(format!("this {what} has no `{key}`")))
+}

@@ -1,0 +1,181 @@
+//! Loading helmfiles, and the environments in which they load.
+
+use rhai::Dynamic;
+
+use super::arguments::plain_node;
+use super::{Arguments, Builtin, Site};
+use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::execute::{Access, Phase};
+use crate::helmfile::{Answer, NestedFile, Policy};
+use crate::model::schema::ENVIRONMENT;
+use crate::model::shape::{Record, Shape};
+use crate::paths;
+use crate::script::closure::Closure;
+use crate::script::declarations::Declared;
+use crate::script::{convert, release_view};
+use crate::sync::lock;
+use crate::value::{Merge, Value};
+use crate::yaml::{Entry, Node};
+
+pub const BUILTINS: &[Builtin] = &[
+    Builtin {
+        usage: "helmfile([path])",
+        about: "Loads a helmfile, a folder of them, or with no path the default one beside the script. \
+                Returns a map with its environment's `values`, its `releases` and its `files`.",
+        access: Access::Declare,
+        arity: 0..=1,
+        run: helmfile,
+    },
+    Builtin {
+        usage: "environments(#{ NAME: values, ... })",
+        about: "Declares environments, and returns the chosen one's values. Each is a map of values, or has the keys \
+                of a YAML environment, such as `values: [...]` and `kubeContext`. An array declares just names.",
+        access: Access::Declare,
+        arity: 1..=1,
+        run: environments,
+    },
+    Builtin {
+        usage: "environment_policy([#{ all },] |file| ...)",
+        about: "Decides about each nested helmfile that lacks the chosen environment, or with `all` about every one. \
+                `file` has `path`, `parent`, `declared`, `environment` and `parent_values`. The answer is \"inherit\", \
+                \"skip\", \"fail\", \"own\" or `#{ environment, values }`.",
+        access: Access::Declare,
+        arity: 1..=2,
+        run: environment_policy,
+    },
+];
+
+const POLICY_OPTIONS: Record = Record { name: "a policy's options", fields: &[&[("all", Shape::Flag)]] };
+const ANSWER: Record = Record {
+    name: "a policy's answer",
+    fields: &[&[("environment", Shape::Text), ("values", Shape::MapOf(&Shape::Any))]],
+};
+
+fn helmfile(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let name = if arguments.is_empty() { None } else { Some(arguments.text("a path")?) };
+    let (outer, policy) = {
+        let declarations = lock(&site.host.declarations);
+        (declarations.file.environment.clone(), declarations.policy.clone())
+    };
+    let ask =
+        |file: &NestedFile| policy.as_ref().map_or(Ok(Answer::Own), |(closure, _)| ask(site, closure, file));
+    let policy = policy.as_ref().map(|(_, all)| Policy { all: *all, ask: &ask });
+
+    let mut loader = lock(&site.host.loader);
+    let known_files = loader.project.files.len();
+    let tops = loader.load(&site.frame.dir, name.as_deref(), outer.as_ref(), policy.as_ref())?;
+    let releases = std::mem::take(&mut loader.project.releases);
+    let files = loader.project.files[known_files..].iter().map(|file| shown(site, &file.path));
+    let values = tops.iter().fold(Value::empty_map(), |all, file| all.merged(&file.values, Merge::Sparse));
+    let loaded = convert::map([
+        ("values", convert::from_value(&values)),
+        (
+            "releases",
+            Dynamic::from_array(releases.iter().map(|release| release_view::view(release)).collect()),
+        ),
+        ("files", Dynamic::from_array(files.collect())),
+    ]);
+    drop(loader);
+
+    let mut declarations = lock(&site.host.declarations);
+    declarations.releases.extend(releases.into_iter().map(|release| Declared::Resolved(release, 0)));
+    if !std::mem::replace(&mut declarations.has_loaded_helmfile, true) {
+        declarations.file.base = tops;
+    }
+    Ok(loaded)
+}
+
+/// As the script would write it, so that a policy does not depend on where rrun was started.
+fn shown(site: &Site, path: &std::path::Path) -> Dynamic {
+    paths::relative(path, &site.frame.dir).to_string_lossy().into_owned().into()
+}
+
+fn ask(site: &Site, closure: &Closure, file: &NestedFile) -> Result<Answer> {
+    const WORDS: [&str; 4] = ["inherit", "skip", "fail", "own"];
+    let question = convert::map([
+        ("path", shown(site, file.path)),
+        ("parent", file.parent.map_or(Dynamic::UNIT, |parent| shown(site, parent))),
+        ("declared", Dynamic::from_array(file.declared.iter().map(|name| name.as_str().into()).collect())),
+        ("environment", file.environment.into()),
+        ("parent_values", convert::from_value(file.parent_values)),
+    ]);
+    let answer = closure
+        .call(site.host, site.context.engine(), Phase::EnvironmentPolicy, None, question)?
+        .unwrap_or_default();
+    if answer.is_map() {
+        let answer = convert::to_value(&answer)
+            .and_then(|answer| ANSWER.check(&Node::new(answer, &closure.span)))
+            .at(&closure.span)?;
+        let values = answer.get("values").map_or_else(Value::empty_map, Node::to_value);
+        return Ok(Answer::As { environment: answer.text("environment").map(str::to_owned), values });
+    }
+    match answer.to_string().as_str() {
+        "inherit" => Ok(Answer::Inherit),
+        "skip" => Ok(Answer::Skip),
+        "fail" => Ok(Answer::Fail),
+        "own" => Ok(Answer::Own),
+        word => {
+            let given = if answer.is_string() { format!("\"{word}\"") } else { convert::kind(&answer) };
+            Err(Diagnostic::new(format!(
+                "the environment policy answers {given} for {}",
+                paths::show(file.path)
+            ))
+            .at(&closure.span)
+            .note("it must answer \"inherit\", \"skip\", \"fail\", \"own\" or #{ environment, values }")
+            .suggest(word, WORDS))
+        }
+    }
+}
+
+fn environment_policy(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let all = arguments.options(site, &POLICY_OPTIONS)?.flag("all") == Some(true);
+    let closure = arguments.closure(site)?;
+    let mut declarations = lock(&site.host.declarations);
+    if declarations.has_loaded_helmfile {
+        return Err(Diagnostic::new("this policy comes too late: a helmfile is loaded already")
+            .help("call `environment_policy` before `helmfile`"));
+    }
+    if let Some((first, _)) = &declarations.policy {
+        return Err(
+            Diagnostic::new("a script has one environment policy").related(&first.span, "the first is here")
+        );
+    }
+    declarations.policy = Some((closure, all));
+    Ok(Dynamic::UNIT)
+}
+
+fn environments(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let place = site.span();
+    let entries: Vec<_> = match arguments.take_if(Dynamic::is_map) {
+        Some(given) => plain_node(site, &given)?.entries().iter().map(environment).collect::<Result<_>>()?,
+        None => arguments
+            .texts("a map or names")?
+            .into_iter()
+            .map(|name| Entry::new(name, Node::map(vec![], &place)))
+            .collect(),
+    };
+    let mut declarations = lock(&site.host.declarations);
+    let mut loader = lock(&site.host.loader);
+    declarations.file.declare_environments(Node::map(entries, &place), &site.frame.dir, &mut loader)?;
+    Ok(convert::from_value(&declarations.file.build(&site.frame.dir, &loader)?.values))
+}
+
+/// An environment in the form of a YAML one.
+fn environment(entry: &Entry) -> Result<Entry> {
+    let Entry { key, value, .. } = entry;
+    if !value.is_map() && !value.is_null() {
+        let message = format!("the environment `{}` must be a map, but is {}", &**key, value.kind());
+        return Err(Diagnostic::new(message).at(&value.span));
+    }
+    let mut spec = value.clone();
+    let has_layers = !value.items_of("values").is_empty() || value.get("kubeContext").is_some();
+    if has_layers || value.entries().iter().all(|entry| ENVIRONMENT.shape_of(&entry.key).is_some()) {
+        if let Some(single) = value.get("values").filter(|values| values.is_map()) {
+            spec.insert("values", Node::list(vec![single.clone()], &single.span));
+        }
+    } else {
+        spec = Node::map(vec![Entry::new("values", Node::list(vec![spec], &value.span))], &value.span);
+    }
+    let advice = "beside `kubeContext` or a list of `values`, plain values go inside `values`";
+    Ok(Entry { value: ENVIRONMENT.check(&spec).map_err(|error| error.help(advice))?, ..entry.clone() })
+}

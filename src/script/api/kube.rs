@@ -1,0 +1,242 @@
+//! `ctx.kube`: the cluster of the call's own context.
+
+use std::time::Duration;
+
+use rhai::{Dynamic, FnPtr};
+use serde_json::Value as Json;
+
+use super::arguments::{duration, timeout_of};
+use super::{Arguments, Builtin, Site};
+use crate::cluster::{self, ApplyOptions, FIELD_MANAGER, Scope, Target};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::{Access, objects};
+use crate::model::shape::{Record, Shape};
+use crate::script::{convert, errors};
+use crate::value::Value;
+
+pub const BUILTINS: &[Builtin] = &[
+    Builtin {
+        usage: "ctx.kube.get(kind, name [, namespace])",
+        about: "An object, or `()` if there is none. `kind` is spelt as for kubectl, and the namespace is the \
+                release's unless given. An object or `#{ kind, name, namespace }` may stand for the three.",
+        access: Access::Read,
+        arity: 1..=3,
+        run: |site, arguments| {
+            let found = site.call()?.cluster()?.get(&target_in_namespace(site, arguments)?)?;
+            Ok(found.as_ref().map_or(Dynamic::UNIT, convert::from_json))
+        },
+    },
+    Builtin {
+        usage: "ctx.kube.list(kind [, #{ namespace, all_namespaces, selector }])",
+        about: "An array of objects. `selector` is a Kubernetes label selector. A text may stand for `#{ namespace }`.",
+        access: Access::Read,
+        arity: 1..=2,
+        run: list,
+    },
+    Builtin {
+        usage: "ctx.kube.wait_for(kind, name [, until] [, #{ namespace, timeout }])",
+        about: "Waits for an object and returns it. `until` is a condition such as \"Ready\" or \"Available=False\", \
+                \"deleted\", or a function of the object; without it, the object need only exist. An object or \
+                `#{ kind, name, namespace }` may stand for `kind, name`, and seconds for the options. The default \
+                timeout is the release's, or 5 minutes.",
+        access: Access::Read,
+        arity: 1..=4,
+        run: wait_for,
+    },
+    Builtin {
+        usage: "ctx.kube.apply(objects [, #{ namespace, force, field_manager }])",
+        about: "Applies an object, an array of them, or those of a file, folder or URL, server-side, and returns \
+                them as stored. A field that another manager owns is an error unless `force` is true.",
+        access: Access::Write,
+        arity: 1..=2,
+        run: apply,
+    },
+    Builtin {
+        usage: "ctx.kube.delete(kind, name [, namespace])",
+        about: "Deletes an object, named as for `get`, and says whether it was there. It does not wait.",
+        access: Access::Write,
+        arity: 1..=3,
+        run: |site, arguments| {
+            Ok(site.call()?.cluster()?.delete(&target_in_namespace(site, arguments)?)?.into())
+        },
+    },
+    Builtin {
+        usage: "ctx.kube.label_namespace(name, labels)",
+        about: "Sets labels on a namespace, creating it if need be. `()` removes a label; all others stay.",
+        access: Access::Write,
+        arity: 2..=2,
+        run: |site, arguments| {
+            let (name, labels) = namespace_changes(site, arguments)?;
+            site.call()?.cluster()?.label_namespace(&name, &labels).map(Dynamic::from)
+        },
+    },
+    Builtin {
+        usage: "ctx.kube.annotate_namespace(name, annotations)",
+        about: "As `label_namespace`, for annotations.",
+        access: Access::Write,
+        arity: 2..=2,
+        run: |site, arguments| {
+            let (name, annotations) = namespace_changes(site, arguments)?;
+            site.call()?.cluster()?.annotate_namespace(&name, &annotations).map(Dynamic::from)
+        },
+    },
+    Builtin {
+        usage: "ctx.kube.install_crds(source)",
+        about: "Applies the CRDs of a file, folder, URL or array as they stand, server-side, waits until they are \
+                Established, and returns their names.",
+        access: Access::Write,
+        arity: 1..=1,
+        run: |site, arguments| {
+            let names = site
+                .call()?
+                .cluster()?
+                .install_crds(&objects_of(site, &convert::to_value(&arguments.any())?)?, FIELD_MANAGER)?;
+            Ok(Dynamic::from_array(names.into_iter().map(Dynamic::from).collect()))
+        },
+    },
+];
+
+const NAMESPACE: (&str, Shape) = ("namespace", Shape::Text);
+const TARGET: Record = Record {
+    name: "an object's address",
+    fields: &[&[("kind", Shape::Text), ("name", Shape::Text), NAMESPACE]],
+};
+const LIST: Record = Record {
+    name: "the options of `list`",
+    fields: &[&[NAMESPACE, ("all_namespaces", Shape::Flag), ("selector", Shape::Text)]],
+};
+const WAIT: Record =
+    Record { name: "the options of `wait_for`", fields: &[&[NAMESPACE, ("timeout", Shape::Text)]] };
+const APPLY: Record = Record {
+    name: "the options of `apply`",
+    fields: &[&[NAMESPACE, ("force", Shape::Flag), ("field_manager", Shape::Text)]],
+};
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(300);
+
+/// The namespace that is given, or else the release's.
+fn namespace(site: &Site, given: Option<&str>) -> Option<String> {
+    let own = || Some(site.frame.call.as_ref()?.release()?.id.namespace.as_str());
+    given.filter(|name| !name.is_empty()).or_else(own).filter(|name| !name.is_empty()).map(str::to_owned)
+}
+
+fn target(site: &Site, arguments: &mut Arguments) -> Result<Target> {
+    if let Some(kind) = arguments.optional_text() {
+        return Ok(Target { kind, name: arguments.text("a name")?, namespace: namespace(site, None) });
+    }
+    let given = super::arguments::plain_node(site, &arguments.take("a kind or an object", Dynamic::is_map)?)?;
+    let address = given.get("metadata").cloned().map_or_else(|| TARGET.check(&given), Ok)?;
+    let (Some(kind), Some(name)) = (given.text("kind"), address.text("name")) else {
+        return Err(arguments.misuse("needs a kind and a name"));
+    };
+    let kind = given.text("apiVersion").map_or_else(|| kind.into(), |version| format!("{version}/{kind}"));
+    Ok(Target { kind, name: name.into(), namespace: namespace(site, address.text("namespace")) })
+}
+
+fn target_in_namespace(site: &Site, arguments: &mut Arguments) -> Result<Target> {
+    let target = target(site, arguments)?;
+    // Checked before the call acts, or a slip would delete in the release's namespace.
+    let given = if arguments.is_empty() { None } else { Some(arguments.text("a namespace")?) };
+    Ok(Target { namespace: given.filter(|name| !name.is_empty()).or(target.namespace), ..target })
+}
+
+fn list(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let (kind, named, options) =
+        (arguments.text("a kind")?, arguments.optional_text(), arguments.options(site, &LIST)?);
+    let scope = match namespace(site, named.as_deref().or(options.text("namespace"))) {
+        _ if options.flag("all_namespaces") == Some(true) => Scope::All,
+        name => name.map_or(Scope::Default, Scope::Named),
+    };
+    let objects = site.call()?.cluster()?.list(&kind, scope, options.text("selector").unwrap_or_default())?;
+    Ok(Dynamic::from_array(objects.iter().map(convert::from_json).collect()))
+}
+
+fn wait_for(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let mut target = target(site, arguments)?;
+    let is_time = |next: &Dynamic| !next.is_map() && duration(&next.to_string()).is_ok();
+    let until = arguments.take_if(|next| next.is_fnptr() || (next.is_string() && !is_time(next)));
+    let bare_timeout = arguments.take_if(is_time).map(|given| duration(&given.to_string())).transpose()?;
+    let options = arguments.options(site, &WAIT)?;
+    arguments.finish()?;
+    target.namespace = options.text("namespace").map(str::to_owned).or(target.namespace);
+    let of_release =
+        site.call()?.release().and_then(|release| release.number("timeout")).filter(|seconds| *seconds > 0);
+    let by_default = of_release.map_or(DEFAULT_WAIT, |seconds| Duration::from_secs(seconds.unsigned_abs()));
+    let timeout = bare_timeout.or(timeout_of(&options)?).unwrap_or(by_default);
+
+    let (predicate, condition) = match until {
+        Some(until) if until.is_string() => (None, Some(until.to_string())),
+        until => (until.and_then(Dynamic::try_cast::<FnPtr>), None),
+    };
+    let mut done = |seen: Option<&Json>| match (seen, &predicate, condition.as_deref()) {
+        (seen, _, Some("deleted")) => Ok(seen.is_none()),
+        (Some(object), Some(predicate), _) => holds(site, predicate, object),
+        (seen, _, condition) => {
+            Ok(seen.is_some_and(|object| condition.is_none_or(|name| cluster::condition_holds(object, name))))
+        }
+    };
+    let seen = site.call()?.cluster()?.wait_for(&target, timeout, &mut done)?;
+    Ok(seen.as_ref().map_or(Dynamic::UNIT, convert::from_json))
+}
+
+fn holds(site: &Site, predicate: &FnPtr, object: &Json) -> Result<bool> {
+    match predicate.call_raw(&site.context, None, [convert::from_json(object)]) {
+        Ok(answer) if answer.is_unit() => Ok(false),
+        Ok(answer) => answer.as_bool().map_err(|_| {
+            Diagnostic::new(format!(
+                "the function of `wait_for` must give true or false, but gives {}",
+                convert::kind(&answer)
+            ))
+        }),
+        // A new object has no `status` yet, and reading into it is the commonest thing to wait for.
+        Err(error) if errors::reads_into_nothing(&error) => Ok(false),
+        Err(error) => Err(errors::describe(site.host, *error)),
+    }
+}
+
+fn objects_of(site: &Site, source: &Value) -> Result<Vec<Json>> {
+    match source {
+        Value::String(text) if text.contains('\n') => {
+            cluster::parse_objects(&crate::diagnostic::Source::new("the given text", &**text))
+        }
+        Value::String(name) => objects::read(name, &site.frame.dir),
+        Value::Map(_) => Ok(vec![source.to_json()]),
+        Value::List(items) => {
+            Ok(items.iter().map(|item| objects_of(site, item)).collect::<Result<Vec<_>>>()?.concat())
+        }
+        other => Err(Diagnostic::new(format!("expected objects, a path or a URL, but got {}", other.kind()))),
+    }
+}
+
+fn apply(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let (source, options) = (convert::to_value(&arguments.any())?, arguments.options(site, &APPLY)?);
+    arguments.finish()?;
+    let options = ApplyOptions {
+        default_namespace: namespace(site, options.text("namespace")),
+        field_manager: options.text("field_manager").unwrap_or(FIELD_MANAGER).into(),
+        force: options.flag("force") == Some(true),
+        dry_run: false,
+    };
+    let stored = site.call()?.cluster()?.apply(&objects_of(site, &source)?, &options)?;
+    let mut stored: Vec<_> = stored.iter().map(convert::from_json).collect();
+    Ok(if source.as_map().is_some() && stored.len() == 1 {
+        stored.remove(0)
+    } else {
+        Dynamic::from_array(stored)
+    })
+}
+
+fn namespace_changes(site: &Site, arguments: &mut Arguments) -> Result<(String, cluster::Changes)> {
+    let (given, entries) = (arguments.text("a namespace's name")?, arguments.map("a map")?);
+    let change = |(key, value): (&crate::value::Key, &Value)| match value {
+        Value::Null => Ok((key.to_string(), None)),
+        _ => match value.scalar_text() {
+            Some(text) => Ok((key.to_string(), Some(text.to_string()))),
+            None => Err(Diagnostic::new(format!("`{}` must be text, but is {}", &**key, value.kind()))),
+        },
+    };
+    let changes = entries.as_map().into_iter().flatten().map(change).collect::<Result<_>>()?;
+    // A release that names no namespace lands in the context's.
+    let name = if given.is_empty() { site.call()?.cluster()?.default_namespace().to_owned() } else { given };
+    Ok((name, changes))
+}

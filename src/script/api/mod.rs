@@ -1,0 +1,127 @@
+//! The functions that scripts call. Each topic has a table of them, and every call passes one gate.
+
+mod arguments;
+mod commands;
+mod context;
+mod data;
+mod declare;
+mod environments;
+mod hooks;
+mod http;
+mod kube;
+mod project;
+
+use std::any::TypeId;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use rhai::{Dynamic, Engine, NativeCallContext};
+
+use self::arguments::Arguments;
+pub use self::context::{Context, HeldBack, print, printing_for};
+use super::Host;
+use super::closure::Frame;
+use super::errors::throw;
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::execute::{Access, Call};
+
+pub const BUILTINS: &[&[Builtin]] = &[
+    declare::BUILTINS,
+    environments::BUILTINS,
+    hooks::BUILTINS,
+    project::BUILTINS,
+    data::BUILTINS,
+    commands::BUILTINS,
+    http::BUILTINS,
+    kube::BUILTINS,
+];
+
+pub struct Builtin {
+    /// As it is called, with optional arguments in brackets: `ctx.exec(argv [, options])`.
+    pub usage: &'static str,
+    pub about: &'static str,
+    pub access: Access,
+    /// How many arguments it takes.
+    pub arity: RangeInclusive<usize>,
+    run: fn(&Site, &mut Arguments) -> Result<Dynamic>,
+}
+
+impl Builtin {
+    /// `ctx.kube.get`.
+    pub fn path(&self) -> &'static str {
+        self.usage.split('(').next().unwrap_or_default()
+    }
+
+    /// `get`.
+    pub fn name(&self) -> &'static str {
+        self.path().rsplit('.').next().unwrap_or_default()
+    }
+
+    fn receiver(&self) -> Option<TypeId> {
+        match self.path().rsplit_once('.')?.0 {
+            "ctx" => Some(TypeId::of::<Context>()),
+            _ => Some(TypeId::of::<context::Kube>()),
+        }
+    }
+
+    fn call(&self, site: &Site, given: Vec<Dynamic>) -> Result<Dynamic> {
+        site.frame.phase.admit(self.access, self.path())?;
+        let mut arguments = Arguments::new(self, given)?;
+        let result = (self.run)(site, &mut arguments)?;
+        arguments.finish().map(|()| result)
+    }
+}
+
+/// The place and the circumstances of one call of a builtin.
+pub struct Site<'a> {
+    pub context: NativeCallContext<'a>,
+    pub frame: Frame,
+    host: &'a Host,
+}
+
+impl Site<'_> {
+    pub fn span(&self) -> Span {
+        self.host.sources.span(self.context.call_position()).unwrap_or_else(|| Span::named("the script"))
+    }
+
+    fn call(&self) -> Result<&Arc<Call>> {
+        self.frame
+            .call
+            .as_ref()
+            .ok_or_else(|| Diagnostic::new("`ctx` is of use only in the call that got it"))
+    }
+}
+
+pub fn register(engine: &mut Engine, host: &Arc<Host>) {
+    // A wrong number of arguments reaches the builtin too, whose error shows its usage.
+    const MOST_ARGUMENTS: usize = 5;
+    for builtin in BUILTINS.iter().copied().flatten() {
+        for count in 0..=MOST_ARGUMENTS {
+            let parameters = builtin.receiver().into_iter().chain(vec![TypeId::of::<Dynamic>(); count]);
+            register_one(engine, host, builtin, parameters.collect());
+        }
+        // Rhai has one of its own for maps, which does not write valid JSON.
+        if builtin.name() == "to_json" {
+            register_one(engine, host, builtin, vec![TypeId::of::<rhai::Map>()]);
+        }
+    }
+    context::register(engine);
+}
+
+fn register_one(engine: &mut Engine, host: &Arc<Host>, builtin: &'static Builtin, parameters: Vec<TypeId>) {
+    let (host, skipped) = (host.clone(), usize::from(builtin.receiver().is_some()));
+    engine.register_raw_fn(builtin.name(), parameters, move |context, given| {
+        let position = context.call_position();
+        let given: Vec<_> = given[skipped..].iter().map(|argument| argument.flatten_clone()).collect();
+        if given.iter().any(Dynamic::is::<HeldBack>) {
+            return Err(HeldBack::stop());
+        }
+        let Some(frame) = context.tag().and_then(Frame::of) else {
+            return Err(throw(
+                Diagnostic::new(format!("`{}` cannot be called here", builtin.path())),
+                position,
+            ));
+        };
+        builtin.call(&Site { context, frame, host: &host }, given).map_err(|error| throw(error, position))
+    });
+}

@@ -1,0 +1,63 @@
+//! Looking at the releases that are declared.
+
+use std::sync::Arc;
+
+use rhai::Dynamic;
+
+use super::{Arguments, Builtin, Site};
+use crate::diagnostic::Result;
+use crate::execute::{Access, Phase};
+use crate::helmfile::{Effects, ReleaseValues};
+use crate::model::{Event, Release};
+use crate::script::{convert, declarations, release_view};
+use crate::sync::lock;
+use crate::value::Value;
+
+pub const BUILTINS: &[Builtin] = &[
+    Builtin {
+        usage: "releases([selector])",
+        about: "The releases declared so far, as maps, after the transforms declared so far. `-l` does not narrow them.",
+        access: Access::Local,
+        arity: 0..=1,
+        run: releases,
+    },
+    Builtin {
+        usage: "values(name)",
+        about: "A release's values as one map, without the chart's defaults. `name` is spelt as in `needs`. Late \
+                values are in it only in that release's own presync and postsync hooks.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: values,
+    },
+];
+
+fn declared(site: &Site) -> Result<Vec<Arc<Release>>> {
+    if site.frame.phase == Phase::TopLevel {
+        declarations::settle(site.host, site.context.engine())?;
+    }
+    Ok(lock(&site.host.declarations).resolved().cloned().collect())
+}
+
+fn releases(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let selector = arguments.selector()?;
+    let matching = declared(site)?.into_iter().filter(|release| selector.matches(&release.labels));
+    Ok(Dynamic::from_array(matching.map(|release| release_view::view(&release)).collect()))
+}
+
+fn values(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let (name, releases) = (arguments.text("a release's name")?, declared(site)?);
+    let own = site.frame.call.as_ref().and_then(|call| Some((call, call.item?, call.release()?)));
+    let values = match own.filter(|(.., release)| release.id.is_spelt(&name)) {
+        Some((call, index, release))
+            if matches!(call.phase, Phase::Hook(Event::Presync | Event::Postsync)) =>
+        {
+            call.run.read_values(index, release, |values| values.merged())?
+        }
+        own => {
+            let release = own.map_or_else(|| Release::find(&releases, &name), |(.., release)| Ok(release))?;
+            ReleaseValues::new(release, &Effects::new(&site.host.inputs), &|_| Ok(Value::empty_map()))
+                .merged()?
+        }
+    };
+    Ok(convert::from_value(&values))
+}

@@ -1,0 +1,159 @@
+//! A script's function, kept to be called later and from many threads at once.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rhai::{Dynamic, Engine, EvalAltResult, FnPtr, GlobalRuntimeState, NativeCallContext, Position};
+
+use super::api::{self, Context, HeldBack, Site};
+use super::{Host, convert, errors};
+use crate::diagnostic::{Diagnostic, Locate, Result, Span};
+use crate::execute::{Call, Function, Phase};
+use crate::value::Value;
+
+/// The circumstances in which code runs. It travels as Rhai's tag.
+#[derive(Clone)]
+pub struct Frame {
+    pub phase: Phase,
+    /// Where relative paths start.
+    pub dir: PathBuf,
+    pub call: Option<Arc<Call>>,
+}
+
+impl Frame {
+    pub fn of(tag: &Dynamic) -> Option<Self> {
+        tag.read_lock::<Self>().map(|frame| frame.clone())
+    }
+}
+
+#[derive(Clone)]
+pub struct Closure {
+    function: FnPtr,
+    /// The imports and functions that were in sight when it was registered.
+    global: GlobalRuntimeState,
+    pub dir: PathBuf,
+    pub span: Span,
+}
+
+impl Closure {
+    pub fn capture(site: &Site, function: &FnPtr) -> Result<Self> {
+        let global = site.context.global_runtime_state().clone();
+        Ok(Self { function: detached(function)?, global, dir: site.frame.dir.clone(), span: site.span() })
+    }
+
+    /// A function that this closure has made.
+    pub fn beside(&self, function: &FnPtr) -> Result<Self> {
+        Ok(Self { function: detached(function)?, ..self.clone() })
+    }
+
+    /// `None` if it ended early, at the result of something that the sandbox held back.
+    pub fn call(
+        &self,
+        host: &Host,
+        engine: &Engine,
+        phase: Phase,
+        call: Option<&Arc<Call>>,
+        argument: Dynamic,
+    ) -> Result<Option<Dynamic>> {
+        let mut global = self.global.clone();
+        (global.level, global.num_operations) = (0, 0);
+        global.tag = Dynamic::from(Frame { phase, dir: self.dir.clone(), call: call.cloned() });
+        let parameters = self.add_home(host, &mut global);
+        let arguments = match parameters.map(|count| count.saturating_sub(self.function.curry().len())) {
+            Some(0) => vec![],
+            None | Some(1) => vec![argument],
+            Some(count) => {
+                return Err(Diagnostic::new(format!("this function takes {count} arguments, but gets one"))
+                    .at(&self.span));
+            }
+        };
+        let context = NativeCallContext::new_with_all_fields(
+            engine,
+            self.function.fn_name(),
+            None,
+            &global,
+            Position::NONE,
+        );
+        match self.function.call_raw(&context, None, arguments) {
+            Ok(result) => Ok(Some(result.flatten()).filter(|result| !result.is::<HeldBack>())),
+            Err(error) if matches!(error.unwrap_inner(), EvalAltResult::ErrorTerminated(..)) => Ok(None),
+            Err(error) => Err(errors::describe(host, *error).at(&self.span)),
+        }
+    }
+
+    /// Brings the functions and imports of the closure's own file into sight, ahead of all others.
+    /// Returns its number of parameters.
+    fn add_home(&self, host: &Host, global: &mut GlobalRuntimeState) -> Option<usize> {
+        let mut parameters = None;
+        for file in host.sources.all() {
+            let Some(functions) = file.functions else { continue };
+            let own =
+                functions.iter_script_fn_info().find(|(_, _, name, ..)| *name == self.function.fn_name());
+            // A function passed by name means the one in sight where it was passed.
+            let in_sight = global.lib.iter().any(|lib| rhai::Shared::ptr_eq(lib, &functions));
+            let is_home = own.is_some() && (self.function.is_anonymous() || in_sight);
+            parameters = own.filter(|_| is_home).map(|(_, _, _, count, _)| count).or(parameters);
+            for (name, module) in file.module.iter().flat_map(|module| module.iter_sub_modules()) {
+                if is_home || global.find_import(name).is_none() {
+                    global.push_import(name, module.clone());
+                }
+            }
+            if is_home { global.lib.push(functions) } else { global.lib.insert(0, functions) }
+        }
+        parameters
+    }
+}
+
+/// Copies what a function captures, so that it shares nothing with the script or with other hooks.
+/// Each call then gets a copy of the copy.
+fn detached(function: &FnPtr) -> Result<FnPtr> {
+    const MAX_CAPTURED: usize = 10_000_000;
+    let (mut function, mut budget) = (function.clone(), MAX_CAPTURED);
+    function.iter_curry_mut().try_for_each(|captured| unshare(captured, 0, &mut budget))?;
+    Ok(function)
+}
+
+fn unshare(value: &mut Dynamic, depth: usize, budget: &mut usize) -> Result<()> {
+    *value = value.flatten_clone();
+    *budget = budget.saturating_sub(1);
+    if depth > convert::MAX_DEPTH || *budget == 0 || value.is_shared() {
+        return Err(Diagnostic::new("this function captures a value that holds the function itself")
+            .help("for recursion, write a named `fn`"));
+    }
+    let mut descend = |inner: &mut Dynamic| unshare(inner, depth + 1, budget);
+    if let Some(mut items) = value.write_lock::<rhai::Array>() {
+        return items.iter_mut().try_for_each(descend);
+    }
+    if let Some(mut entries) = value.write_lock::<rhai::Map>() {
+        return entries.values_mut().try_for_each(descend);
+    }
+    value
+        .write_lock::<FnPtr>()
+        .map_or(Ok(()), |mut function| function.iter_curry_mut().try_for_each(&mut descend))
+}
+
+/// A closure with all that it needs to run after the script's top level has ended.
+pub struct Bound {
+    pub host: Arc<Host>,
+    pub engine: Arc<Engine>,
+    pub closure: Closure,
+}
+
+impl Function for Bound {
+    fn call(&self, call: &Arc<Call>) -> Result<Option<Value>> {
+        let context = Dynamic::from(Context(call.clone()));
+        let result = api::printing_for(call, || {
+            self.closure.call(&self.host, &self.engine, call.phase, Some(call), context)
+        })?;
+        let Some(result) = result else { return Ok(None) };
+        let value = match call.phase {
+            Phase::LateValues if !result.is_map() => Err(Diagnostic::new(format!(
+                "late values must be a map, but this function gives {}",
+                convert::kind(&result)
+            ))),
+            Phase::LateValues | Phase::Task => convert::to_value(&result),
+            _ => Ok(Value::Null),
+        };
+        value.map(Some).at(&self.closure.span)
+    }
+}

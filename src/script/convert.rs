@@ -1,0 +1,149 @@
+//! Rhai's values to and from rrun's.
+
+use rhai::{Dynamic, FnPtr};
+
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::value::Value;
+use crate::yaml::{Data, Entry, Node};
+
+pub const MAX_DEPTH: usize = 200;
+
+/// A release's late values, as a script sees them in `release.values`.
+#[derive(Clone)]
+pub struct LateValues(usize);
+
+pub fn from_value(value: &Value) -> Dynamic {
+    match value {
+        Value::Null => Dynamic::UNIT,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Int(number) => (*number).into(),
+        Value::Float(number) => (*number).into(),
+        Value::String(text) | Value::Timestamp(text) => (&**text).into(),
+        Value::List(items) => Dynamic::from_array(items.iter().map(from_value).collect()),
+        Value::Map(entries) => map(entries.iter().map(|(key, value)| (&**key, from_value(value)))),
+    }
+}
+
+pub fn from_json(json: &serde_json::Value) -> Dynamic {
+    from_value(&json.into())
+}
+
+pub fn from_node(node: &Node) -> Dynamic {
+    match &node.data {
+        Data::Scalar { value, .. } => from_value(value),
+        Data::List(items) => Dynamic::from_array(items.iter().map(from_node).collect()),
+        Data::Map(entries) => map(entries.iter().map(|entry| (&*entry.key, from_node(&entry.value)))),
+        Data::Late(function) => Dynamic::from(LateValues(*function)),
+    }
+}
+
+pub fn map<'key>(entries: impl IntoIterator<Item = (&'key str, Dynamic)>) -> Dynamic {
+    Dynamic::from_map(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
+}
+
+pub fn to_value(value: &Dynamic) -> Result<Value> {
+    let refuse = &mut |_: &FnPtr| Err(Diagnostic::new("a function cannot stand inside plain data"));
+    let nowhere = Span::named("");
+    Ok(Reader { call: None, function: refuse }.node(value, &nowhere, 0)?.to_value())
+}
+
+/// The tree of a call's argument. `function` keeps a function in it, and returns its number.
+pub fn to_node(
+    value: &Dynamic,
+    call: &Span,
+    function: &mut dyn FnMut(&FnPtr) -> Result<usize>,
+) -> Result<Node> {
+    Reader { call: Some(call_text(call)), function }.node(value, call, 0)
+}
+
+struct Reader<'a> {
+    /// The text of the call, in which keys are looked for so that errors can point at them.
+    call: Option<Span>,
+    function: &'a mut dyn FnMut(&FnPtr) -> Result<usize>,
+}
+
+impl Reader<'_> {
+    fn node(&mut self, value: &Dynamic, span: &Span, depth: usize) -> Result<Node> {
+        if depth > MAX_DEPTH {
+            return Err(Diagnostic::new(format!("this value nests more than {MAX_DEPTH} levels deep")));
+        }
+        if let Some(items) = value.read_lock::<rhai::Array>() {
+            return Ok(Node::list(
+                items.iter().map(|item| self.node(item, span, depth + 1)).collect::<Result<_>>()?,
+                span,
+            ));
+        }
+        if let Some(entries) = value.read_lock::<rhai::Map>() {
+            let entry = |(key, value): (&rhai::Identifier, &Dynamic)| {
+                let place = self.place_of(key, span);
+                Ok(Entry::new(key.as_str(), self.node(value, &place, depth + 1)?))
+            };
+            return Ok(Node::map(entries.iter().map(entry).collect::<Result<_>>()?, span));
+        }
+        let late = match (value.read_lock::<FnPtr>(), value.read_lock::<LateValues>()) {
+            (Some(function), _) => (self.function)(&function)?,
+            (_, Some(late)) => late.0,
+            _ => return Ok(Node::new(scalar(value)?, span)),
+        };
+        Ok(Node { data: Data::Late(late), span: span.clone() })
+    }
+
+    /// Where `key:` is first written after `parent`, if the call spells it out.
+    fn place_of(&self, key: &str, parent: &Span) -> Span {
+        let Some(call) = &self.call else { return parent.clone() };
+        let start = parent.range().end.min(call.range().end);
+        let text = &call.source.text[start..call.range().end];
+        let is_key = |at: &usize| {
+            let before = text[..*at].trim_end_matches('"').trim_end();
+            (before.ends_with(['{', ',']) || text[before.len()..*at].contains('\n'))
+                && text[at + key.len()..].trim_start_matches(['"', ' ']).starts_with(':')
+        };
+        let found = text.match_indices(key).map(|(at, _)| at).find(is_key);
+        found.map_or_else(|| parent.clone(), |at| call.source.span(start + at..start + at + key.len()))
+    }
+}
+
+/// From a function's name to the bracket that closes its arguments.
+fn call_text(name: &Span) -> Span {
+    const MAX_LENGTH: usize = 4000;
+    let (start, mut depth) = (name.range().start, 0);
+    let closes = |(_, byte): &(usize, u8)| {
+        depth += i32::from(*byte == b'(') - i32::from(*byte == b')');
+        *byte == b')' && depth <= 0
+    };
+    let length = name.source.text[start..]
+        .bytes()
+        .take(MAX_LENGTH)
+        .enumerate()
+        .find(closes)
+        .map_or(MAX_LENGTH, |(at, _)| at);
+    name.source.span(start..start + length)
+}
+
+fn scalar(value: &Dynamic) -> Result<Value> {
+    if value.is_unit() {
+        Ok(Value::Null)
+    } else if value.is_string() || value.is_char() {
+        Ok(value.to_string().into())
+    } else {
+        let typed = value
+            .as_bool()
+            .map(Value::Bool)
+            .or(value.as_int().map(Value::Int))
+            .or(value.as_float().map(Value::Float));
+        typed.map_err(|_| Diagnostic::new(format!("{} is not plain data", kind(value))))
+    }
+}
+
+/// What to call this kind of value in an error.
+pub fn kind(value: &Dynamic) -> String {
+    match value.type_name() {
+        "()" => "nothing".into(),
+        "string" => "text".into(),
+        "i64" | "f64" => "a number".into(),
+        "bool" => "a boolean".into(),
+        "array" => "an array".into(),
+        "Fn" => "a function".into(),
+        other => format!("a {}", other.rsplit("::").next().unwrap_or(other)),
+    }
+}

@@ -1,0 +1,192 @@
+//! What a script's top level has declared so far, and how that becomes the project.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rhai::{Engine, FnPtr};
+
+use super::closure::Closure;
+use super::{Host, convert, release_view};
+use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::execute::{Phase, Scripted};
+use crate::helmfile::{self, Effects, ScriptFile};
+use crate::model::{Need, Order, Project, Release, Selector, StateFile, Task};
+use crate::sync::lock;
+use crate::yaml::Node;
+use crate::{log, paths};
+
+pub struct Declarations {
+    pub file: ScriptFile,
+    pub has_loaded_helmfile: bool,
+    /// The environment policy, and whether it is for all files.
+    pub policy: Option<(Closure, bool)>,
+    pub releases: Vec<Declared>,
+    pub transforms: Vec<(Selector, Closure)>,
+    /// Each task's checked options, and its function's number.
+    pub tasks: Vec<(Node, usize)>,
+    pub scripted: Scripted,
+    pub closures: Vec<Closure>,
+}
+
+pub enum Declared {
+    /// A script's release, as checked, and where its paths start.
+    Written(Node, PathBuf),
+    /// With the number of transforms that it has been through.
+    Resolved(Arc<Release>, usize),
+}
+
+impl Declarations {
+    pub fn new(script: &Path) -> Self {
+        let file = ScriptFile { path: script.into(), ..ScriptFile::default() };
+        let (policy, releases, transforms, tasks, scripted, closures) = Default::default();
+        Self { file, has_loaded_helmfile: false, policy, releases, transforms, tasks, scripted, closures }
+    }
+
+    /// Keeps a function for the run, and returns its number.
+    pub fn keep(&mut self, closure: Closure) -> usize {
+        self.closures.push(closure);
+        self.closures.len() - 1
+    }
+
+    pub fn resolved(&self) -> impl Iterator<Item = &Arc<Release>> {
+        self.releases.iter().filter_map(|declared| {
+            if let Declared::Resolved(release, _) = declared { Some(release) } else { None }
+        })
+    }
+}
+
+/// The script as a helmfile, once for each folder that its paths start from.
+#[derive(Default)]
+struct Files(BTreeMap<PathBuf, Arc<StateFile>>);
+
+impl Files {
+    fn get(&mut self, host: &Host, dir: &Path) -> Result<Arc<StateFile>> {
+        Ok(match self.0.entry(dir.into()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => {
+                new.insert(lock(&host.declarations).file.build(dir, &lock(&host.loader))?).clone()
+            }
+        })
+    }
+}
+
+/// Resolves every release declared so far, and puts it through the transforms that it has not met yet.
+pub fn settle(host: &Host, engine: &Engine) -> Result<()> {
+    let (count, transforms) = {
+        let declarations = lock(&host.declarations);
+        (declarations.releases.len(), declarations.transforms.clone())
+    };
+    let (mut files, effects) = (Files::default(), Effects::new(&host.inputs));
+    for index in 0..count {
+        let state = match &lock(&host.declarations).releases[index] {
+            Declared::Resolved(release, done) => Ok((release.clone(), *done)),
+            Declared::Written(spec, dir) => Err((spec.clone(), dir.clone())),
+        };
+        let (mut release, done) = match state {
+            Ok(resolved) => resolved,
+            Err((spec, dir)) => {
+                (Arc::new(helmfile::resolve_release(&spec, &files.get(host, &dir)?, &effects)?), 0)
+            }
+        };
+        for (selector, closure) in &transforms[done..] {
+            if selector.matches(&release.labels) {
+                let concerning = format!("while transforming the release `{}`", release.id);
+                release = Arc::new(
+                    transform(host, engine, closure, &release)
+                        .at(&closure.span)
+                        .map_err(|error| error.note(concerning))?,
+                );
+            }
+        }
+        lock(&host.declarations).releases[index] = Declared::Resolved(release, transforms.len());
+    }
+    Ok(())
+}
+
+fn transform(host: &Host, engine: &Engine, closure: &Closure, release: &Release) -> Result<Release> {
+    let result =
+        closure.call(host, engine, Phase::Transform, None, release_view::view(release))?.unwrap_or_default();
+    if !result.is_map() {
+        return Err(Diagnostic::new(format!(
+            "a transform must return the release, but this gives {}",
+            convert::kind(&result)
+        ))
+        .help("end it with the release: |r| { r.wait = true; r }"));
+    }
+    let mut keep = |function: &FnPtr| Ok(lock(&host.declarations).keep(closure.beside(function)?));
+    release_view::transformed(release, &convert::to_node(&result, &closure.span, &mut keep)?, &closure.dir)
+}
+
+/// Adds the settled declarations to the project, and returns the code for the run.
+pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closure>)> {
+    let script = lock(&host.declarations).file.path.clone();
+    let mut files = Files::default();
+    let main = files.get(host, paths::parent(&script))?;
+    let releases: Vec<_> = lock(&host.declarations).resolved().cloned().collect();
+    for release in releases {
+        // Repositories and environments may have been declared since the release was resolved.
+        project.releases.push(match release.file.path == script {
+            true => Arc::new(Release::new(release.spec.clone(), files.get(host, &release.file.dir)?)?),
+            false => release,
+        });
+    }
+    let mut declarations = lock(&host.declarations);
+    declarations.releases =
+        project.releases.iter().map(|release| Declared::Resolved(release.clone(), 0)).collect();
+    project.tasks =
+        declarations.tasks.iter().map(|(spec, function)| Arc::new(task(spec, *function, &main))).collect();
+    project.orders.extend(files.0.values().cloned().map(Order::File));
+    project.files.extend(files.0.into_values());
+
+    let closures = std::mem::take(&mut declarations.closures);
+    let scripted = Scripted { file: Some(main), ..std::mem::take(&mut declarations.scripted) };
+    let hooks = scripted.hooks.iter().map(|hook| (&hook.selector, &closures[hook.function]));
+    for (selector, closure) in
+        hooks.chain(declarations.transforms.iter().map(|(selector, closure)| (selector, closure)))
+    {
+        warn_of_near_miss(selector, closure, project);
+    }
+    Ok((scripted, closures))
+}
+
+fn task(spec: &Node, function: usize, file: &Arc<StateFile>) -> Task {
+    let name = spec.text("name").unwrap_or_default().to_owned();
+    let own = spec
+        .entries_of("labels")
+        .iter()
+        .map(|entry| (entry.key.to_string(), entry.value.as_text().unwrap_or_default().into()));
+    Task {
+        context: file
+            .spec
+            .text("kubeContext")
+            .or(spec.text("kubeContext"))
+            .unwrap_or(file.kube_context())
+            .into(),
+        labels: own.chain([("name".into(), name.clone())]).collect(),
+        name,
+        needs: Need::all_of(spec),
+        placeholder: spec.get("placeholder").map(Node::to_value),
+        function,
+        span: spec.span_of("name").clone(),
+        file: file.clone(),
+    }
+}
+
+/// A selector may rightly match nothing in some environment, so only a likely slip is worth a warning.
+fn warn_of_near_miss(selector: &Selector, closure: &Closure, project: &Project) {
+    let text = selector.to_string();
+    if text.is_empty()
+        || text.contains([',', '!'])
+        || project.releases.iter().any(|release| selector.matches(&release.labels))
+    {
+        return;
+    }
+    let Some((key, value)) = text.split_once('=') else { return };
+    let known = project.releases.iter().filter_map(|release| release.labels.get(key));
+    if let Some(close) = crate::diagnostic::closest(value, known) {
+        let warning = Diagnostic::new(format!("no release matches `{text}`")).at(&closure.span);
+        log::warn(&warning.help(format!("did you mean `{key}={close}`?")));
+    }
+}

@@ -1,0 +1,63 @@
+//! Sets up Rhai: limits, reserved words, printing and the builtins.
+
+use std::sync::Arc;
+
+use rhai::{Dynamic, Engine, Module, OptimizationLevel, Token};
+
+use super::imports::Imports;
+use super::{Host, api};
+use crate::log;
+
+pub const MAX_OPERATIONS: u64 = 10_000_000;
+pub const MAX_CALL_LEVELS: usize = 100;
+const MAX_EXPRESSION_DEPTH: usize = 128;
+
+/// Rhai reserves these for a future that it has no use for yet, but they make natural keys and names.
+const FREED_WORDS: &[&str] = &[
+    "sync",
+    "async",
+    "await",
+    "default",
+    "with",
+    "use",
+    "package",
+    "module",
+    "match",
+    "case",
+    "new",
+    "static",
+    "public",
+    "protected",
+    "shared",
+    "super",
+    "thread",
+    "spawn",
+    "go",
+    "goto",
+    "yield",
+    "is",
+];
+
+pub fn build(host: &Arc<Host>) -> Engine {
+    let mut engine = Engine::new();
+    // Rhai's own defaults differ between debug and release builds.
+    engine
+        .set_max_operations(MAX_OPERATIONS)
+        .set_max_call_levels(MAX_CALL_LEVELS)
+        .set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH)
+        .set_optimization_level(OptimizationLevel::None)
+        .set_module_resolver(Imports(host.clone()))
+        .disable_symbol("eval")
+        .on_print(|text| api::print(text))
+        .on_debug(|text, _, _| log::info(text));
+    #[allow(deprecated, reason = "Rhai marks its low-level callbacks so, to say that they may change")]
+    engine.on_parse_token(|token, _, _| match token {
+        Token::Reserved(word) if FREED_WORDS.contains(&word.as_str()) => Token::Identifier(word),
+        other => other,
+    });
+    let mut globals = Module::new();
+    globals.set_var("env", rhai::Map::from([("name".into(), Dynamic::from(host.environment.clone()))]));
+    engine.register_global_module(globals.into());
+    api::register(&mut engine, host);
+    engine
+}

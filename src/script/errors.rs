@@ -1,0 +1,111 @@
+//! Diagnostics on their way through Rhai, and Rhai's own errors as diagnostics.
+
+use std::cell::RefCell;
+
+use rhai::{EvalAltResult, Position};
+
+use super::Host;
+use super::api::BUILTINS;
+use crate::diagnostic::Diagnostic;
+
+pub type Thrown<T> = Result<T, Box<EvalAltResult>>;
+
+thread_local! {
+    /// A script's `catch` gets a plain message. The rest waits here, in case nothing catches it.
+    static LAST_THROWN: RefCell<Option<Diagnostic>> = const { RefCell::new(None) };
+}
+
+pub fn throw(error: Diagnostic, position: Position) -> Box<EvalAltResult> {
+    let thrown = EvalAltResult::ErrorRuntime(error.message().into(), position);
+    LAST_THROWN.set(Some(error));
+    thrown.into()
+}
+
+pub fn describe(host: &Host, mut error: EvalAltResult) -> Diagnostic {
+    const MAX_CALLERS: usize = 8;
+    let mut callers = Vec::new();
+    loop {
+        error = match error {
+            EvalAltResult::ErrorInFunctionCall(_, _, inner, position) => {
+                callers.push((position, "called from here"));
+                *inner
+            }
+            EvalAltResult::ErrorInModule(_, inner, position) => {
+                callers.push((position, "imported here"));
+                *inner
+            }
+            _ => break,
+        };
+    }
+    callers.push((error.take_position(), "called from here"));
+    let mut diagnostic = explain(error);
+    let places =
+        callers.iter().rev().filter_map(|(position, label)| Some((host.sources.span(*position)?, label)));
+    let mut shown: Vec<_> = diagnostic.span().iter().map(ToString::to_string).collect();
+    for (index, (place, label)) in places.take(MAX_CALLERS).enumerate() {
+        // A key of a call's argument is as good a place as the call.
+        let is_same_call =
+            index == 0 && diagnostic.span().is_some_and(|span| span.source.path == place.source.path);
+        if diagnostic.span().is_none() {
+            diagnostic = diagnostic.at(&place);
+        } else if !shown.contains(&place.to_string()) && !is_same_call {
+            diagnostic = diagnostic.related(&place, *label);
+        }
+        shown.push(place.to_string());
+    }
+    diagnostic
+}
+
+fn explain(error: EvalAltResult) -> Diagnostic {
+    match error {
+        EvalAltResult::ErrorRuntime(value, _) => {
+            let message = value.to_string();
+            LAST_THROWN
+                .take()
+                .filter(|last| last.message() == message)
+                .unwrap_or_else(|| Diagnostic::new(message))
+        }
+        EvalAltResult::ErrorFunctionNotFound(signature, _) => {
+            let name = signature.split([' ', '(']).next().unwrap_or_default();
+            let known = BUILTINS
+                .iter()
+                .copied()
+                .flatten()
+                .map(|builtin| builtin.name())
+                .filter(|known| *known != name);
+            let signature = signature.replace("&str | ImmutableString | String", "string");
+            let error = Diagnostic::new(format!("there is no function `{signature}`")).suggest(name, known);
+            if signature.contains("(()") || signature.contains(", ()") { error.note(NOTHING) } else { error }
+        }
+        EvalAltResult::ErrorVariableNotFound(name, _) if name == "ctx" || name == "kube" => {
+            Diagnostic::new(format!("there is no `{name}` here"))
+                .note("top-level code only declares")
+                .help("use it in a hook or a task: on(\"presync\", |ctx| { ctx.kube... })")
+        }
+        EvalAltResult::ErrorVariableNotFound(name, _) => {
+            Diagnostic::new(format!("there is no variable `{name}`"))
+        }
+        EvalAltResult::ErrorFor(_) => Diagnostic::new("`for` needs an array, a range or a string")
+            .note(NOTHING)
+            .help("for a map, go over its `keys()` or `values()`"),
+        EvalAltResult::ErrorDotExpr(text, _) if text.contains("'()'") => Diagnostic::new(text).note(NOTHING),
+        EvalAltResult::ErrorTooManyOperations(_) => {
+            Diagnostic::new("this code runs without end").note(format!(
+                "the limit is {} steps; time spent waiting does not count",
+                super::engine::MAX_OPERATIONS
+            ))
+        }
+        EvalAltResult::ErrorStackOverflow(_) => Diagnostic::new(format!(
+            "functions call each other more than {} levels deep",
+            super::engine::MAX_CALL_LEVELS
+        )),
+        other => Diagnostic::new(other.to_string()),
+    }
+}
+
+/// Whether the error is that of `object.status.phase` where there is no `status`.
+pub fn reads_into_nothing(error: &EvalAltResult) -> bool {
+    matches!(error.unwrap_inner(), EvalAltResult::ErrorDotExpr(text, _) if text.contains("'()'"))
+}
+
+const NOTHING: &str = "`()` is Rhai's nothing, which is also what a map gives for a key that it lacks";

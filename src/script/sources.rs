@@ -1,0 +1,75 @@
+//! The script files in use. Rhai's positions name no file, and a closure may run far from its own, so each
+//! file is compiled as if it began on the line after the previous one ends. A line then tells the file.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use rhai::{AST, Engine, Module, Position, Shared};
+
+use crate::diagnostic::{Diagnostic, Result, Source, Span};
+use crate::paths;
+use crate::sync::lock;
+
+/// Rhai counts lines in 16 bits.
+const MAX_LINES: usize = 65_000;
+
+#[derive(Default)]
+pub struct Sources(Mutex<Vec<File>>);
+
+#[derive(Clone)]
+pub struct File {
+    pub source: Arc<Source>,
+    lines_before: usize,
+    /// The functions and closures written in it.
+    pub functions: Option<Shared<Module>>,
+    /// What importing it gives; `None` until its top level has run.
+    pub module: Option<Shared<Module>>,
+}
+
+impl Sources {
+    pub fn compile(&self, engine: &Engine, source: Arc<Source>) -> Result<AST> {
+        let path = source.path.clone();
+        let lines_before = {
+            let mut files = lock(&self.0);
+            let lines_before = files.last().map_or(0, |last| last.lines_before + line_count(&last.source));
+            if lines_before + line_count(&source) > MAX_LINES {
+                let message =
+                    format!("with {}, the scripts have more than {MAX_LINES} lines", paths::show(&path));
+                return Err(Diagnostic::new(message));
+            }
+            files.push(File { source: source.clone(), lines_before, functions: None, module: None });
+            lines_before
+        };
+        let text =
+            source.text.strip_prefix("#!").map_or_else(|| source.text.clone(), |rest| format!("//{rest}"));
+        let mut ast = engine.compile("\n".repeat(lines_before) + text.as_str()).map_err(|error| {
+            let place = self.span(error.position()).unwrap_or_else(|| source.span(0..0));
+            Diagnostic::new(format!("syntax error: {}", error.err_type())).at(&place)
+        })?;
+        ast.set_source(&*path.to_string_lossy());
+        self.update(&path, |file| file.functions = Some(ast.shared_lib().clone()));
+        Ok(ast)
+    }
+
+    pub fn update(&self, path: &Path, change: impl FnOnce(&mut File)) {
+        lock(&self.0).iter_mut().rev().find(|file| file.source.path == path).map(change);
+    }
+
+    pub fn all(&self) -> Vec<File> {
+        lock(&self.0).clone()
+    }
+
+    pub fn span(&self, position: Position) -> Option<Span> {
+        let (files, line) = (lock(&self.0), position.line()?);
+        let file = files.iter().rev().find(|file| file.lines_before < line)?;
+        Some(file.source.word_at(line - file.lines_before, position.position().unwrap_or(1)))
+    }
+
+    pub fn path(&self, position: Position) -> Option<PathBuf> {
+        self.span(position).map(|span| span.source.path.clone())
+    }
+}
+
+fn line_count(source: &Source) -> usize {
+    source.text.matches('\n').count() + 1
+}
