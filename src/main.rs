@@ -1,34 +1,33 @@
 //! rrun deploys Helmfile projects and Rhai scripts to Kubernetes. docs/architecture.md is the map.
 
 mod chart;
+mod cli;
 mod cluster;
 mod diagnostic;
+mod execute;
 mod fetch;
+mod graph;
 mod hcl;
 mod helm;
+mod helmfile;
 mod log;
 mod model;
 mod paths;
+mod plan;
 mod process;
 mod redact;
 mod runtime;
 mod sandbox;
+mod script;
 mod secrets;
 mod semver;
+mod sync;
 mod template;
 mod value;
 mod yaml;
 
-#[derive(clap::Parser)]
-enum Arguments {
-    #[command(subcommand)]
-    Sandbox(sandbox::Command),
-}
-
 fn main() {
-    let Arguments::Sandbox(command) = clap::Parser::parse();
-    if let Err(error) = sandbox::run(command) {
-        log::error(&error);
-        std::process::exit(1);
-    }
+    // The main thread's stack is the system's choice, and too small for the deepest input that the limits allow.
+    let thread = std::thread::Builder::new().stack_size(runtime::STACK_BYTES).spawn(cli::main);
+    std::process::exit(thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(1));
 }

@@ -1,0 +1,147 @@
+//! `build`: each file as plain Helmfile YAML, which loads again.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::cli::flags::Global;
+use crate::cli::session::{Request, with_run};
+use crate::cli::{Exit, output};
+use crate::diagnostic::Result;
+use crate::execute::Run;
+use crate::model::{Need, Release, ReleaseId, StateFile};
+use crate::plan::{Plan, Purpose};
+use crate::value::{Key, Value};
+use crate::yaml::{self, Data, Entry, Node};
+
+#[derive(clap::Args)]
+pub struct Build {
+    /// Put each values file's content in place of its name
+    #[arg(long)]
+    embed_values: bool,
+}
+
+impl Build {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        with_run(global, Request::new("build", Purpose::Describe), |run| {
+            let embed = self.embed_values;
+            let work = move |run: &Arc<Run>, index, release: &Arc<Release>| {
+                built_release(run, index, release, embed).map(list_item)
+            };
+            run.with_prepare_hooks(|| print_files(run, run.describe(work)?))?;
+            Ok(Exit::Success)
+        })
+    }
+}
+
+/// Prints every file, with those of its `releases` that are given.
+pub fn print_files(run: &Run, releases: impl IntoIterator<Item = (usize, String)>) -> Result<()> {
+    let mut by_file: HashMap<_, String> = HashMap::new();
+    for (index, text) in releases {
+        by_file
+            .entry(Arc::as_ptr(run.plan.items[index].file()))
+            .or_insert_with(|| "releases:\n".into())
+            .push_str(&text);
+    }
+    run.project.files.iter().try_for_each(|file| {
+        output::print(&document(file, &by_file.remove(&Arc::as_ptr(file)).unwrap_or_default()))
+    })
+}
+
+/// A map whose keys keep their order.
+pub type Fields = Vec<(Key, Value)>;
+
+fn to_yaml(fields: Fields) -> String {
+    fields.into_iter().map(|field| yaml::to_string(&Value::map([field]))).collect()
+}
+
+/// A release as an item of the list `releases`.
+pub fn list_item(fields: Fields) -> String {
+    let text = to_yaml(fields);
+    let indented = text.split_inclusive('\n').enumerate().flat_map(|(number, line)| match (number, line) {
+        (0, _) => ["  - ", line],
+        (_, "\n") => ["", line],
+        _ => ["    ", line],
+    });
+    indented.collect()
+}
+
+fn document(file: &StateFile, releases: &str) -> String {
+    const WRITTEN_APART: [&str; 6] =
+        ["filepath", "helmBinary", "kustomizeBinary", "releases", "templates", "renderedvalues"];
+    let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+    let programs = [
+        ("filepath", &*name),
+        ("helmBinary", file.helm_binary()),
+        ("kustomizeBinary", file.kustomize_binary()),
+    ];
+    let own = file.spec.entries().iter().filter(|entry| !WRITTEN_APART.contains(&&*entry.key));
+    let head = programs.into_iter().map(|(key, text)| (key.into(), text.into())).chain(own.map(field));
+    let templates = file.spec.get("templates").map_or_else(Value::empty_map, Node::to_value);
+    let tail = vec![("templates".into(), templates), ("renderedvalues".into(), file.values.clone())];
+    format!(
+        "---\n#  Source: {}\n\n{}{releases}{}",
+        file.path.display(),
+        to_yaml(head.collect()),
+        to_yaml(tail)
+    )
+}
+
+fn field(entry: &Entry) -> (Key, Value) {
+    (entry.key.clone(), entry.value.to_value())
+}
+
+pub fn set(fields: &mut Fields, key: &str, value: Value) {
+    match fields.iter_mut().find(|(known, _)| &**known == key) {
+        Some((_, old)) => *old = value,
+        None => fields.push((key.into(), value)),
+    }
+}
+
+pub fn built_release(run: &Arc<Run>, index: usize, release: &Release, embed_values: bool) -> Result<Fields> {
+    let mut built: Fields = release.spec.entries().iter().map(field).collect();
+    set(
+        &mut built,
+        "labels",
+        Value::map(release.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()))),
+    );
+    if let Some(version) = run.services.charts.locked_version(release)? {
+        set(&mut built, "version", version.into());
+    }
+    if !release.needs.is_empty() {
+        // A task has no form in YAML, so a need of one would keep the output from loading.
+        let is_task = |name: &String| run.project.tasks.iter().any(|task| task.name == *name);
+        set(
+            &mut built,
+            "needs",
+            Value::list(spelt_needs(&run.plan, index).into_iter().filter(|name| !is_task(name))),
+        );
+    }
+    if embed_values {
+        for key in ["values", "secrets"].into_iter().filter(|key| release.spec.get(key).is_some()) {
+            set(
+                &mut built,
+                key,
+                Value::list(run.read_values(index, release, |values| values.embedded(key))?),
+            );
+        }
+    } else if release.has_late_values() {
+        let early = release.spec.items_of("values").iter().filter(|item| !matches!(item.data, Data::Late(_)));
+        set(&mut built, "values", Value::list(early.map(Node::to_value)));
+    }
+    Ok(built)
+}
+
+/// An item's needs as Helmfile writes them: what a need leaves out is as in the release that has it.
+pub fn spelt_needs(plan: &Plan, index: usize) -> Vec<String> {
+    let spell = |need: &Need| {
+        let is_task = |target: &usize| plan.items[*target].task().is_some_and(|task| task.name == need.text);
+        let Some(release) = plan.items[index].release().filter(|_| !plan.needs_of(index).iter().any(is_task))
+        else {
+            return need.text.clone();
+        };
+        let context = need.context.as_deref().or(release.spec.text("kubeContext")).unwrap_or_default().into();
+        let namespace = need.namespace.as_ref().unwrap_or(&release.id.namespace).clone();
+        ReleaseId { context, namespace, name: need.name.clone() }.to_string()
+    };
+    plan.items[index].needs().iter().map(spell).collect()
+}

@@ -1,0 +1,119 @@
+//! `fetch`, `deps` and `repos`.
+
+use std::sync::Arc;
+
+use super::build;
+use super::inspect::each_alone;
+use super::output_paths::PathTemplate;
+use crate::cli::Exit;
+use crate::cli::flags::{Global, HelmArgs, Pace};
+use crate::cli::session::{Request, Session, with_run};
+use crate::diagnostic::{Locate, Result};
+use crate::execute::Run;
+use crate::helm::Flags;
+use crate::helmfile::template_data::text;
+use crate::model::Release;
+use crate::plan::Purpose;
+use crate::{log, paths};
+
+const DEFAULT_DIR: &str = "{{ .OutputDir }}{{ with .Release.Namespace }}/{{ . }}{{ end }}\
+    {{ with .Release.KubeContext }}/{{ . }}{{ end }}/{{ .Release.Name }}/{{ .ChartName }}/{{ or .Release.Version \"latest\" }}";
+
+#[derive(clap::Args)]
+pub struct Fetch {
+    #[command(flatten)]
+    pace: Pace,
+    /// Copy the charts into this folder. Without it they only go into the cache
+    #[arg(long, value_name = "PATH")]
+    output_dir: Option<String>,
+    /// A Go template for each chart's folder, with .OutputDir, .ChartName, .Release and .Environment
+    #[arg(long, value_name = "TEMPLATE")]
+    output_dir_template: Option<String>,
+    /// Print a helmfile that uses the copies
+    #[arg(long, requires = "output_dir")]
+    write_output: bool,
+}
+
+impl Fetch {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        with_run(global, each_alone("fetch", self.pace, Flags::default()), |run| {
+            let mut charts = Vec::new();
+            let fetch =
+                |run: &Arc<Run>, _, release: &Arc<Release>| Ok((release.clone(), run.chart_of(release)?));
+            run.with_prepare_hooks(|| {
+                run.inspect(false, fetch, |index, fetched| charts.push((index, fetched)))
+            })?;
+            if self.output_dir.is_none() && self.output_dir_template.is_none() {
+                return Ok(Exit::Success);
+            }
+            let template = PathTemplate {
+                flag: "--output-dir-template",
+                text: self.output_dir_template.as_deref().unwrap_or(DEFAULT_DIR),
+                output_dir: self.output_dir.as_deref().unwrap_or_default(),
+            };
+            let mut built = Vec::new();
+            for (index, (release, chart)) in charts {
+                let mut fields = build::built_release(run, index, &release, false)?;
+                if !paths::join(&release.file.dir, &release.chart).exists() {
+                    let name = release.chart.rsplit("://").next().unwrap_or_default().replace("..", "_");
+                    let folder = template.render(run, &release, vec![("ChartName", text(&name))])?;
+                    let copy = run.services.charts.export(&chart, &folder).at(release.span())?;
+                    log::info(format!("wrote {}", paths::show(&copy)));
+                    build::set(&mut fields, "chart", (&*copy.to_string_lossy()).into());
+                }
+                built.push((index, build::list_item(fields)));
+            }
+            if self.write_output {
+                build::print_files(run, built)?;
+            }
+            Ok(Exit::Success)
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Deps {
+    #[command(flatten)]
+    pace: Pace,
+    #[command(flatten)]
+    args: HelmArgs,
+    /// Use the repository indexes that are cached
+    #[arg(long)]
+    skip_repos: bool,
+}
+
+impl Deps {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let mut global = global.clone();
+        global.skip_refresh |= self.skip_repos;
+        let request =
+            Request { pace: self.pace, helm: self.args.flags(), ..Request::new("deps", Purpose::Describe) };
+        with_run(&global, request, |run| {
+            for file in &run.project.files {
+                let own = run
+                    .plan
+                    .releases()
+                    .map(|(_, release)| &**release)
+                    .filter(|release| Arc::ptr_eq(&release.file, file));
+                run.services.charts.update_dependencies(file, &own.collect::<Vec<_>>())?;
+            }
+            Ok(Exit::Success)
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Repos {
+    #[command(flatten)]
+    args: HelmArgs,
+}
+
+impl Repos {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let session = Session::start(global)?;
+        let run =
+            session.plan(Request { helm: self.args.flags(), ..Request::new("repos", Purpose::Describe) })?;
+        run.project.files.iter().try_for_each(|file| run.services.charts.add_repositories(file))?;
+        Ok(Exit::Success)
+    }
+}

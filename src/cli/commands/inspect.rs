@@ -1,0 +1,140 @@
+//! `lint`, `status`, `test` and `unittest`: one helm command for each release.
+
+use std::sync::Arc;
+
+use crate::cli::flags::{Global, HelmArgs, Needs, Pace, ValueOverrides};
+use crate::cli::session::{Request, with_run};
+use crate::cli::{Exit, output};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::Run;
+use crate::helm::Flags;
+use crate::log;
+use crate::model::Release;
+use crate::plan::{Purpose, Selection, Unselected};
+
+/// Prints what `work` gives for each wanted release, in a stable order, between the prepare and cleanup hooks.
+pub fn print_each(
+    run: &Arc<Run>,
+    keep_going: bool,
+    work: impl Fn(&Arc<Run>, usize, &Arc<Release>) -> Result<String> + Send + Sync + 'static,
+) -> Result<Exit> {
+    let mut printed = Ok(());
+    let print = |_, text: String| printed = printed.clone().and_then(|()| output::print(&text));
+    run.with_prepare_hooks(|| run.inspect(keep_going, work, print))?;
+    printed.map(|()| Exit::Success)
+}
+
+/// For a command in which needs play no part.
+pub fn each_alone(command: &'static str, pace: Pace, helm: Flags) -> Request {
+    let selection = Selection { unselected_needs: Unselected::Skip, ..Selection::default() };
+    Request { selection, pace, helm, ..Request::new(command, Purpose::Read) }
+}
+
+#[derive(clap::Args)]
+pub struct Lint {
+    #[command(flatten)]
+    pace: Pace,
+    #[command(flatten)]
+    needs: Needs,
+    #[command(flatten)]
+    args: HelmArgs,
+    #[command(flatten)]
+    values: ValueOverrides,
+}
+
+impl Lint {
+    fn request(&self, command: &'static str) -> Request {
+        Request {
+            selection: self.needs.selection(),
+            ..each_alone(command, self.pace, self.values.over(self.args.flags()))
+        }
+    }
+
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        with_run(global, self.request("lint"), |run| {
+            print_each(run, true, |run, index, release| {
+                let prepared = run.prepared(index, release)?;
+                Ok(format!("# {}\n{}\n", release.id, prepared.helm.lint(&prepared.target())?))
+            })
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Unittest {
+    #[command(flatten)]
+    as_lint: Lint,
+    /// Stop at a release's first failing test
+    #[arg(long)]
+    fail_fast: bool,
+    /// Print the plugin's debug output
+    #[arg(long)]
+    debug_plugin: bool,
+}
+
+impl Unittest {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let mut request = self.as_lint.request("unittest");
+        (request.helm.fail_fast, request.helm.debug_plugin) = (self.fail_fast, self.debug_plugin);
+        with_run(global, request, |run| {
+            print_each(run, !self.fail_fast, |run, index, release| {
+                if release.spec.items_of("unitTests").is_empty() {
+                    return Ok(String::new());
+                }
+                let prepared = run.prepared(index, release)?;
+                prepared.helm.unittest(&prepared.target())
+            })
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Status {
+    #[command(flatten)]
+    pace: Pace,
+    #[command(flatten)]
+    args: HelmArgs,
+}
+
+impl Status {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        with_run(global, each_alone("status", self.pace, self.args.flags()), |run| {
+            print_each(run, true, |run, _, release| {
+                Ok(run.services.helms.of(&release.file)?.status(release)? + "\n")
+            })
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Test {
+    #[command(flatten)]
+    pace: Pace,
+    #[command(flatten)]
+    args: HelmArgs,
+    /// Print the logs of the test pods
+    #[arg(long)]
+    logs: bool,
+    /// How long a release's tests may take [default: its `timeout`, or 300]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u32>,
+    #[arg(long, hide = true)]
+    cleanup: bool,
+}
+
+impl Test {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        if self.cleanup {
+            log::warn(
+                &Diagnostic::new("--cleanup has no effect")
+                    .help("give the test pods a helm.sh/hook-delete-policy"),
+            );
+        }
+        let helm = Flags { logs: self.logs, timeout: self.timeout, ..self.args.flags() };
+        with_run(global, each_alone("test", self.pace, helm), |run| {
+            print_each(run, true, |run, _, release| {
+                Ok(run.services.helms.of(&release.file)?.test(release)? + "\n")
+            })
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! The commands. Each file holds the flags and the work of a few related ones.
+
+mod build;
+mod charts;
+mod deploy;
+mod describe;
+mod inspect;
+mod output_paths;
+mod template;
+mod tools;
+mod values;
+
+use super::Exit;
+use super::flags::Global;
+use crate::diagnostic::Result;
+use crate::sandbox;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Bring the cluster in line with the project
+    Apply(deploy::Deploy),
+    /// Upgrade or install every release, changed or not
+    Sync(deploy::Deploy),
+    /// Uninstall the releases, in reverse order
+    #[command(alias = "delete")]
+    Destroy(deploy::Destroy),
+    /// Print the releases' manifests
+    Template(template::Template),
+    /// Run `helm lint` on each release
+    Lint(inspect::Lint),
+    /// List the releases
+    List(describe::List),
+    /// Show the order in which releases run
+    ShowDag(describe::ShowDag),
+    /// Print the project as plain Helmfile YAML
+    Build(build::Build),
+    /// Write each release's values to a file
+    WriteValues(values::WriteValues),
+    /// Print each file's environment and its values
+    PrintEnv(values::PrintEnv),
+    /// Show each release's state in the cluster
+    Status(inspect::Status),
+    /// Run `helm test` on each release
+    Test(inspect::Test),
+    /// Run each release's `unitTests`, with the Helm plugin helm-unittest
+    Unittest(inspect::Unittest),
+    /// Download the releases' charts
+    Fetch(charts::Fetch),
+    /// Update charts' dependencies and the lock file
+    Deps(charts::Deps),
+    /// Add the project's repositories to helm
+    Repos(charts::Repos),
+    /// Keep a throwaway control plane alive, to look around in
+    #[command(subcommand)]
+    Sandbox(sandbox::Command),
+    /// Show or empty the cache of charts and remote sources
+    #[command(subcommand)]
+    Cache(tools::Cache),
+    /// Check that the programs that rrun uses are installed
+    Init(tools::Init),
+    /// Print a shell's completion script
+    Completion(tools::Completion),
+    /// Print the version
+    Version(tools::Version),
+}
+
+impl Command {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        match self {
+            Self::Apply(command) => command.run("apply", global),
+            Self::Sync(command) => command.run("sync", global),
+            Self::Destroy(command) => command.run(global),
+            Self::Template(command) => command.run(global),
+            Self::Lint(command) => command.run(global),
+            Self::List(command) => command.run(global),
+            Self::ShowDag(command) => command.run(global),
+            Self::Build(command) => command.run(global),
+            Self::WriteValues(command) => command.run(global),
+            Self::PrintEnv(command) => command.run(global),
+            Self::Status(command) => command.run(global),
+            Self::Test(command) => command.run(global),
+            Self::Unittest(command) => command.run(global),
+            Self::Fetch(command) => command.run(global),
+            Self::Deps(command) => command.run(global),
+            Self::Repos(command) => command.run(global),
+            Self::Sandbox(command) => sandbox::run(command).map(|()| Exit::Success),
+            Self::Cache(command) => command.run(),
+            Self::Init(command) => command.run(global),
+            Self::Completion(command) => command.run(),
+            Self::Version(command) => command.run(),
+        }
+    }
+}

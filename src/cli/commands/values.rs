@@ -1,0 +1,108 @@
+//! `write-values` and `print-env`.
+
+use std::sync::Arc;
+
+use super::inspect::each_alone;
+use super::output_paths::PathTemplate;
+use crate::cli::flags::{Global, Pace, ValueOverrides};
+use crate::cli::session::{Request, Session, with_run};
+use crate::cli::{Exit, output};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::Run;
+use crate::helm::Flags;
+use crate::model::{Release, StateFile};
+use crate::plan::Purpose;
+use crate::value::{Merge, Value};
+use crate::{log, paths, yaml};
+
+#[derive(clap::Args)]
+pub struct WriteValues {
+    #[command(flatten)]
+    pace: Pace,
+    /// A Go template for each release's file, with .State, .Release and .Environment
+    #[arg(
+        long,
+        value_name = "TEMPLATE",
+        default_value = "{{ .State.BaseName }}-{{ .State.AbsPathSHA1 }}/{{ .Release.Name }}.yaml"
+    )]
+    output_file_template: String,
+    #[command(flatten)]
+    values: ValueOverrides,
+}
+
+impl WriteValues {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let Flags { set, values: added_files, .. } = self.values.over(Flags::default());
+        if !set.is_empty() {
+            log::warn(
+                &Diagnostic::new("as in Helmfile, --set has no effect on `write-values`")
+                    .help("use --values"),
+            );
+        }
+        with_run(global, each_alone("write-values", self.pace, Flags::default()), |run| {
+            let inputs = &run.services.inputs;
+            let added = added_files
+                .iter()
+                .map(|path| inputs.parse_values(&inputs.read(path)?))
+                .collect::<Result<Vec<_>>>()?;
+            let template = PathTemplate {
+                flag: "--output-file-template",
+                text: &self.output_file_template,
+                output_dir: "",
+            };
+            let files = template.render_all(run, true)?;
+            let merge = |run: &Arc<Run>, index, release: &Arc<Release>| {
+                run.read_values(index, release, |values| values.merged_layers())
+            };
+            let mut written = Vec::new();
+            run.with_file_hooks(|| {
+                run.inspect(false, merge, |index, own| {
+                    let merged = added.iter().fold(own, |merged, added| merged.merged(added, Merge::Replace));
+                    written.push(write(&files[&index], &yaml::to_string(&merged)));
+                })
+            })?;
+            Diagnostic::all(written.into_iter().filter_map(Result::err)).map(|()| Exit::Success)
+        })
+    }
+}
+
+fn write(path: &std::path::Path, text: &str) -> Result<()> {
+    std::fs::create_dir_all(paths::parent(path))
+        .and_then(|()| std::fs::write(path, text))
+        .map_err(|error| Diagnostic::io("write", path, &error))?;
+    log::info(format!("wrote {}", paths::show(path)));
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct PrintEnv {
+    /// The format
+    #[arg(long, value_name = "FORMAT", value_parser = ["yaml", "json"], default_value = "yaml")]
+    output: String,
+}
+
+impl PrintEnv {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let session = Session::start(global)?;
+        let run = session.plan(Request::new("print-env", Purpose::Describe))?;
+        let environments = run.project.files.iter().map(|file| environment(file));
+        output::print(&match self.output.as_str() {
+            "json" => format!("{:#}\n", Value::list(environments).to_json()),
+            _ => environments
+                .map(|environment| yaml::to_string(&environment))
+                .collect::<Vec<_>>()
+                .join("---\n"),
+        })?;
+        Ok(Exit::Success)
+    }
+}
+
+fn environment(file: &StateFile) -> Value {
+    let texts = [
+        ("filePath", &*file.path.to_string_lossy()),
+        ("name", &file.environment.name),
+        ("kubeContext", &file.environment.kube_context),
+    ]
+    .map(|(key, text)| (!text.is_empty()).then(|| (key, Value::from(text))));
+    Value::map(texts.into_iter().flatten().chain([("values", file.values.clone())]))
+}

@@ -1,0 +1,158 @@
+//! Flags that end up on helm's command line.
+
+use std::path::PathBuf;
+
+use crate::helm::Flags;
+use crate::paths;
+
+#[derive(clap::Args)]
+pub struct HelmArgs {
+    /// Pass these arguments to helm
+    #[arg(long)]
+    args: Option<String>,
+}
+
+impl HelmArgs {
+    pub fn flags(&self) -> Flags {
+        Flags { args: self.args.clone(), ..Flags::default() }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ValueOverrides {
+    /// Set a value of every release
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Add a values file to every release
+    #[arg(long, value_name = "PATH")]
+    values: Vec<PathBuf>,
+}
+
+impl ValueOverrides {
+    pub fn over(&self, below: Flags) -> Flags {
+        Flags { set: self.set.clone(), values: self.values.iter().map(paths::absolute).collect(), ..below }
+    }
+}
+
+/// For every command that renders manifests.
+#[derive(clap::Args)]
+pub struct Rendering {
+    #[command(flatten)]
+    args: HelmArgs,
+    #[command(flatten)]
+    values: ValueOverrides,
+    /// Pass these arguments to helm when it renders
+    #[arg(long, value_name = "ARGS")]
+    template_args: Option<String>,
+    /// Pipe every release's manifests through this program or Helm plugin
+    #[arg(long, value_name = "PROGRAM")]
+    post_renderer: Option<String>,
+    /// An argument of the post-renderer
+    #[arg(long, value_name = "ARG")]
+    post_renderer_args: Vec<String>,
+    /// Do not check values against the chart's schema
+    #[arg(long)]
+    skip_schema_validation: bool,
+    /// Leave Helm's hooks out of the output
+    #[arg(long)]
+    no_hooks: bool,
+    /// Check manifests against the cluster when rendering
+    #[arg(long)]
+    validate: bool,
+    /// rrun keeps no values on disk, so there is nothing to keep.
+    #[arg(long, hide = true)]
+    skip_cleanup: bool,
+}
+
+impl Rendering {
+    pub fn flags(&self) -> Flags {
+        Flags {
+            template_args: self.template_args.clone(),
+            post_renderer: self.post_renderer.clone(),
+            post_renderer_args: self.post_renderer_args.clone(),
+            skip_schema_validation: self.skip_schema_validation,
+            no_hooks: self.no_hooks,
+            validate: self.validate,
+            ..self.values.over(self.args.flags())
+        }
+    }
+}
+
+/// For `helm upgrade`.
+#[derive(clap::Args)]
+pub struct Syncing {
+    /// Pass these arguments to `helm upgrade`
+    #[arg(long, value_name = "ARGS")]
+    sync_args: Option<String>,
+    /// Wait until each release's workloads are ready
+    #[arg(long)]
+    wait: bool,
+    /// Wait for Jobs too
+    #[arg(long)]
+    wait_for_jobs: bool,
+    /// How long helm waits for each release
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u32>,
+    /// Install no CRDs
+    #[arg(long)]
+    skip_crds: bool,
+    /// Start from the values that are deployed
+    #[arg(long)]
+    reuse_values: bool,
+    /// Start from the chart's values, whatever `reuseValues` says
+    #[arg(long)]
+    reset_values: bool,
+    /// Do not print charts' notes
+    #[arg(long)]
+    hide_notes: bool,
+    /// Adopt objects that belong to no release, or to another
+    #[arg(long)]
+    take_ownership: bool,
+    /// Whether Helm 4 applies server-side
+    #[arg(long, value_name = "MODE", value_parser = ["true", "false", "auto"])]
+    server_side: Option<String>,
+    /// Put each release's labels on its Helm record
+    #[arg(long)]
+    sync_release_labels: bool,
+    /// Describe this revision of every release
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// How an uninstall deletes what objects own
+    #[arg(long, value_parser = ["background", "orphan", "foreground"])]
+    cascade: Option<String>,
+    /// How to wait for readiness; `kubedog` waits as --wait does
+    #[arg(long, value_name = "MODE", value_parser = ["helm", "helm-legacy", "kubedog"])]
+    track_mode: Option<String>,
+    /// How long `kubedog` waits
+    #[arg(long, value_name = "SECONDS")]
+    track_timeout: Option<u32>,
+    #[arg(long, hide = true)]
+    track_logs: bool,
+    /// A release that does not become ready always fails.
+    #[arg(long, hide = true)]
+    track_fail_on_error: bool,
+}
+
+impl Syncing {
+    pub fn over(&self, below: Flags) -> Flags {
+        Flags {
+            sync_args: self.sync_args.clone(),
+            wait: self.wait,
+            wait_for_jobs: self.wait_for_jobs,
+            timeout: self.timeout.filter(|seconds| *seconds > 0),
+            skip_crds: self.skip_crds,
+            reuse_values: self.reuse_values,
+            reset_values: self.reset_values,
+            hide_notes: self.hide_notes,
+            take_ownership: self.take_ownership,
+            server_side: self.server_side.clone(),
+            sync_release_labels: self.sync_release_labels,
+            description: self.description.clone(),
+            cascade: self.cascade.clone(),
+            track_mode: self.track_mode.clone(),
+            track_timeout: self.track_timeout.filter(|seconds| *seconds > 0),
+            track_logs: self.track_logs,
+            ..below
+        }
+    }
+}

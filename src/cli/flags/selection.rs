@@ -1,0 +1,47 @@
+//! Flags about which releases run, and how many at once.
+
+use crate::plan::{Selection, Unselected};
+
+#[derive(clap::Args, Default)]
+pub struct Needs {
+    /// Add what the selected releases need, directly or not
+    #[arg(long)]
+    include_needs: bool,
+    /// The same as --include-needs
+    #[arg(long)]
+    include_transitive_needs: bool,
+    /// Leave unselected needs out, with no warning. `--skip-needs=false` makes them an error
+    #[arg(long)]
+    skip_needs: bool,
+    /// How `--skip-needs=false` reaches clap.
+    #[arg(long, hide = true)]
+    refuse_left_out_needs: bool,
+    /// Fail if a release needs one with `installed: false`
+    #[arg(long)]
+    enforce_needs_are_installed: bool,
+}
+
+impl Needs {
+    pub fn selection(&self) -> Selection {
+        let unselected_needs = if self.include_needs || self.include_transitive_needs {
+            Unselected::Include
+        } else if self.skip_needs {
+            Unselected::Skip
+        } else if self.refuse_left_out_needs {
+            Unselected::Refuse
+        } else {
+            Unselected::Warn
+        };
+        Selection { unselected_needs, needs_must_be_installed: self.enforce_needs_are_installed }
+    }
+}
+
+#[derive(clap::Args, Clone, Copy, Default)]
+pub struct Pace {
+    /// How many releases may run at once. With 1, they run in the order of declaration; 0 leaves it to rrun
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    pub concurrency: usize,
+    /// After a failure, go on with whatever does not need the failed release
+    #[arg(long)]
+    pub keep_going: bool,
+}

@@ -1,0 +1,72 @@
+//! Results on stdout, and questions.
+
+use std::io::{BufRead, Write};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::{log, process};
+
+/// Prints a result as it stands. A reader that has gone, such as `head`, is no error.
+pub fn print(text: &str) -> Result<()> {
+    let write = || {
+        let mut stdout = std::io::stdout().lock();
+        stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+    };
+    match log::live_lines().suspend(write) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Diagnostic::io("write", "stdout".as_ref(), &error))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Pads each column to its widest cell.
+pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]], gap: &str) -> String {
+    let header = header.map(str::to_owned);
+    let rows = || std::iter::once(&header).chain(rows);
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| console::pad_str(cell, width, console::Alignment::Left, None));
+        cells.collect::<Vec<_>>().join(gap).trim_end().to_owned() + "\n"
+    };
+    rows().map(line).collect()
+}
+
+pub fn seconds(elapsed: Duration) -> String {
+    match elapsed.as_secs() {
+        whole @ 60.. => format!("{}m{:02}s", whole / 60, whole % 60),
+        _ => format!("{:.1}s", elapsed.as_secs_f64()),
+    }
+}
+
+/// Asks until the answer is yes or no.
+pub fn confirm(question: &str) -> Result<bool> {
+    loop {
+        let _ = write!(std::io::stderr(), "{question} [y/n]: ");
+        match read_line()?.map(|line| line.trim().to_lowercase()).as_deref() {
+            Some("y" | "yes") => return Ok(true),
+            Some("n" | "no") => return Ok(false),
+            Some(_) => {}
+            None => return Err(Diagnostic::new("the question got no answer, so nothing was changed")),
+        }
+    }
+}
+
+/// On a thread of its own, so that Ctrl-C ends the wait.
+fn read_line() -> Result<Option<String>> {
+    let (sender, answer) = mpsc::channel();
+    std::thread::spawn(move || sender.send(std::io::stdin().lock().lines().next().and_then(Result::ok)));
+    while process::interrupted().is_none() {
+        match answer.recv_timeout(Duration::from_millis(50)) {
+            Err(RecvTimeoutError::Timeout) => {}
+            line => return Ok(line.ok().flatten()),
+        }
+    }
+    Err(Diagnostic::new("interrupted"))
+}

@@ -1,0 +1,139 @@
+//! Wires one command up: the sandbox, loading, the plan and the services of the run.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::flags::{Global, Pace};
+use super::{Exit, progress, signals};
+use crate::chart::{self, Charts};
+use crate::cluster::Clusters;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::{Run, Scripted, Services, Settings};
+use crate::helm::{self, Helms};
+use crate::helmfile::{Inputs, Loader};
+use crate::model::Project;
+use crate::plan::{Plan, Purpose, Selection};
+use crate::sandbox::{self, Sandbox};
+use crate::{log, paths, process, script};
+
+/// What a command asks of its run.
+pub struct Request {
+    /// As typed: `apply`, `template`...
+    pub command: &'static str,
+    pub purpose: Purpose,
+    pub selection: Selection,
+    pub pace: Pace,
+    pub helm: helm::Flags,
+}
+
+impl Request {
+    pub fn new(command: &'static str, purpose: Purpose) -> Self {
+        Self {
+            command,
+            purpose,
+            selection: Selection::default(),
+            pace: Pace::default(),
+            helm: helm::Flags::default(),
+        }
+    }
+}
+
+/// Holds the sandbox, if there is one, for as long as it lives.
+pub struct Session<'a> {
+    global: &'a Global,
+    sandbox: Option<Sandbox>,
+}
+
+impl<'a> Session<'a> {
+    pub fn start(global: &'a Global) -> Result<Self> {
+        signals::listen()?;
+        // Before loading, so that not even a template's `exec` sees the user's clusters.
+        let session = Self { global, sandbox: global.sandbox.then(Sandbox::start).transpose()? };
+        process::set_shared_env(
+            session.sandbox.as_ref().map_or_else(|| session.clusters().shared_env(), Sandbox::child_env),
+        );
+        if session.sandbox.is_some() {
+            log::info(sandbox::NOTICE);
+        }
+        Ok(session)
+    }
+
+    fn clusters(&self) -> Clusters {
+        match &self.sandbox {
+            Some(sandbox) => Clusters::isolated(sandbox.kubeconfig().into()),
+            None => Clusters::new(self.global.kubeconfig.as_ref().map(paths::absolute)),
+        }
+    }
+
+    fn load(&self, inputs: &Arc<Inputs>) -> Result<(Project, Scripted)> {
+        let mut loader = Loader::new(inputs.clone(), self.global.loading()?);
+        if let Some(path) = &self.global.script {
+            return script::load(&paths::absolute(path), loader);
+        }
+        let loaded = loader.load(paths::working_dir(), self.global.file.as_deref(), None, None).map(drop);
+        Ok((loader.finish(loaded)?, Scripted::default()))
+    }
+
+    pub fn plan(&self, request: Request) -> Result<Arc<Run>> {
+        let (global, inputs) = (self.global, Arc::<Inputs>::default());
+        let (project, script) = self.load(&inputs)?;
+        let plan = Plan::new(&project, request.purpose, &request.selection)?;
+        if let Some(sandbox) = &self.sandbox {
+            let of_items = plan.items.iter().map(|item| item.context());
+            let contexts: BTreeSet<_> =
+                of_items.chain(project.files.iter().map(|file| file.kube_context())).collect();
+            sandbox.ready(
+                &contexts.into_iter().filter(|name| !name.is_empty()).map(str::to_owned).collect::<Vec<_>>(),
+            )?;
+        }
+        let settings = Settings {
+            command: request.command,
+            purpose: request.purpose,
+            concurrency: request.pace.concurrency,
+            keep_going: request.pace.keep_going,
+            hold_back_commands: global.sandbox && !global.sandbox_exec,
+            show_notes: !request.helm.hide_notes,
+        };
+        let helms =
+            Arc::new(Helms::new(helm::Flags { debug: global.debug, color: global.color, ..request.helm }));
+        let Global { skip_deps, skip_refresh, disable_force_update, oci_plain_http, .. } = *global;
+        let chart_options = chart::Options { skip_deps, skip_refresh, disable_force_update, oci_plain_http };
+        let charts = Charts::new(chart_options, helms.clone(), inputs.fetcher.clone());
+        let services = Services { inputs, helms, charts, clusters: self.clusters() };
+        Ok(Run::new(project, plan, script, services, settings, progress::observer()))
+    }
+}
+
+/// Plans a run and gives it to `body`, unless it selects nothing.
+pub fn with_run(
+    global: &Global,
+    request: Request,
+    body: impl FnOnce(&Arc<Run>) -> Result<Exit>,
+) -> Result<Exit> {
+    let session = Session::start(global)?;
+    let run = session.plan(request)?;
+    if run.plan.selected().is_empty() && !global.allow_no_matching_release {
+        log::error(&no_match(global, &run));
+        return Ok(Exit::NoMatch);
+    }
+    body(&run)
+}
+
+fn no_match(global: &Global, run: &Run) -> Diagnostic {
+    let selectors = if global.selector.is_empty() {
+        String::new()
+    } else {
+        format!(" match `{}`", global.selector.join("` or `"))
+    };
+    let mut error =
+        Diagnostic::new(format!("no releases{selectors} in the environment `{}`", global.environment()));
+    for (key, value) in
+        global.selector.iter().flat_map(|text| text.split(',')).filter_map(|term| term.split_once('='))
+    {
+        let known = run.project.releases.iter().filter_map(|release| release.labels.get(key));
+        if known.clone().all(|known| known != value) {
+            error = error.suggest(value, known);
+        }
+    }
+    error.help("pass --allow-no-matching-release to take that as success")
+}

@@ -1,0 +1,27 @@
+//! Ctrl-C and SIGTERM: the first asks the run to stop in good order, and the second ends it.
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::{log, process, runtime};
+
+pub fn listen() -> Result<()> {
+    let _runtime = runtime::get().enter();
+    for number in [libc::SIGINT, libc::SIGTERM] {
+        let mut arrivals = signal(SignalKind::from_raw(number))
+            .map_err(|error| Diagnostic::new(format!("cannot listen for signals: {error}")))?;
+        tokio::spawn(async move {
+            while arrivals.recv().await.is_some() {
+                if process::interrupted().is_some() {
+                    process::kill_all();
+                    std::process::exit(128 + number);
+                }
+                process::interrupt(number);
+                log::info(
+                    "stopping: nothing new starts, and what runs is awaited (Ctrl-C again ends it at once)",
+                );
+            }
+        });
+    }
+    Ok(())
+}
