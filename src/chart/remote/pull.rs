@@ -66,7 +66,7 @@ pub fn by_reference(helm: &Helm, wanted: &Wanted) -> Result<Chart> {
     flags.extend((repo.skip_tls_verify && !repo.plain_http).then(|| "--insecure-skip-tls-verify".into()));
     flags.extend(wanted.devel.then(|| "--devel".into()));
     flags.extend((!is_digest && !version.is_empty()).then(|| format!("--version={version}")));
-    let reference = if is_digest { address + version } else { address };
+    let reference = if is_digest { address + version.as_str() } else { address };
     match call.pull(wanted, &reference, flags) {
         Ok(bytes) => {
             let chart = store(if name.is_empty() { &shown } else { name }, &bytes)?;
