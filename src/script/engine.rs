@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rhai::{Dynamic, Engine, Module, OptimizationLevel, Token};
+use rhai::{Dynamic, Engine, OptimizationLevel, Token};
 
 use super::imports::Imports;
 use super::{Host, api};
@@ -55,9 +55,12 @@ pub fn build(host: &Arc<Host>) -> Engine {
         Token::Reserved(word) if FREED_WORDS.contains(&word.as_str()) => Token::Identifier(word),
         other => other,
     });
-    let mut globals = Module::new();
-    globals.set_var("env", rhai::Map::from([("name".into(), Dynamic::from(host.environment.clone()))]));
-    engine.register_global_module(globals.into());
+    let env = rhai::Map::from([("name".into(), Dynamic::from(host.environment.clone()))]);
+    // Not a global module's constant, since a closure cannot capture one of those.
+    #[allow(deprecated, reason = "as above")]
+    engine.on_var(move |name, _, context| {
+        Ok((name == "env" && !context.scope().contains(name)).then(|| env.clone().into()))
+    });
     api::register(&mut engine, host);
     engine
 }
