@@ -1,0 +1,6 @@
+apiVersion: notary.example.com/v1
+kind: Issuer
+metadata:
+  name: platform
+spec:
+  selfSigned: true

@@ -1,0 +1,18 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {app: {{ .Release.Name }}}
+  template:
+    metadata:
+      labels: {app: {{ .Release.Name }}}
+    spec:
+      containers:
+        - name: {{ .Chart.Name }}
+          image: registry.example.com/{{ .Chart.Name }}:{{ .Chart.Version }}
+          env:
+            - name: DATABASE_ADDRESS
+              value: {{ required "set `database`" .Values.database | quote }}

@@ -1,0 +1,3 @@
+host: shop.example.com
+replicas: 1
+database: ""

@@ -1,0 +1,3 @@
+domain: localhost
+shops:
+  - name: books

@@ -1,0 +1,6 @@
+domain: staging.example.com
+monitoring:
+  enabled: true
+shops:
+  - name: books
+  - name: games
