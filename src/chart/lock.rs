@@ -9,6 +9,8 @@ use super::requirements::{Lock, Pin, admits};
 use super::{Charts, Scope, files, in_parallel, source};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::model::{Release, StateFile};
+use crate::semver::Version;
+use crate::yaml::Node;
 use crate::{log, paths};
 
 fn path_of(file: &StateFile) -> PathBuf {
@@ -34,10 +36,11 @@ fn request(release: &Release) -> Option<Pin> {
 }
 
 /// The first pin that fits. As in Helmfile one of another repository will do, so that a mirror can stand in.
-fn find<'a>(lock: &'a Lock, request: &Pin) -> Result<Option<&'a Pin>> {
+fn find<'a>(lock: &'a Lock, request: &Pin, devel: bool) -> Result<Option<&'a Pin>> {
+    let range = if request.version.is_empty() && !devel { "*" } else { &request.version };
     let mut fitting = Vec::new();
     for pin in lock.pins.iter().filter(|pin| pin.name == request.name) {
-        fitting.extend(admits(&request.version, &pin.version)?.then_some(pin));
+        fitting.extend(admits(range, &pin.version)?.then_some(pin));
     }
     Ok(fitting.into_iter().min_by_key(|pin| !pin.is_from(&request.repository)))
 }
@@ -50,7 +53,7 @@ impl Charts {
         let lock = self.locks.get(path.clone(), || Ok(Lock::read(&path)?.map(Arc::new)))?;
         let Some(lock) = lock else { return Ok(None) };
         let place = release.spec.span_of(if request.version.is_empty() { "chart" } else { "version" });
-        let pin = find(&lock, &request).at(place)?.ok_or_else(|| {
+        let pin = find(&lock, &request, release.flag("devel") == Some(true)).at(place)?.ok_or_else(|| {
             let wanted = format!("{} {}", request.name, request.version);
             Diagnostic::new(format!("{} pins no version for `{}`", paths::show(&path), wanted.trim_end()))
                 .at(place)
@@ -77,8 +80,10 @@ impl Scope<'_> {
         });
         let (mut lock, path) = (Lock::new(&hashed.collect::<Vec<_>>(), pins), path_of(self.file));
         let old = Lock::read(&path).ok().flatten();
+        let kept = old.iter().flat_map(|old| &old.pins).filter(|pin| self.others_may_need(pin, releases));
+        lock.pins.extend(kept.cloned());
         // Highest first, since a reader takes the first that fits its range.
-        let version = |pin: &Pin| std::cmp::Reverse(crate::semver::Version::parse(&pin.version));
+        let version = |pin: &Pin| std::cmp::Reverse(Version::parse(&pin.version));
         let sort = |pins: &mut Vec<Pin>| {
             pins.sort_by_key(|pin| (pin.name.clone(), version(pin), pin.repository.clone()))
         };
@@ -91,6 +96,16 @@ impl Scope<'_> {
         files::replace(&path, format!("version: {}\n{}", env!("CARGO_PKG_VERSION"), lock.text()).as_bytes())?;
         log::info(format!("wrote {}", paths::show(&path)));
         Ok(())
+    }
+
+    /// Whether a release that the selectors or its condition left out could be using `pin`.
+    fn others_may_need(self, pin: &Pin, selected: &[&Release]) -> bool {
+        let (all, ending) = (self.file.spec.items_of("releases"), format!("/{}", pin.name));
+        let may_use = |spec: &&Node| {
+            spec.text("chart").is_none_or(|chart| chart.ends_with(&ending) || chart.contains("{{"))
+        };
+        let using = selected.iter().filter(|release| release.chart.ends_with(&ending));
+        selected.len() < all.len() && using.count() < all.iter().filter(may_use).count()
     }
 
     fn resolve(self, release: &Release, request: &Pin) -> Result<Pin> {

@@ -135,6 +135,11 @@ impl Charts {
         Diagnostic::all(file.repositories().filter_map(|declared| scope.register(declared).err()))
     }
 
+    /// The same ahead of a hook that calls helm, which in Helmfile finds the repositories there.
+    pub fn add_repositories_for_hook(&self, file: &StateFile) -> Result<()> {
+        if self.options.skip_deps || self.options.skip_refresh { Ok(()) } else { self.add_repositories(file) }
+    }
+
     /// Updates the dependencies of local charts, and the file's lock file.
     pub fn update_dependencies(&self, file: &StateFile, releases: &[&Release]) -> Result<()> {
         let helm = self.helms.of(file)?;

@@ -99,6 +99,7 @@ impl<'a> Session<'a> {
         let Global { skip_deps, skip_refresh, disable_force_update, oci_plain_http, .. } = *global;
         let chart_options = chart::Options { skip_deps, skip_refresh, disable_force_update, oci_plain_http };
         let charts = Charts::new(chart_options, helms.clone(), inputs.fetcher.clone());
+        charts.share_repositories(&project.files);
         let services = Services { inputs, helms, charts, clusters: self.clusters() };
         Ok(Run::new(project, plan, script, services, settings, progress::observer()))
     }

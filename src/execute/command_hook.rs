@@ -107,6 +107,9 @@ impl<'spec> CommandHook<'spec> {
         };
         let objects = match action {
             Action::Run(command) => {
+                if hook_guess::gets_charts(*self, &call.file.dir) {
+                    call.run.services.charts.add_repositories_for_hook(&call.file)?;
+                }
                 let Some(output) = call.exec(&command)? else { return Ok(()) };
                 show(&output.stdout_text());
                 if !output.success() {

@@ -61,6 +61,14 @@ pub fn writes_to_cluster(hook: CommandHook, dir: &Path) -> bool {
         || commands(&texts(hook, dir)).any(|command| WRITE.is_match(&command) && !is_harmless(&command))
 }
 
+/// Whether it has helm get a chart, perhaps from one of the file's repositories.
+pub fn gets_charts(hook: CommandHook, dir: &Path) -> bool {
+    static GET: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"\bhelm\s(.*\s)?(show|inspect|template|pull|fetch|install|upgrade|search|dep|dependency)\s")
+    });
+    commands(&texts(hook, dir)).any(|command| GET.is_match(&command))
+}
+
 /// Whether it names a file called like `path`, and so may be what makes that file.
 pub fn mentions(hook: CommandHook, dir: &Path, path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -149,9 +149,10 @@ impl Run {
             let patches = self.read_values(index, release, |values| values.patches())?;
             let render =
                 |path: &std::path::Path| self.read_values(index, release, |values| values.render_file(path));
-            chart = charts
-                .rebuild(release, &chart, &values, &patches, self.deploys(), &render)
-                .at(release.span())?;
+            // A preview must see the chart that a deployment would build.
+            let on_cluster = self.deploys() || matches!(self.settings.command, "diff" | "plan");
+            chart =
+                charts.rebuild(release, &chart, &values, &patches, on_cluster, &render).at(release.span())?;
         }
         Ok(Prepared { release: release.clone(), helm, chart, values })
     }

@@ -102,8 +102,22 @@ impl Helm {
 
     /// Everything that the chart renders, CRDs and hooks too, before any post-renderer.
     pub fn render(&self, target: &Target, cluster_access: bool) -> Result<String> {
-        let args = self.settings(target.release).render(target, cluster_access);
-        self.call(target.release, &args, vec![], Stdout::Data)
+        let release = target.release;
+        let render = |cluster_access| {
+            self.call(release, &self.settings(release).render(target, cluster_access), vec![], Stdout::Data)
+        };
+        match render(cluster_access) {
+            // Helm 4 wants every kind served, though its CRD may come later in this run. For a release that
+            // is installed the error stands: without the cluster, `lookup` would miss what it made before.
+            Err(error)
+                if cluster_access
+                    && error.message().contains("no matches for kind")
+                    && !self.is_installed(release)? =>
+            {
+                render(false)
+            }
+            rendered => rendered,
+        }
     }
 
     pub fn lint(&self, target: &Target) -> Result<String> {

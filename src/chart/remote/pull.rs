@@ -61,10 +61,7 @@ pub fn by_reference(helm: &Helm, wanted: &Wanted) -> Result<Chart> {
     let call = Call::new(helm, repo)?;
     // Helm looks for a URL's owner in the index of each repository that it knows.
     files::write(&call.index_path(), br#"{"apiVersion": "v1"}"#)?;
-    let mut flags = repo.certificate_flags();
-    flags.extend(repo.plain_http.then(|| "--plain-http".into()));
-    flags.extend((repo.skip_tls_verify && !repo.plain_http).then(|| "--insecure-skip-tls-verify".into()));
-    flags.extend(wanted.devel.then(|| "--devel".into()));
+    let mut flags = Vec::from_iter(wanted.devel.then(|| "--devel".into()));
     flags.extend((!is_digest && !version.is_empty()).then(|| format!("--version={version}")));
     let reference = if is_digest { address + version.as_str() } else { address };
     match call.pull(wanted, &reference, flags) {
@@ -164,6 +161,13 @@ impl<'a> Call<'a> {
         let into = self.folder.path().join("pulled");
         std::fs::create_dir(&into).map_err(|error| Diagnostic::io("create", &into, &error))?;
         let mut command = self.command.clone().arg("pull").args(flags).arg("--destination").arg(&into);
+        let repo = &wanted.repo;
+        command = match repo.plain_http && repo.is_registry() {
+            true => command.arg("--plain-http"),
+            false => command
+                .args(repo.certificate_flags())
+                .args(repo.skip_tls_verify.then_some("--insecure-skip-tls-verify")),
+        };
         if let Some(keyring) = &wanted.keyring {
             command = command.arg("--verify").args(keyring.flag());
         }

@@ -131,6 +131,8 @@ impl<'a> Settings<'a> {
         args.switch("include-crds", true);
         args.switch("validate", self.flags.validate);
         args.values("dry-run", (cluster_access && !self.flags.validate).then_some("server"));
+        // Who owns what is for the real upgrade to judge, once the objects have their final names.
+        args.switch("take-ownership", cluster_access && self.version.is_4());
         self.connection(&mut args);
         args
     }
