@@ -52,15 +52,16 @@ impl<'a> Session<'a> {
         process::set_shared_env(
             session.sandbox.as_ref().map_or_else(|| session.clusters().shared_env(), Sandbox::child_env),
         );
-        if session.sandbox.is_some() {
+        if let Some(sandbox) = &session.sandbox {
             log::info(sandbox::NOTICE);
+            sandbox.ready(&[])?;
         }
         Ok(session)
     }
 
     fn clusters(&self) -> Clusters {
         match &self.sandbox {
-            Some(sandbox) => Clusters::isolated(sandbox.kubeconfig().into()),
+            Some(sandbox) => Clusters::isolated(sandbox.kubeconfig(), sandbox.kubeconfig_copy()),
             None => Clusters::new(self.global.kubeconfig.as_ref().map(paths::absolute)),
         }
     }
@@ -94,8 +95,9 @@ impl<'a> Session<'a> {
             hold_back_commands: global.sandbox && !global.sandbox_exec,
             show_notes: !request.helm.hide_notes,
         };
-        let helms =
-            Arc::new(Helms::new(helm::Flags { debug: global.debug, color: global.color, ..request.helm }));
+        let sandbox = self.sandbox.as_ref().map(Sandbox::kubeconfig);
+        let flags = helm::Flags { debug: global.debug, color: global.color, sandbox, ..request.helm };
+        let helms = Arc::new(Helms::new(flags));
         let Global { skip_deps, skip_refresh, disable_force_update, oci_plain_http, .. } = *global;
         let chart_options = chart::Options { skip_deps, skip_refresh, disable_force_update, oci_plain_http };
         let charts = Charts::new(chart_options, helms.clone(), inputs.fetcher.clone());

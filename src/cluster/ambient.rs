@@ -10,24 +10,6 @@ use crate::process::EnvChanges;
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-/// Variables by which helm or kubectl would go past the kubeconfig.
-const OVERRIDES: [&str; 14] = [
-    "HELM_DRIVER_SQL_CONNECTION_STRING",
-    "HELM_KUBEAPISERVER",
-    "HELM_KUBEASGROUPS",
-    "HELM_KUBEASUSER",
-    "HELM_KUBECAFILE",
-    "HELM_KUBECONTEXT",
-    "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
-    "HELM_KUBETLS_SERVER_NAME",
-    "HELM_KUBETOKEN",
-    "HELM_NAMESPACE",
-    "KUBERNETES_MASTER",
-    "KUBERNETES_SERVICE_HOST",
-    "KUBERNETES_SERVICE_PORT",
-    "POD_NAMESPACE",
-];
-
 #[derive(Default)]
 pub struct Ambient {
     /// The one kubeconfig to use, which must exist.
@@ -36,8 +18,6 @@ pub struct Ambient {
     pub home: Option<PathBuf>,
     /// Where a pod finds its credentials.
     pub service_account: PathBuf,
-    /// Children must not see the real variables either.
-    pub isolated: bool,
 }
 
 impl Ambient {
@@ -47,12 +27,11 @@ impl Ambient {
             variables: std::env::vars_os().collect(),
             home: std::env::home_dir(),
             service_account: SERVICE_ACCOUNT.into(),
-            isolated: false,
         }
     }
 
     pub fn isolated(kubeconfig: PathBuf) -> Self {
-        Self { explicit: Some(paths::absolute(kubeconfig)), isolated: true, ..Self::default() }
+        Self { explicit: Some(paths::absolute(kubeconfig)), ..Self::default() }
     }
 
     fn raw(&self, name: &str) -> Option<&OsString> {
@@ -93,9 +72,6 @@ impl Ambient {
         }
         if let Some(file) = self.raw("HELM_KUBECAFILE").filter(|file| Path::new(file).is_relative()) {
             changes.push(("HELM_KUBECAFILE".into(), Some(paths::absolute(file).into())));
-        }
-        if self.isolated {
-            changes.extend(OVERRIDES.map(|name| (name.into(), None)));
         }
         changes
     }
@@ -146,12 +122,5 @@ mod tests {
     fn the_flag_beats_the_variable() {
         let ambient = Ambient { explicit: Some("/flag".into()), ..Ambient::with(&[("KUBECONFIG", "/a")]) };
         assert_eq!(ambient.shared_env(), [("KUBECONFIG".into(), Some("/flag".into()))]);
-    }
-
-    #[test]
-    fn isolated_children_lose_helms_overrides() {
-        let changes = Ambient::isolated("/sandbox".into()).shared_env();
-        assert!(changes.contains(&("KUBECONFIG".into(), Some("/sandbox".into()))));
-        assert!(changes.contains(&("HELM_KUBEAPISERVER".into(), None)));
     }
 }

@@ -12,6 +12,8 @@ use crate::process::EnvChanges;
 /// Reads no file until a cluster is asked for, and calls no server until that cluster is used.
 pub struct Clusters {
     ambient: Ambient,
+    /// The kubeconfig files of the user's own commands.
+    for_commands: Vec<PathBuf>,
     known: Mutex<HashMap<String, Arc<Cluster>>>,
 }
 
@@ -21,13 +23,13 @@ impl Clusters {
         Self::within(Ambient::of_process(kubeconfig))
     }
 
-    /// Uses only this file, and no variable.
-    pub fn isolated(kubeconfig: PathBuf) -> Self {
-        Self::within(Ambient::isolated(kubeconfig))
+    /// Uses only this file, and no variable. The user's own commands get its `copy`.
+    pub fn isolated(kubeconfig: PathBuf, copy: PathBuf) -> Self {
+        Self { for_commands: vec![copy], ..Self::within(Ambient::isolated(kubeconfig)) }
     }
 
     fn within(ambient: Ambient) -> Self {
-        Self { ambient, known: Mutex::default() }
+        Self { for_commands: ambient.files(), ambient, known: Mutex::default() }
     }
 
     /// An empty name means the current context.
@@ -57,7 +59,7 @@ impl Clusters {
             named => Some(named.to_owned()),
         };
         let current = current.as_deref().or(self.ambient.variable("HELM_KUBECONTEXT")).unwrap_or_default();
-        ContextEnv::new(current, self.ambient.files())
+        ContextEnv::new(current, self.for_commands.clone())
     }
 }
 
@@ -68,7 +70,7 @@ mod tests {
     #[test]
     fn the_current_context_and_its_name_share_a_client() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let clusters = Clusters::isolated(file.path().into());
+        let clusters = Clusters::isolated(file.path().into(), PathBuf::new());
         let config = "current-context: a\ncontexts: [{name: a, context: {cluster: c}}]\n\
                       clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1'}}]";
         std::fs::write(&file, config).unwrap();

@@ -14,7 +14,7 @@ mod preflight;
 mod prepare;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 
 pub use call::{Call, Output};
 pub use deploy::{Report, Row};
@@ -64,6 +64,7 @@ pub struct Run {
     outputs: Mutex<BTreeMap<usize, Output>>,
     /// The releases whose `cleanup` hooks are due.
     uncleaned: Mutex<BTreeSet<usize>>,
+    prefetch: Once,
 }
 
 impl Run {
@@ -76,7 +77,19 @@ impl Run {
         observer: Box<dyn Observer>,
     ) -> Arc<Self> {
         let (names, outputs, uncleaned) = (plan.short_names(), Mutex::default(), Mutex::default());
-        Arc::new(Self { project, plan, services, settings, names, script, observer, outputs, uncleaned })
+        let prefetch = Once::new();
+        Arc::new(Self {
+            project,
+            plan,
+            services,
+            settings,
+            names,
+            script,
+            observer,
+            outputs,
+            uncleaned,
+            prefetch,
+        })
     }
 
     fn deploys(&self) -> bool {

@@ -54,6 +54,7 @@ impl Run {
         {
             return Ok(None);
         }
+        self.prefetch_references();
         let effects = Effects::postponing(&self.services.inputs);
         let values = ReleaseValues::new(release, &effects, &|_| Ok(Value::empty_map()));
         match values.for_helm().and_then(|_| values.patches()) {

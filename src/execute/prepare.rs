@@ -114,6 +114,19 @@ impl Run {
         process::interrupted().map_or(Ok(()), |_| Err(Diagnostic::new("interrupted")))
     }
 
+    /// Looks up the references of all releases together, when the first of them needs its values.
+    pub(super) fn prefetch_references(&self) {
+        let inputs = &self.services.inputs;
+        self.prefetch.call_once(|| {
+            inputs.secrets.prefetch(|batch| {
+                let effects = Effects::batching(inputs, batch);
+                for (_, release) in self.plan.releases().filter(|(_, release)| release.installed) {
+                    ReleaseValues::new(release, &effects, &|_| Ok(Value::empty_map())).visit_references();
+                }
+            });
+        });
+    }
+
     /// Gives `read` a release's values, with the script's late values as they are now.
     pub fn read_values<T>(
         self: &Arc<Self>,
@@ -121,6 +134,7 @@ impl Run {
         release: &Release,
         read: impl FnOnce(&ReleaseValues) -> Result<T>,
     ) -> Result<T> {
+        self.prefetch_references();
         let late = |function: usize| {
             let call = Arc::new(Call::for_item(self, Phase::LateValues, index));
             Ok(self.script.functions[function].call(&call)?.unwrap_or_else(Value::empty_map))

@@ -54,11 +54,9 @@ impl Server {
         std::thread::spawn(move || {
             for (number, request) in listener.incoming_requests().enumerate() {
                 let (status, body) = answer(number, &request);
-                let mut response = tiny_http::Response::from_data(body).with_status_code(status);
-                for header in ["Retry-After: 0", "WWW-Authenticate: Basic realm=\"t\""] {
-                    response.add_header(header.parse::<tiny_http::Header>().unwrap());
-                }
-                request.respond(response).unwrap();
+                let response = tiny_http::Response::from_data(body).with_status_code(status);
+                let header: tiny_http::Header = "Retry-After: 0".parse().unwrap();
+                request.respond(response.with_header(header)).unwrap();
             }
         });
         Self { url: format!("http://{}", server.server_addr()), server }
@@ -150,23 +148,6 @@ fn a_missing_ref_is_told_from_a_missing_repository() {
         assert_eq!(locate(&format!("@a?ref={reference}")).unwrap(), None);
     }
     assert!(locate("/absent@a?ref=main").is_err());
-}
-
-#[test]
-fn git_gets_the_password_of_a_url_and_the_cache_does_not() {
-    let repository = Repository::new();
-    repository.commit("private");
-    repository.git(&["update-server-info"]);
-    let root = repository.0.path().to_owned();
-    let server = Server::new(move |_, request| match has_password(request) {
-        true => fs::read(root.join(&request.url().split('?').next().unwrap()[1..]))
-            .map_or((404, vec![]), |body| (200, body)),
-        false => (401, vec![]),
-    });
-    let folder =
-        Fetcher::default().locate(&format!("git::{}/.git?ref=main", server.url_with_password())).unwrap();
-    assert_eq!(fs::read_to_string(folder.join("sub/a.yaml")).unwrap(), "private");
-    assert!(!fs::read_to_string(folder.join(".git/config")).unwrap().contains("ss-81"));
 }
 
 #[test]

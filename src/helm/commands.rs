@@ -160,6 +160,7 @@ impl Helm {
         // Files are attached after the wait, so that a long queue holds none open.
         let _turn = THROTTLE.wait_for_turn()?;
         let command = args.add_to(self.command().dir(&release.file.dir).envs(env))?;
+        let command = self.settings(release).confinement().add_to(command)?;
         let output =
             messages::interpret(&command, command.output()?, &release.id.name, stdout == Stdout::Findings);
         output.map(|output| output.stdout_text())

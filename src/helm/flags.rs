@@ -42,4 +42,6 @@ pub struct Flags {
     pub debug_plugin: bool,
     pub color: bool,
     pub debug: bool,
+    /// The kubeconfig of the sandbox, if there is one.
+    pub sandbox: Option<PathBuf>,
 }

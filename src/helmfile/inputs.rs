@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::fetch::{self, Fetcher};
 use crate::process::Command;
-use crate::secrets::Secrets;
+use crate::secrets::{Batch, Secrets};
 use crate::sync::lock;
 use crate::template::{Context, Data, Exec, Host, Templates};
 use crate::value::Value;
@@ -150,18 +150,24 @@ pub struct Effects<'inputs> {
     inputs: &'inputs Inputs,
     postponing: bool,
     postponed: AtomicBool,
+    batch: Option<&'inputs Batch<'inputs>>,
     /// Each command's results so far, and how many of them the present reading has used.
     results: Mutex<HashMap<Exec, (Vec<Result<String>>, usize)>>,
 }
 
 impl<'inputs> Effects<'inputs> {
     pub fn new(inputs: &'inputs Inputs) -> Self {
-        Self { inputs, postponing: false, postponed: false.into(), results: Mutex::default() }
+        Self { inputs, postponing: false, postponed: false.into(), batch: None, results: Mutex::default() }
     }
 
     /// Refuses whatever could depend on what the run has yet to deploy.
     pub fn postponing(inputs: &'inputs Inputs) -> Self {
         Self { postponing: true, ..Self::new(inputs) }
+    }
+
+    /// Only notes references in `batch`, and postpones whatever needs their results.
+    pub fn batching(inputs: &'inputs Inputs, batch: &'inputs Batch) -> Self {
+        Self { batch: Some(batch), ..Self::postponing(inputs) }
     }
 
     pub fn inputs(&self) -> &'inputs Inputs {
@@ -208,6 +214,9 @@ impl Host for Effects<'_> {
         if self.postponing && reads_cluster {
             return self.postpone();
         }
-        self.inputs.secrets.expand_references(value, dir)
+        match self.batch {
+            Some(batch) => batch.add(value, dir).map_or_else(|| self.postpone(), Ok),
+            None => self.inputs.secrets.expand_references(value, dir),
+        }
     }
 }

@@ -59,6 +59,14 @@ impl<'a> ReleaseValues<'a> {
         Ok(helm::Values { layers: layers.iter().map(Layer::text).collect(), sets: self.sets()? })
     }
 
+    /// Asks for the references of every entry, whatever becomes of the others.
+    pub fn visit_references(&self) {
+        let spec = &self.release.spec;
+        spec.items_of("values").iter().for_each(|entry| drop(self.layer(entry, true)));
+        let sets = spec.items_of("set").iter().chain(spec.items_of("setString"));
+        sets.for_each(|entry| drop(self.expand(&entry.to_value())));
+    }
+
     /// The files and maps as one map, without `set`.
     pub fn merged_layers(&self) -> Result<Value> {
         let mut merged = Value::empty_map();

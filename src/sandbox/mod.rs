@@ -20,7 +20,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::paths;
 use crate::process::server::Companion;
 use crate::process::{self, EnvChanges};
@@ -77,7 +77,6 @@ pub fn run(command: Command) -> Result<()> {
 /// Dropping it stops everything, and waits until it is gone.
 pub struct Sandbox {
     folder: Folder,
-    kubeconfig: PathBuf,
     supervisor: Companion,
     /// `None` once the supervisor is let go.
     line: Mutex<Option<Line>>,
@@ -108,17 +107,23 @@ impl Sandbox {
         });
         let line = Line { requests, replies };
         line.reply()?;
-        Ok(Self { kubeconfig: folder.kubeconfig(), folder, supervisor, line: Mutex::new(Some(line)) })
+        Ok(Self { folder, supervisor, line: Mutex::new(Some(line)) })
     }
 
-    pub fn kubeconfig(&self) -> &Path {
-        &self.kubeconfig
+    /// For rrun and helm alone.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.folder.kubeconfig()
+    }
+
+    /// For the user's commands. One that signs in to a real cluster rewrites it, and must not lead helm there.
+    pub fn kubeconfig_copy(&self) -> PathBuf {
+        self.folder.path().join("kubeconfig-copy")
     }
 
     /// Points a child at the sandbox, and removes whatever could lead it to a real cluster.
     pub fn child_env(&self) -> EnvChanges {
         let mut changes: EnvChanges = misleading_variables().map(|name| (name, None)).collect();
-        changes.push(("KUBECONFIG".into(), Some(self.kubeconfig().into())));
+        changes.push(("KUBECONFIG".into(), Some(self.kubeconfig_copy().into())));
         changes.push(("KUBECACHEDIR".into(), Some(self.folder.path().join("cache").into())));
         changes
     }
@@ -128,7 +133,8 @@ impl Sandbox {
         let mut line = self.line.lock().unwrap_or_else(PoisonError::into_inner);
         let line = line.as_mut().ok_or_else(ended)?;
         writeln!(line.requests, "{}", serde_json::json!(contexts)).map_err(|_| ended())?;
-        line.reply()
+        line.reply()?;
+        folder::write(&self.kubeconfig_copy(), &Source::read(&self.kubeconfig())?.text)
     }
 
     fn hang_up(&mut self) -> bool {

@@ -190,7 +190,9 @@ fn other_references_go_to_vals_in_one_batch() {
     let mut project = Project::new();
     project.secrets.vals.program = project.program("vals", "sed 's|ref+vault://|got-|g'");
     let (first, second) = (value("a: ref+vault://x1"), value("['ref+vault://x1+ and ref+vault://y2']"));
-    project.secrets.prefetch(&[&first, &second], project.dir.path()).unwrap();
+    project
+        .secrets
+        .prefetch(|batch| drop([&first, &second].map(|value| batch.add(value, project.dir.path()))));
     assert_eq!(project.expand("ref+vault://x1+ and ref+vault://y2").unwrap(), "got-x1 and got-y2".into());
     assert_eq!(project.calls("vals"), 1);
     assert_eq!(project.expand("ref+vault://ref+vault://z3").unwrap(), "got-got-z3".into());

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use serde_json::Value as Json;
 
 use super::conceal;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::{Command, tools};
+use crate::sync::lock;
 use crate::value::Value;
 
 /// By folder too, since some kinds of reference hold relative paths.
@@ -26,14 +27,17 @@ impl Default for Vals {
 }
 
 impl Vals {
-    pub fn known(&self, uri: &str, dir: &Path) -> Option<Value> {
-        self.results().get(&(dir.to_owned(), uri.to_owned())).cloned()
+    /// The answer for `uri`. If there is none yet, it joins `wanted`.
+    pub fn known_or_wanted(&self, uri: &str, dir: &Path, wanted: &mut BTreeSet<String>) -> Option<Value> {
+        let known = lock(&self.results).get(&(dir.to_owned(), uri.to_owned())).cloned();
+        wanted.extend(known.is_none().then(|| uri.to_owned()));
+        known
     }
 
     /// Makes every one of `uris` known.
     pub fn fetch(&self, mut uris: BTreeSet<String>, dir: &Path) -> Result<()> {
         // Held throughout, so that a store that makes a new secret on each read is read once.
-        let mut results = self.results();
+        let mut results = lock(&self.results);
         uris.retain(|uri| !results.contains_key(&(dir.to_owned(), uri.clone())));
         let Some(first) = uris.first() else { return Ok(()) };
         let program = tools::locate(&self.program).ok_or_else(|| {
@@ -58,9 +62,5 @@ impl Vals {
             results.insert((dir.to_owned(), uri), value);
         }
         Ok(())
-    }
-
-    fn results(&self) -> MutexGuard<'_, Results> {
-        self.results.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -258,6 +258,19 @@ impl<'a> Settings<'a> {
         args
     }
 
+    /// In a sandbox, the last words of a command: they beat any in `args` that name a real cluster.
+    pub fn confinement(self) -> Arguments {
+        let mut args = Arguments::default();
+        if let Some(kubeconfig) = &self.flags.sandbox {
+            args.value("kubeconfig", kubeconfig.display());
+            args.value("kube-context", &self.release.id.context);
+            ["apiserver", "token", "ca-file", "tls-server-name"]
+                .into_iter()
+                .for_each(|name| args.value(&format!("kube-{name}"), ""));
+        }
+        args
+    }
+
     fn destination(self, args: &mut Arguments) {
         args.values("kube-context", [&self.release.id.context]);
         args.values("namespace", [&self.release.id.namespace]);

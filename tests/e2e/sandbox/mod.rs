@@ -1,5 +1,7 @@
 //! The sandbox: its lifetime, and what it reports ready.
 
+mod rehearsal;
+
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
