@@ -1,10 +1,21 @@
 //! Go templates, as Helmfile renders them.
 
+mod budget;
+mod cache;
+mod evaluate;
+mod format;
+mod functions;
+mod machine;
+mod object;
+mod syntax;
+mod time;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{Diagnostic, Result, Source, Span};
+use crate::diagnostic::{Diagnostic, Rendering, Result, Source, Span};
 use crate::value::Value;
+use cache::{Cache, Origin};
 
 /// What `.` is. Cheap to clone.
 #[derive(Clone)]
@@ -34,6 +45,8 @@ pub trait Host: Sync {
     fn exec(&self, call: &Exec) -> Result<String>;
     /// Resolves the `ref+` strings in a value.
     fn expand_references(&self, value: &Value, dir: &Path) -> Result<Value>;
+    /// The template used the clock, randomness or DNS, so the next render may give other text.
+    fn note_impure(&self) {}
 }
 
 pub struct Context<'a> {
@@ -45,16 +58,40 @@ pub struct Context<'a> {
 
 /// Renders templates, parsing each only once.
 #[derive(Default)]
-pub struct Templates {}
+pub struct Templates {
+    cache: Cache,
+}
 
 impl Templates {
     /// Renders a stretch of a file. Places in the result lead back to the file.
-    pub fn render(&self, template: &Span, _context: &Context) -> Result<Arc<Source>> {
-        Err(Diagnostic::new("Go templates are not supported yet").at(template))
+    pub fn render(&self, template: &Span, context: &Context) -> Result<Arc<Source>> {
+        let origin = Origin::File(template.clone());
+        let (bytes, marks) = machine::render(&self.cache, template.text(), origin, context)?;
+        let rendered = |text| {
+            let rendering = Some(Rendering { template: template.source.clone(), marks });
+            Arc::new(Source { path: template.source.path.clone(), text, rendering })
+        };
+        match String::from_utf8(bytes) {
+            Ok(text) => Ok(rendered(text)),
+            Err(error) => {
+                let at = error.utf8_error().valid_up_to();
+                let source = rendered(String::from_utf8_lossy(error.as_bytes()).into_owned());
+                Err(not_text().at(&source.span(at..at).written()))
+            }
+        }
     }
 
     /// Renders a short text, such as a release's field or a flag, that was written at `place`.
     pub fn render_text(&self, text: &str, place: &Span, context: &Context) -> Result<String> {
-        if text.contains("{{") { Ok(self.render(place, context)?.text.clone()) } else { Ok(text.into()) }
+        if !text.contains("{{") {
+            return Ok(text.into());
+        }
+        let (bytes, _) = machine::render(&self.cache, text, Origin::Within(place.clone()), context)?;
+        String::from_utf8(bytes).map_err(|_| not_text().at(place))
     }
+}
+
+fn not_text() -> Diagnostic {
+    Diagnostic::new("the template writes bytes that are not UTF-8 text")
+        .help("pass binary data through `b64enc`; `trunc` and `substr` count bytes and can split a character")
 }

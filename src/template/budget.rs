@@ -1,0 +1,138 @@
+//! Limits on one render, so that a runaway template is refused before it takes the machine down.
+//!
+//! A render stays on its thread, so the accounts are thread-local and values can settle them when dropped.
+
+use std::cell::Cell;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, Result};
+
+pub const MAX_TEXT_BYTES: usize = MAX_FILE_BYTES as usize;
+const MAX_HELD_BYTES: usize = 256 << 20;
+/// How deep a value may nest where it is printed, copied, merged or compared.
+const MAX_VALUE_DEPTH: usize = 250;
+const TIMEOUT_VARIABLE: &str = "RRUN_TEMPLATE_TIMEOUT";
+const DEFAULT_SECONDS: u32 = 3;
+/// Reading the clock costs a system call, so most renders finish without.
+const STEPS_BETWEEN_CHECKS: usize = 2048;
+/// Enough for any work between two calls of `with_stack`, in a debug build too.
+const STACK_RESERVE: usize = 1 << 20;
+
+static TIMEOUT: LazyLock<Result<u32>> = LazyLock::new(|| match std::env::var(TIMEOUT_VARIABLE) {
+    Ok(text) if !text.is_empty() => text.parse().ok().filter(|seconds| *seconds > 0).ok_or_else(|| {
+        Diagnostic::new(format!("{TIMEOUT_VARIABLE} must be a number of seconds above 0, but is `{text}`"))
+    }),
+    _ => Ok(DEFAULT_SECONDS),
+});
+
+thread_local! {
+    static HELD: Cell<usize> = const { Cell::new(0) };
+    static STEPS: Cell<usize> = const { Cell::new(0) };
+    static STARTED: Cell<Option<Duration>> = const { Cell::new(None) };
+}
+
+pub fn start() {
+    STEPS.set(0);
+    STARTED.set(None);
+}
+
+/// Counts work. A step is about one node of a template, or one item of a list.
+pub fn spend(steps: usize) -> Result<()> {
+    let steps = STEPS.get().saturating_add(steps);
+    if steps < STEPS_BETWEEN_CHECKS {
+        STEPS.set(steps);
+        return Ok(());
+    }
+    STEPS.set(0);
+    let now = processor_time();
+    let started = STARTED.get().unwrap_or(now);
+    STARTED.set(Some(started));
+    let seconds = TIMEOUT.clone()?;
+    if now.saturating_sub(started).as_secs() >= seconds.into() {
+        return Err(Diagnostic::new(format!("the template is still computing after {seconds} s")).help(
+            format!("look for a loop that is too long, or allow more seconds with {TIMEOUT_VARIABLE}"),
+        ));
+    }
+    room(0)
+}
+
+/// Runs work that is slow by nature, such as making a key, off the clock.
+pub fn exempt<T>(work: impl FnOnce() -> T) -> T {
+    let before = processor_time();
+    let result = work();
+    STARTED.set(STARTED.get().map(|started| started + processor_time().saturating_sub(before)));
+    result
+}
+
+/// Time that this thread has computed. A busy machine or a slow command does not add to it.
+#[allow(unsafe_code)]
+fn processor_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes only to `time`, which outlives it.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// Asks before `bytes` more are allocated.
+pub fn room(bytes: usize) -> Result<()> {
+    if HELD.get().saturating_add(bytes) > MAX_HELD_BYTES {
+        let limit = MAX_HELD_BYTES >> 20;
+        return Err(Diagnostic::new(format!("the template needs more than {limit} MiB of memory")));
+    }
+    Ok(())
+}
+
+/// Asks before a text of this length is made.
+pub fn room_for_text(length: usize) -> Result<()> {
+    if length > MAX_TEXT_BYTES {
+        let limit = MAX_TEXT_BYTES >> 20;
+        return Err(Diagnostic::new(format!("the template makes more than {limit} MiB of text")));
+    }
+    Ok(())
+}
+
+/// The depth one level further into a value.
+pub fn descend(depth: usize) -> Result<usize> {
+    if depth >= MAX_VALUE_DEPTH {
+        return Err(Diagnostic::new(format!(
+            "this value holds itself, or nests more than {MAX_VALUE_DEPTH} levels deep"
+        ))
+        .help("`set` and `merge` store a map itself, not a copy; `deepCopy` makes one"));
+    }
+    spend(1).map(|()| depth + 1)
+}
+
+/// Runs `work` on a fresh stack if this one is nearly used up.
+pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_RESERVE, 8 * STACK_RESERVE, work)
+}
+
+/// Memory that counts against the render until this is dropped.
+#[derive(Default)]
+pub struct Held(Cell<usize>);
+
+impl Held {
+    pub fn new(bytes: usize) -> Self {
+        let held = Self::default();
+        held.add(bytes);
+        held
+    }
+
+    pub fn add(&self, bytes: usize) {
+        self.0.set(self.0.get() + bytes);
+        HELD.set(HELD.get() + bytes);
+    }
+
+    pub fn release(&self, bytes: usize) {
+        let bytes = bytes.min(self.0.get());
+        self.0.set(self.0.get() - bytes);
+        HELD.set(HELD.get() - bytes);
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.release(usize::MAX);
+    }
+}

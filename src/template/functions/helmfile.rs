@@ -1,0 +1,229 @@
+//! The functions that Helmfile adds to Sprig's.
+
+use std::io::{ErrorKind, Read};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::signature::Target;
+use super::{Rest, Table, fail, json};
+use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, Result, Source, closest};
+use crate::paths;
+use crate::template::machine::Machine;
+use crate::template::object::{Dict, Element, List, Object, Text};
+use crate::template::{Exec, budget};
+use crate::value::Value;
+use crate::yaml::{self, Dialect};
+
+pub fn add(table: &mut Table) {
+    table.add("tpl", |machine: &Machine, text: Text, data: Object| machine.tpl(&text, data));
+    table.add("include", |machine: &Machine, name: Text, data: Object| machine.include(&name.to_str(), data));
+    table.add("required", |message: Text, value: Object| match &value {
+        Object::Nil => fail(message.to_str()),
+        Object::Text(text) if text.is_empty() => fail(message.to_str()),
+        _ => Ok(value),
+    });
+
+    table.add("toYaml", |value: Object| value.check_size().map(|()| yaml::to_string(&value)));
+    table.add("fromYaml", from_yaml);
+
+    table.add("get", get);
+    table.add("getOrNil", |path: String, value: Object| follow(&path, value).unwrap_or_default());
+    table.add("setValueAtPath", set_at_path);
+
+    table.add("exec", |machine: &Machine, command: String, args: List, Rest(input): Rest<String>| {
+        exec(machine, "exec", &Dict::new(Element::Any), command, &args, input)
+    });
+    table.add(
+        "envExec",
+        |machine: &Machine, env: Dict, command: String, args: List, Rest(input): Rest<String>| {
+            exec(machine, "envExec", &env, command, &args, input)
+        },
+    );
+
+    table.add("isFile", |machine: &Machine, path: String| {
+        is_dir(machine, &path).map(|found| found == Some(false))
+    });
+    table.add("isDir", |machine: &Machine, path: String| {
+        is_dir(machine, &path).map(|found| found == Some(true))
+    });
+    table.add("readFile", read_file);
+    table.add("readDir", |machine: &Machine, path: String| {
+        let files = entries(machine, "readDir", &path)?.into_iter().filter(|(_, is_dir)| !is_dir);
+        let folder = if path.is_empty() { "." } else { &path };
+        let paths = files.map(|(name, _)| super::paths::clean(&format!("{folder}/{name}")).into());
+        Ok(List::or_nil(Element::Text, paths.collect()))
+    });
+    table.add("readDirEntries", |machine: &Machine, path: String| {
+        let entries = entries(machine, "readDirEntries", &path)?.into_iter();
+        Ok(List::new(Element::Entry, entries.map(|entry| Object::Entry(Rc::new(entry))).collect()))
+    });
+    table.add("unixDirent.Name", |entry: Rc<(String, bool)>| entry.0.clone());
+    table.add("unixDirent.IsDir", |entry: Rc<(String, bool)>| entry.1);
+    table.add("unixDirent.String errorString.Error", |value: Object| value.own_text().unwrap_or_default());
+
+    table.add("fetchSecretValue", |machine: &Machine, reference: Text| {
+        match expand(machine, &Dict::of(Element::Any, [("key", reference.into())]))?.field("key") {
+            Some(Object::Text(text)) => Ok(text),
+            other => {
+                fail(format!("the secret must be text, but is {}", other.unwrap_or_default().describe()))
+            }
+        }
+    });
+    table.add("expandSecretRefs", |machine: &Machine, values: Dict| expand(machine, &values));
+}
+
+fn from_yaml(machine: &Machine, text: Text) -> Result<Object> {
+    json::room_to_parse(&text)?;
+    let path = machine.file_that_holds(&text);
+    let source = Source::new(path.as_deref().unwrap_or("(text given to fromYaml)".as_ref()), text.to_str());
+    match yaml::parse_value(&source.whole(), Dialect::Helmfile) {
+        Ok(value) => Object::copy_of(&value),
+        Err(error) => Err(match error.span().filter(|_| path.is_none()) {
+            Some(span) => Diagnostic::new(error.message()).related(span, "here"),
+            None => error,
+        }),
+    }
+}
+
+fn get(path: String, first: Object, Rest(mut rest): Rest<Object>) -> Result<Object> {
+    let (fallback, value) = match rest.pop() {
+        None => (None, first),
+        Some(value) if rest.is_empty() => (Some(first), value),
+        Some(_) => return fail("`get` takes a path, a default if you like, and a map"),
+    };
+    follow(&path, value).or_else(|(owner, key)| {
+        let error = Diagnostic::new(format!("`get` finds no `{key}` in {}", owner.describe()));
+        match (&owner, fallback) {
+            (Object::Dict(_) | Object::Struct(_), Some(fallback)) => Ok(fallback),
+            (Object::Dict(dict), None) => Err(error
+                .suggest(key, dict.entries().into_iter().map(|(key, _)| key.text))
+                .help(format!("if it is optional, give a default: get \"{path}\" DEFAULT"))),
+            _ => Err(error),
+        }
+    })
+}
+
+/// Follows a dotted path, or gives the value and the key at which it stopped.
+fn follow(mut path: &str, mut value: Object) -> Result<Object, (Object, &str)> {
+    while !path.is_empty() {
+        let key;
+        (key, path) = path.split_once('.').unwrap_or((path, ""));
+        if matches!(&value, Object::Dict(dict) if dict.element() == Element::Text) {
+            path = "";
+        }
+        value = value.field(key).ok_or((value, key))?;
+    }
+    Ok(value)
+}
+
+fn set_at_path(machine: &Machine, path: String, value: Object, Target(root): Target) -> Result<Dict> {
+    let mut keys = path.split('.');
+    let last = keys.next_back().unwrap_or_default();
+    let owner = keys.try_fold(root.clone(), |owner, key| match owner.get(key) {
+        Some(Object::Dict(inner)) if inner.element() == Element::Any => Ok(inner),
+        Some(other) => fail(format!("cannot set `{path}`: `{key}` is {}, not a map", other.describe())),
+        None => fail(format!("cannot set `{path}`: there is no key `{key}`")),
+    })?;
+    owner.set(last.into(), value, &machine.run.cycles);
+    Ok(root)
+}
+
+fn check_allowed(function: &str) -> Result<()> {
+    let is_on = |name: &&str| {
+        std::env::var(name).is_ok_and(|value| matches!(&*value, "1" | "t" | "T" | "true" | "True" | "TRUE"))
+    };
+    match ["HELMFILE_DISABLE_INSECURE_FEATURES", "HELMFILE_DISABLE_INSECURE_TEMPLATE_FUNCTIONS"]
+        .into_iter()
+        .find(is_on)
+    {
+        Some(name) => fail(format!("`{function}` is disabled, because {name} is set")),
+        None => Ok(()),
+    }
+}
+
+fn exec(
+    machine: &Machine,
+    name: &str,
+    env: &Dict,
+    command: String,
+    args: &List,
+    input: Vec<String>,
+) -> Result<String> {
+    check_allowed(name)?;
+    let text = |value: &Object, what: &str| match value {
+        Object::Text(text) => Ok(text.to_str().into_owned()),
+        _ => Err(Diagnostic::new(format!(
+            "`{name}` needs every {what} as text, but one is {}",
+            value.describe()
+        ))
+        .help("convert it with `toString`")),
+    };
+    Object::from(vec![Object::List(args.clone()), Object::Dict(env.clone())]).check_size()?;
+    let env =
+        env.entries().into_iter().map(|(name, value)| Ok((name.to_string(), text(&value, "variable")?)));
+    let call = Exec {
+        command,
+        args: args.items().iter().map(|arg| text(arg, "argument")).collect::<Result<_>>()?,
+        env: env.collect::<Result<_>>()?,
+        stdin: input.into_iter().next().filter(|input| !input.is_empty()),
+        dir: machine.run.context.dir.into(),
+    };
+    budget::exempt(|| machine.run.context.host.exec(&call))
+}
+
+fn locate(machine: &Machine, path: &str) -> PathBuf {
+    if path.starts_with('/') { path.into() } else { paths::join(machine.run.context.dir, path) }
+}
+
+/// `None` if nothing is there.
+fn is_dir(machine: &Machine, path: &str) -> Result<Option<bool>> {
+    let path = locate(machine, path);
+    match path.metadata() {
+        Ok(metadata) => Ok(Some(metadata.is_dir())),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Diagnostic::io("look at", &path, &error)),
+    }
+}
+
+fn read_file(machine: &Machine, name: String) -> Result<Text> {
+    check_allowed("readFile")?;
+    let (path, mut bytes) = (locate(machine, &name), Vec::new());
+    let read =
+        std::fs::File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    read.map_err(|error| {
+        let siblings = paths::glob(paths::parent(&path), "*").unwrap_or_default();
+        let names = siblings.iter().filter_map(|sibling| sibling.file_name()?.to_str());
+        let error = Diagnostic::io("read", &path, &error);
+        match closest(&path.file_name().unwrap_or_default().to_string_lossy(), names) {
+            Some(close) if !path.exists() => error.help(format!("did you mean `{close}`?")),
+            _ => error,
+        }
+    })?;
+    budget::spend(bytes.len() / 256)?;
+    let text = Text::from(bytes);
+    machine.run.last_read.replace(Some((path, text.clone())));
+    Ok(text)
+}
+
+/// Each name in a folder, sorted, and whether it is a folder.
+fn entries(machine: &Machine, function: &str, path: &str) -> Result<Vec<(String, bool)>> {
+    check_allowed(function)?;
+    let path = locate(machine, path);
+    let describe = |entry: std::io::Result<std::fs::DirEntry>| {
+        entry.and_then(|entry| {
+            Ok((entry.file_name().to_string_lossy().into_owned(), entry.file_type()?.is_dir()))
+        })
+    };
+    let entries = path.read_dir().and_then(|entries| entries.map(describe).collect::<Result<Vec<_>, _>>());
+    let mut entries = entries.map_err(|error| Diagnostic::io("list", &path, &error))?;
+    budget::spend(entries.len())?;
+    entries.sort();
+    Ok(entries)
+}
+
+fn expand(machine: &Machine, values: &Dict) -> Result<Object> {
+    let (values, context) = (Object::Dict(values.clone()), machine.run.context);
+    values.check_size()?;
+    let expanded: Value = budget::exempt(|| context.host.expand_references(&values.to_value(), context.dir))?;
+    Object::copy_of(&expanded)
+}

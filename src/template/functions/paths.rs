@@ -1,0 +1,79 @@
+//! Go's `path` package, and the environment's variables.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use bstr::ByteSlice;
+
+use super::Table;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::template::object::{Buffer, Text};
+
+pub fn add(table: &mut Table) {
+    table.add("base osBase", |path: String| {
+        let last = path.rsplit('/').find(|part| !part.is_empty());
+        last.unwrap_or(if path.is_empty() { "." } else { "/" }).to_owned()
+    });
+    table.add("dir osDir", |path: String| clean(path.trim_end_matches(|c| c != '/')));
+    table.add("clean osClean", |path: String| clean(&path));
+    table.add("ext osExt", |path: String| {
+        path.rfind(['.', '/'])
+            .map(|at| &path[at..])
+            .filter(|end| end.starts_with('.'))
+            .unwrap_or("")
+            .to_owned()
+    });
+    table.add("isAbs osIsAbs", |path: Text| path.starts_with(b"/"));
+
+    table.add("env", |name: Text| variable(&name));
+    table.add("requiredEnv", |name: Text| {
+        Some(variable(&name))
+            .filter(|value| !value.is_empty())
+            .ok_or_else(|| Diagnostic::new(format!("required env var `{}` is not set", name.to_str())))
+    });
+    table.add("expandenv", |text: Text| expand_variables(&text));
+}
+
+pub fn clean(path: &str) -> String {
+    let is_rooted = path.starts_with('/');
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if parts.pop_if(|last| *last != "..").is_some() || is_rooted => {}
+            _ => parts.push(part),
+        }
+    }
+    let start = if is_rooted {
+        "/"
+    } else if parts.is_empty() {
+        "."
+    } else {
+        ""
+    };
+    format!("{start}{}", parts.join("/"))
+}
+
+fn variable(name: &[u8]) -> Vec<u8> {
+    if name.contains(&b'=') {
+        return Vec::new();
+    }
+    std::env::var_os(OsStr::from_bytes(name)).unwrap_or_default().into_vec()
+}
+
+/// Replaces `$NAME` and `${NAME}`.
+fn expand_variables(mut text: &[u8]) -> Result<Buffer> {
+    let mut output = Buffer::default();
+    while let Some((before, rest)) = text.split_once_str("$") {
+        output.push(before)?;
+        let length = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+        let name;
+        (name, text) = match rest {
+            [b'{', inside @ ..] => inside.split_once_str("}").unwrap_or((b"", inside)),
+            [special, ..] if special.is_ascii_digit() || b"*#$@!?-".contains(special) => rest.split_at(1),
+            _ => rest.split_at(length),
+        };
+        output.push(if text.len() == rest.len() { b"$".into() } else { variable(name) })?;
+    }
+    output.push(text).map(|()| output)
+}

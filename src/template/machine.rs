@@ -1,0 +1,300 @@
+//! Runs a template's blocks, and says where an error happened.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use super::Context;
+use super::budget::{self, Held};
+use super::cache::{Cache, Origin, Unit};
+use super::format;
+use super::object::{Buffer, Cycles, Object, Text};
+use super::syntax::{Definition, MAIN, Node, Pipeline, Variable};
+use crate::diagnostic::{Diagnostic, Mark, Result, Source, Span};
+
+/// Blocks, parentheses and calls within each other. Helmfile allows an `include` 1,000 calls deep.
+const MAX_DEPTH: usize = 20_000;
+/// Past this many, output is no longer traced to its line.
+const MAX_MARKS: usize = 2_000_000;
+
+pub fn render(cache: &Cache, text: &str, origin: Origin, context: &Context) -> Result<(Vec<u8>, Vec<Mark>)> {
+    budget::start();
+    let parsed = cache.parse(text).map_err(|error| error.diagnostic.at(&origin.span(text, error.range)))?;
+    let partials = cache.partials(context.dir)?;
+    let main = Unit { parsed, origin };
+    let run = Run {
+        cache,
+        context,
+        partials: &partials,
+        cycles: Cycles::default(),
+        last_read: RefCell::default(),
+        depth: Cell::new(0),
+        failed_in_text: RefCell::default(),
+        failed_call: RefCell::default(),
+    };
+    let mut output = Output { buffer: Buffer::default(), marks: Vec::new(), traced: None };
+    if let Origin::File(span) = &main.origin {
+        output.traced = Some((&main, span.range().start));
+    }
+    let done = Machine { run: &run, main: &main }.call(MAIN, Object::from(context.data), &mut output);
+    match done {
+        Ok(()) => Ok((output.buffer.into_bytes(), output.marks)),
+        Err(error) => Err(run.with_trail(error.at(&main.origin.span(text, 0..0)))),
+    }
+}
+
+/// What lasts for one render.
+pub struct Run<'run> {
+    cache: &'run Cache,
+    pub context: &'run Context<'run>,
+    partials: &'run [Unit],
+    pub cycles: Cycles,
+    pub last_read: RefCell<Option<(PathBuf, Text)>>,
+    depth: Cell<usize>,
+    /// Nothing catches an error, so these can be filled in while one travels outwards.
+    failed_in_text: RefCell<Option<Span>>,
+    failed_call: RefCell<Option<Span>>,
+}
+
+impl Run<'_> {
+    fn with_trail(&self, mut error: Diagnostic) -> Diagnostic {
+        if let Some(span) = self.failed_in_text.take() {
+            error = error.related(&span, "here");
+        }
+        let same = |a: &Span, b: &Span| a.range() == b.range() && a.source.path == b.source.path;
+        match self.failed_call.take() {
+            Some(call) if !error.span().is_some_and(|span| same(span, &call)) => {
+                error.related(&call, "called from here")
+            }
+            _ => error,
+        }
+    }
+
+    /// Places an error. A text given to `tpl` is in no file, so its caller's place comes first.
+    fn locate(&self, error: Diagnostic, origin: &Origin, text: &str, range: Range<usize>) -> Diagnostic {
+        if error.span().is_some() {
+            return error;
+        }
+        if matches!(origin, Origin::Computed) {
+            self.failed_in_text.borrow_mut().get_or_insert_with(|| origin.span(text, range));
+            return error;
+        }
+        error.at(&origin.span(text, range))
+    }
+}
+
+/// The templates that a name can reach: those of one text, then the partials. `tpl` starts a new set.
+#[derive(Clone, Copy)]
+pub struct Machine<'run> {
+    pub run: &'run Run<'run>,
+    main: &'run Unit,
+}
+
+impl<'run> Machine<'run> {
+    pub fn include(&self, name: &str, data: Object) -> Result<Text> {
+        let mut output = Output { buffer: Buffer::default(), marks: Vec::new(), traced: None };
+        self.call(name, data, &mut output)?;
+        Ok(output.buffer.into())
+    }
+
+    pub fn tpl(&self, template: &Text, data: Object) -> Result<Text> {
+        let text = template.to_str();
+        let file = self.file_that_holds(template);
+        let origin = file.map_or(Origin::Computed, |path| Origin::File(Source::new(path, &*text).whole()));
+        let parsed = self.run.cache.parse(&text);
+        let parsed =
+            parsed.map_err(|error| self.run.locate(error.diagnostic, &origin, &text, error.range))?;
+        let _held = Held::new(parsed.bytes + text.len());
+        budget::room(0)?;
+        Machine { run: self.run, main: &Unit { parsed, origin } }.include(MAIN, data)
+    }
+
+    /// Lets an error in what `readFile` has just given name that file.
+    pub fn file_that_holds(&self, text: &Text) -> Option<PathBuf> {
+        self.run.last_read.borrow().as_ref().filter(|(_, read)| read == text).map(|(path, _)| path.clone())
+    }
+
+    /// The result depends on more than the template's inputs.
+    pub fn note_impure(&self) {
+        self.run.context.host.note_impure();
+    }
+
+    fn find(&self, name: &str) -> Result<(&'run Unit, &'run Definition)> {
+        let units = || std::iter::once(self.main).chain(self.run.partials.iter().rev());
+        let named = || units().filter_map(|unit| Some((unit, unit.parsed.definitions.get(name)?)));
+        named().find(|(_, definition)| !definition.is_blank).or_else(|| named().last()).ok_or_else(|| {
+            let mut known: Vec<_> = units().flat_map(|unit| unit.parsed.definitions.keys()).collect();
+            known.sort();
+            Diagnostic::new(format!("no template is named `{name}`"))
+                .suggest(name, known)
+                .note("a template is defined in the same text, or in a `_*.tpl` file of the same folder")
+        })
+    }
+
+    fn call(&self, name: &str, data: Object, output: &mut Output) -> Result<()> {
+        let (unit, definition) = self.find(name)?;
+        let mut frame = Frame { machine: *self, unit, variables: vec![(Variable::ROOT, data.clone())] };
+        frame.block(&definition.body, &data, output).map(drop)
+    }
+}
+
+struct Output<'run> {
+    buffer: Buffer,
+    marks: Vec<Mark>,
+    /// The text that marks point into, and where it starts in its file.
+    traced: Option<(&'run Unit, usize)>,
+}
+
+impl Output<'_> {
+    fn mark(&mut self, unit: &Unit, at: usize, literal: bool) {
+        let Some((_, start)) = self.traced.filter(|(traced, _)| std::ptr::eq(*traced, unit)) else { return };
+        let output = self.buffer.len();
+        self.marks.pop_if(|last| last.output == output);
+        if self.marks.len() < MAX_MARKS {
+            self.marks.push(Mark {
+                output,
+                input: start + at,
+                literal: literal && self.marks.len() + 1 < MAX_MARKS,
+            });
+        }
+    }
+}
+
+#[derive(PartialEq)]
+enum Flow {
+    Next,
+    Break,
+    Continue,
+}
+
+/// One call of one template.
+pub struct Frame<'run> {
+    pub machine: Machine<'run>,
+    unit: &'run Unit,
+    pub variables: Vec<(Variable, Object)>,
+}
+
+impl<'run> Frame<'run> {
+    pub fn source(&self, range: &Range<usize>) -> &'run str {
+        &self.unit.parsed.text[range.clone()]
+    }
+
+    pub fn locate(&self, error: Diagnostic, range: &Range<usize>) -> Diagnostic {
+        self.machine.run.locate(error, &self.unit.origin, &self.unit.parsed.text, range.clone())
+    }
+
+    /// Places the error of a call. If it has a place already, the outermost such call is shown as well.
+    pub fn locate_call(&self, error: Diagnostic, range: &Range<usize>) -> Diagnostic {
+        if error.span().is_some() && !matches!(self.unit.origin, Origin::Computed) {
+            let call = self.unit.origin.span(&self.unit.parsed.text, range.clone());
+            self.machine.run.failed_call.replace(Some(call));
+        }
+        self.locate(error, range)
+    }
+
+    pub fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let depth = &self.machine.run.depth;
+        if depth.get() >= MAX_DEPTH {
+            return Err(Diagnostic::new("templates call each other without end")
+                .help("look for a `tpl`, `include` or `template` that leads back to itself"));
+        }
+        budget::spend(1)?;
+        depth.set(depth.get() + 1);
+        let result = budget::with_stack(|| work(self));
+        depth.set(depth.get() - 1);
+        result
+    }
+
+    fn block(&mut self, nodes: &[Node], dot: &Object, output: &mut Output) -> Result<Flow> {
+        self.nested(|frame| {
+            for node in nodes {
+                let scope = frame.variables.len();
+                let flow = frame.node(node, dot, output)?;
+                if matches!(node, Node::Choice { .. } | Node::Range { .. }) {
+                    frame.variables.truncate(scope);
+                }
+                if flow != Flow::Next {
+                    return Ok(flow);
+                }
+            }
+            Ok(Flow::Next)
+        })
+    }
+
+    fn node(&mut self, node: &Node, dot: &Object, output: &mut Output) -> Result<Flow> {
+        match node {
+            Node::Text(range) => {
+                output.mark(self.unit, range.start, true);
+                output.buffer.push(self.source(range)).map_err(|error| self.locate(error, range))?;
+            }
+            Node::Action(pipeline) => {
+                let value = self.pipeline(pipeline, dot)?;
+                if pipeline.variables.is_empty() {
+                    output.mark(self.unit, pipeline.range.start, false);
+                    format::write_result(&mut output.buffer, &value)
+                        .map_err(|error| self.locate(error, &pipeline.range))?;
+                }
+            }
+            Node::Choice { branches, otherwise, sets_dot } => {
+                for (condition, body) in branches {
+                    let value = self.pipeline(condition, dot)?;
+                    if value.is_true() {
+                        return self.block(body, if *sets_dot { &value } else { dot }, output);
+                    }
+                }
+                return self.block(otherwise, dot, output);
+            }
+            Node::Range { over, body, otherwise } => {
+                let value = self.pipeline(over, dot)?;
+                let looped = self.range(over, &value, body, output);
+                // In Go, a `break` in the `else` of a loop ends only that loop.
+                if !looped.map_err(|error| self.locate(error, &over.range))?
+                    && self.block(otherwise, dot, output)? == Flow::Continue
+                {
+                    return Ok(Flow::Continue);
+                }
+            }
+            Node::Template { name, data, range } => {
+                let data = data.as_ref().map_or(Ok(Object::Nil), |data| self.pipeline(data, dot))?;
+                output.mark(self.unit, range.start, false);
+                self.machine.call(name, data, output).map_err(|error| self.locate_call(error, range))?;
+            }
+            Node::Break => return Ok(Flow::Break),
+            Node::Continue => return Ok(Flow::Continue),
+        }
+        Ok(Flow::Next)
+    }
+
+    /// Whether there was anything to loop over.
+    fn range(&mut self, over: &Pipeline, value: &Object, body: &[Node], output: &mut Output) -> Result<bool> {
+        let _held;
+        let turns: Box<dyn Iterator<Item = (Object, Object)>> = match value {
+            Object::Nil => return Ok(false),
+            Object::List(list) => Box::new((0i64..).map(Object::from).zip(list.items().iter().cloned())),
+            Object::Dict(dict) => {
+                _held = Held::new(dict.len() * 2 * size_of::<Object>());
+                Box::new(dict.entries().into_iter().map(|(key, item)| (Text::from(&key).into(), item)))
+            }
+            Object::Int(..) if over.variables.len() > 1 => {
+                return Err(Diagnostic::new("a `range` over a number takes one variable at most"));
+            }
+            Object::Int(count, kind) => {
+                Box::new((0..*count).map(|turn| (Object::Nil, Object::Int(turn, *kind))))
+            }
+            _ => return Err(Diagnostic::new(format!("`range` cannot loop over {}", value.describe()))),
+        };
+        let (scope, mut looped) = (self.variables.len(), false);
+        for (key, item) in turns {
+            looped = true;
+            for (variable, value) in over.variables.iter().rev().zip([item.clone(), key]) {
+                *self.variable(*variable, &over.range)? = value;
+            }
+            let flow = self.block(body, &item, output)?;
+            self.variables.truncate(scope);
+            if flow == Flow::Break {
+                break;
+            }
+        }
+        Ok(looped)
+    }
+}

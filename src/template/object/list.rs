@@ -1,0 +1,101 @@
+//! Lists. They never change, but the maps in them can.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{BYTES_PER_ITEM, Element, Object, dispose};
+use crate::diagnostic::Result;
+use crate::template::budget::Held;
+use crate::value::Value;
+
+#[derive(Clone)]
+pub struct List(Rc<Contents>);
+
+struct Contents {
+    element: Element,
+    /// Go's nil slice, which is `null` in JSON.
+    is_nil: bool,
+    /// The caller's list, whose items become objects only when they are asked for.
+    shared: Option<Arc<Vec<Value>>>,
+    picked: RefCell<BTreeMap<usize, Object>>,
+    items: OnceCell<Vec<Object>>,
+    held: Held,
+}
+
+impl List {
+    pub fn new(element: Element, items: Vec<Object>) -> Self {
+        Self::build(element, false, None, Some(items))
+    }
+
+    /// For the functions that answer nil when they have no items.
+    pub fn or_nil(element: Element, items: Vec<Object>) -> Self {
+        Self::build(element, items.is_empty(), None, Some(items))
+    }
+
+    pub fn of_texts<T: Into<super::Text>>(texts: impl IntoIterator<Item = T>) -> Self {
+        Self::new(Element::Text, texts.into_iter().map(|text| Object::Text(text.into())).collect())
+    }
+
+    pub fn over(shared: &Arc<Vec<Value>>) -> Self {
+        Self::build(Element::Any, false, Some(shared.clone()), None)
+    }
+
+    fn build(
+        element: Element,
+        is_nil: bool,
+        shared: Option<Arc<Vec<Value>>>,
+        items: Option<Vec<Object>>,
+    ) -> Self {
+        let held = Held::new(BYTES_PER_ITEM + items.as_ref().map_or(0, Vec::capacity) * size_of::<Object>());
+        let items = items.map_or_else(OnceCell::new, OnceCell::from);
+        Self(Rc::new(Contents { element, is_nil, shared, picked: RefCell::default(), items, held }))
+    }
+
+    pub fn element(&self) -> Element {
+        self.0.element
+    }
+
+    pub fn is_nil(&self) -> bool {
+        self.0.is_nil
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.shared.as_ref().map_or_else(|| self.items().len(), |shared| shared.len())
+    }
+
+    pub fn get(&self, index: usize) -> Option<Object> {
+        if let Some(items) = self.0.items.get() {
+            return items.get(index).cloned();
+        }
+        let value = self.0.shared.as_ref()?.get(index)?;
+        Some(self.0.picked.borrow_mut().entry(index).or_insert_with(|| value.into()).clone())
+    }
+
+    pub fn items(&self) -> &[Object] {
+        self.0.items.get_or_init(|| {
+            let mut picked = self.0.picked.take();
+            let shared = self.0.shared.as_ref().map_or(&[][..], |shared| shared);
+            self.0.held.add(shared.len() * size_of::<Object>());
+            let items = shared.iter().enumerate();
+            items.map(|(index, value)| picked.remove(&index).unwrap_or_else(|| value.into())).collect()
+        })
+    }
+
+    pub(super) fn deep_copy(&self, depth: usize) -> Result<Self> {
+        if let (Some(shared), None) = (&self.0.shared, self.0.items.get())
+            && self.0.picked.borrow().is_empty()
+        {
+            return Ok(Self::over(shared));
+        }
+        let items = self.items().iter().map(|item| item.deep_copy(depth)).collect::<Result<_>>()?;
+        Ok(Self::build(self.element(), self.is_nil(), None, Some(items)))
+    }
+}
+
+impl Drop for Contents {
+    fn drop(&mut self) {
+        dispose((self.items.take(), self.picked.take()));
+    }
+}

@@ -1,0 +1,261 @@
+//! Values as a template sees them: with Go's types, and with maps that can be changed.
+
+mod convert;
+mod dict;
+mod list;
+mod text;
+
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+pub use dict::{Cycles, Dict};
+pub use list::List;
+pub use text::{Buffer, Text};
+
+use super::budget;
+use super::time::Time;
+use crate::diagnostic::Result;
+use crate::semver::Version;
+
+/// About what one more text, list item or map entry costs in memory.
+pub const BYTES_PER_ITEM: usize = 112;
+
+#[derive(Clone, Default)]
+pub enum Object {
+    #[default]
+    Nil,
+    Bool(bool),
+    Int(i64, Int),
+    Float(f64),
+    Complex(f64, f64),
+    Text(Text),
+    List(List),
+    Dict(Dict),
+    Struct(Rc<Struct>),
+    Time(Rc<Time>),
+    Version(Rc<Version>),
+    /// What `readDirEntries` lists: a name, and whether it is a folder.
+    Entry(Rc<(String, bool)>),
+    Error(Option<Rc<str>>),
+}
+
+/// Go keeps these apart: `add` gives an `int64`, and `indent` takes only an `int`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Int {
+    Plain,
+    Int64,
+    Byte,
+    Uint64,
+    Month,
+    Weekday,
+    Duration,
+}
+
+/// The Go type of what a list or a map holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Element {
+    Any,
+    Text,
+    Int,
+    List,
+    Entry,
+}
+
+impl Element {
+    fn type_name(self) -> &'static str {
+        match self {
+            Self::Any => "interface {}",
+            Self::Text => "string",
+            Self::Int => "int",
+            Self::List => "[]interface {}",
+            Self::Entry => "fs.DirEntry",
+        }
+    }
+}
+
+pub struct Struct {
+    pub type_name: &'static str,
+    pub fields: Vec<(&'static str, Object)>,
+}
+
+impl Object {
+    /// As `%T` prints it.
+    pub fn type_name(&self) -> Cow<'static, str> {
+        Cow::Borrowed(match self {
+            Self::Nil | Self::Error(None) => "<nil>",
+            Self::Int(_, Int::Month) => "time.Month",
+            Self::Int(_, Int::Weekday) => "time.Weekday",
+            Self::Int(_, Int::Duration) => "time.Duration",
+            Self::List(list) => return format!("[]{}", list.element().type_name()).into(),
+            Self::Dict(dict) => return format!("map[string]{}", dict.element().type_name()).into(),
+            Self::Struct(record) => record.type_name,
+            Self::Time(_) => "time.Time",
+            Self::Version(_) => "*semver.Version",
+            Self::Entry(_) => "*os.unixDirent",
+            Self::Error(_) => "*errors.errorString",
+            _ => self.kind(),
+        })
+    }
+
+    /// As `kindOf` prints it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Nil | Self::Error(None) => "invalid",
+            Self::Bool(_) => "bool",
+            Self::Int(_, Int::Plain | Int::Month | Int::Weekday) => "int",
+            Self::Int(_, Int::Int64 | Int::Duration) => "int64",
+            Self::Int(_, Int::Byte) => "uint8",
+            Self::Int(_, Int::Uint64) => "uint64",
+            Self::Float(_) => "float64",
+            Self::Complex(..) => "complex128",
+            Self::Text(_) => "string",
+            Self::List(_) => "slice",
+            Self::Dict(_) => "map",
+            Self::Struct(_) | Self::Time(_) => "struct",
+            Self::Version(_) | Self::Entry(_) | Self::Error(_) => "ptr",
+        }
+    }
+
+    /// What to call this in an error. It never shows the value, which may be a secret.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Nil | Self::Error(None) => "nil".into(),
+            Self::Text(_) => "text".into(),
+            Self::List(list) if list.element() == Element::Any => "a list".into(),
+            Self::Dict(dict) if dict.element() == Element::Any => "a map".into(),
+            Self::Int(_, Int::Plain | Int::Int64) => format!("an {}", self.type_name()),
+            _ => format!("a {}", self.type_name()),
+        }
+    }
+
+    pub fn is_nil(&self) -> bool {
+        matches!(self, Self::Nil | Self::Error(None))
+    }
+
+    /// What `if` makes of this, and the opposite of `empty`.
+    pub fn is_true(&self) -> bool {
+        match self {
+            Self::Bool(flag) => *flag,
+            Self::Int(number, _) => *number != 0,
+            Self::Float(number) => *number != 0.0,
+            Self::Complex(real, imaginary) => *real != 0.0 || *imaginary != 0.0,
+            Self::Text(text) => !text.is_empty(),
+            Self::List(list) => list.len() > 0,
+            Self::Dict(dict) => dict.len() > 0,
+            _ => !self.is_nil(),
+        }
+    }
+
+    pub fn field(&self, name: &str) -> Option<Object> {
+        match self {
+            Self::Dict(dict) => dict.get(name),
+            Self::Struct(record) => {
+                record.fields.iter().find(|(field, _)| *field == name).map(|(_, value)| value.clone())
+            }
+            _ => None,
+        }
+    }
+
+    fn can_hold_a_map(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Dict(_) | Self::Struct(_))
+    }
+
+    /// Refuses a value that holds itself or is too large, after which writing it out cannot run away.
+    pub fn check_size(&self) -> Result<()> {
+        self.measure(0, &mut 0)
+    }
+
+    fn measure(&self, depth: usize, total: &mut usize) -> Result<()> {
+        let inner = budget::descend(depth)?;
+        *total += 2 * inner;
+        match self {
+            Self::Text(text) => {
+                budget::spend(text.len() / 256)?;
+                *total += text.len() + 2 * depth * bstr::ByteSlice::find_iter(&**text, "\n").count();
+            }
+            Self::List(list) => list.items().iter().try_for_each(|item| item.measure(inner, total))?,
+            Self::Dict(dict) => {
+                for (key, item) in dict.entries() {
+                    *total += key.len();
+                    item.measure(inner, total)?;
+                }
+            }
+            Self::Struct(record) => {
+                record.fields.iter().try_for_each(|(_, item)| item.measure(inner, total))?
+            }
+            _ => *total += 8,
+        }
+        budget::room_for_text(*total)
+    }
+
+    /// As Go's `reflect.DeepEqual`: types count, so `1` is not `(add 0 1)`.
+    pub fn equals(&self, other: &Self) -> Result<bool> {
+        self.equals_at(other, 0)
+    }
+
+    fn equals_at(&self, other: &Self, depth: usize) -> Result<bool> {
+        let inner = budget::descend(depth)?;
+        let all = |pairs: &mut dyn Iterator<Item = (&Object, &Object)>| {
+            let mut verdicts = pairs.map(|(a, b)| a.equals_at(b, inner));
+            verdicts.find(|verdict| !matches!(verdict, Ok(true))).unwrap_or(Ok(true))
+        };
+        Ok(match (self, other) {
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Int(a, a_kind), Self::Int(b, b_kind)) => a == b && a_kind == b_kind,
+            (Self::Float(a), Self::Float(b)) => a == b,
+            (Self::Complex(a, i), Self::Complex(b, j)) => (a, i) == (b, j),
+            (Self::Text(a), Self::Text(b)) => budget::spend(a.len() / 256).map(|()| a == b)?,
+            (Self::List(a), Self::List(b)) => {
+                (a.element(), a.len(), a.is_nil()) == (b.element(), b.len(), b.is_nil())
+                    && all(&mut a.items().iter().zip(b.items()))?
+            }
+            (Self::Dict(a), Self::Dict(b)) if a.is(b) => true,
+            (Self::Dict(a), Self::Dict(b)) if (a.element(), a.len()) == (b.element(), b.len()) => {
+                let (a, b) = (a.entries(), b.entries());
+                budget::spend(a.len())?;
+                a.iter().zip(&b).all(|(a, b)| a.0 == b.0)
+                    && all(&mut a.iter().zip(&b).map(|(a, b)| (&a.1, &b.1)))?
+            }
+            (Self::Struct(a), Self::Struct(b)) => {
+                a.type_name == b.type_name
+                    && all(&mut a.fields.iter().zip(&b.fields).map(|(a, b)| (&a.1, &b.1)))?
+            }
+            (Self::Time(a), Self::Time(b)) => a == b,
+            (Self::Version(a), Self::Version(b)) => a.original == b.original,
+            (Self::Entry(a), Self::Entry(b)) => a == b,
+            (Self::Error(a), Self::Error(b)) => a == b,
+            _ => self.is_nil() && other.is_nil(),
+        })
+    }
+
+    pub fn deep_copy(&self, depth: usize) -> Result<Self> {
+        let inner = budget::descend(depth)?;
+        Ok(match self {
+            Self::List(list) => Self::List(list.deep_copy(inner)?),
+            Self::Dict(dict) => Self::Dict(dict.deep_copy(inner)?),
+            Self::Struct(record) => {
+                let fields = record.fields.iter().map(|(name, value)| Ok((*name, value.deep_copy(inner)?)));
+                Self::Struct(Rc::new(Struct { fields: fields.collect::<Result<_>>()?, ..**record }))
+            }
+            _ => self.clone(),
+        })
+    }
+}
+
+/// Drops what a list or a map held. A loop can nest them a million deep, so the deep ones wait in a queue.
+fn dispose<T: 'static>(contents: T) {
+    const MAX_RECURSION: usize = 64;
+    thread_local! {
+        static DEPTH: Cell<usize> = const { Cell::new(0) };
+        static WAITING: RefCell<Vec<Box<dyn std::any::Any>>> = const { RefCell::new(Vec::new()) };
+    }
+    let depth = DEPTH.get();
+    if depth >= MAX_RECURSION {
+        return WAITING.with_borrow_mut(|waiting| waiting.push(Box::new(contents)));
+    }
+    DEPTH.set(depth + 1);
+    drop(contents);
+    while depth == 0 && WAITING.with_borrow_mut(Vec::pop).is_some() {}
+    DEPTH.set(depth);
+}

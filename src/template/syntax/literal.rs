@@ -1,0 +1,124 @@
+//! Go's ways of writing numbers, characters and text.
+
+use super::Constant;
+
+pub fn number(text: &str) -> Option<Constant> {
+    if let Some(rest) = text.strip_suffix('i') {
+        let with_real_part = rest.rmatch_indices(['+', '-']).take(2).find_map(|(at, _)| {
+            Some(Constant::Complex(parse_float(&rest[..at])?, parse_float(&rest[at..])?))
+        });
+        return with_real_part.or_else(|| Some(Constant::Complex(0.0, parse_float(rest)?)));
+    }
+    if let Some(number) = wide_integer(text) {
+        // Go takes the digit `e` of a signed hexadecimal number for an exponent.
+        if text.starts_with(['+', '-']) && text.contains(['e', 'E']) {
+            return Some(Constant::Float(number as f64));
+        }
+        let unsigned = || u64::try_from(number).ok().map(Constant::Unsigned);
+        return i64::try_from(number).ok().map(Constant::Int).or_else(unsigned);
+    }
+    parse_float(text).filter(|_| text.contains(['.', 'e', 'E', 'p', 'P'])).map(Constant::Float)
+}
+
+/// As Go's `ParseInt` with base 0: `0x1f`, `0b1`, `0755`, `1_000`.
+pub fn parse_integer(text: &str) -> Option<i64> {
+    wide_integer(text)?.try_into().ok()
+}
+
+fn wide_integer(text: &str) -> Option<i128> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
+        [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
+        [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
+        [b'0', ..] => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    if digits.starts_with(['+', '-']) || !underscores_separate_digits(unsigned) {
+        return None;
+    }
+    let number = i128::from_str_radix(&digits.replace('_', ""), radix).ok()?;
+    Some(if text.starts_with('-') { -number } else { number })
+}
+
+fn underscores_separate_digits(text: &str) -> bool {
+    let is_hex = text.starts_with("0x") || text.starts_with("0X");
+    let is_digit =
+        |byte: Option<&u8>| byte.is_some_and(|byte| char::from(*byte).is_digit(if is_hex { 16 } else { 10 }));
+    let bytes = text.as_bytes();
+    text.match_indices('_').all(|(at, _)| {
+        let after_prefix = at == 2 && bytes[0] == b'0' && b"xXoObB".contains(&bytes[1]);
+        at > 0 && (after_prefix || is_digit(bytes.get(at - 1))) && is_digit(bytes.get(at + 1))
+    })
+}
+
+/// As Go's `ParseFloat`.
+pub fn parse_float(text: &str) -> Option<f64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if unsigned.starts_with(['+', '-']) || !underscores_separate_digits(unsigned) {
+        return None;
+    }
+    let digits = unsigned.replace('_', "").to_ascii_lowercase();
+    let number = match digits.strip_prefix("0x") {
+        Some(hex) => {
+            let (mantissa, exponent) = hex.split_once('p')?;
+            let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+            let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
+            mantissa as f64 * (exponent.parse::<f64>().ok()? - 4.0 * fraction.len() as f64).exp2()
+        }
+        None => digits.parse().ok()?,
+    };
+    let is_valid = number.is_finite() || digits.starts_with("inf") || text.eq_ignore_ascii_case("nan");
+    is_valid.then_some(if text.starts_with('-') { -number } else { number })
+}
+
+/// What stands between double quotes.
+pub fn text(mut inside: &str) -> Option<Constant> {
+    let mut bytes = Vec::with_capacity(inside.len());
+    while !inside.is_empty() {
+        match next_character(&mut inside, '"')? {
+            Character::Byte(byte) => bytes.push(byte),
+            Character::Unicode(c) => bytes.extend(c.encode_utf8(&mut [0; 4]).bytes()),
+        }
+    }
+    Some(Constant::Text(bytes.into()))
+}
+
+/// What stands between single quotes.
+pub fn character(mut inside: &str) -> Option<Constant> {
+    let code = match next_character(&mut inside, '\'')? {
+        Character::Byte(byte) => byte.into(),
+        Character::Unicode(c) => u32::from(c).into(),
+    };
+    inside.is_empty().then_some(Constant::Int(code))
+}
+
+enum Character {
+    Byte(u8),
+    Unicode(char),
+}
+
+fn next_character(rest: &mut &str, quote: char) -> Option<Character> {
+    let mut chars = rest.chars();
+    let (first, second) = (chars.next()?, chars.next());
+    if first != '\\' {
+        *rest = &rest[first.len_utf8()..];
+        return Some(Character::Unicode(first));
+    }
+    let mut code = |start: usize, end: usize, radix| {
+        let digits = rest.get(start..end).filter(|digits| !digits.starts_with('+'))?;
+        *rest = &rest[end..];
+        u32::from_str_radix(digits, radix).ok()
+    };
+    Some(match second? {
+        'x' => Character::Byte(code(2, 4, 16)?.try_into().ok()?),
+        '0'..='7' => Character::Byte(code(1, 4, 8)?.try_into().ok()?),
+        'u' => Character::Unicode(char::from_u32(code(2, 6, 16)?)?),
+        'U' => Character::Unicode(char::from_u32(code(2, 10, 16)?)?),
+        name => {
+            *rest = chars.as_str();
+            let named = || "abfnrtv\\".find(name).map(|at| b"\x07\x08\x0c\n\r\t\x0b\\"[at]);
+            Character::Byte(if name == quote { quote as u8 } else { named()? })
+        }
+    })
+}
