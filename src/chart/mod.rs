@@ -1,5 +1,6 @@
 //! Turns a release's `chart` into a local path that helm can install. docs/charts.md is the manual.
 
+mod defaults;
 mod dependencies;
 mod files;
 mod ignore;

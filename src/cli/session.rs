@@ -24,6 +24,8 @@ pub struct Request {
     pub selection: Selection,
     pub pace: Pace,
     pub helm: helm::Flags,
+    /// Keep where each value came from.
+    pub is_traced: bool,
 }
 
 impl Request {
@@ -34,6 +36,7 @@ impl Request {
             selection: Selection::default(),
             pace: Pace::default(),
             helm: helm::Flags::default(),
+            is_traced: false,
         }
     }
 }
@@ -66,8 +69,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn load(&self, inputs: &Arc<Inputs>) -> Result<(Project, Scripted)> {
-        let mut loader = Loader::new(inputs.clone(), self.global.loading()?);
+    pub fn load(&self, mut loader: Loader) -> Result<(Project, Scripted)> {
         if let Some(path) = &self.global.script {
             return script::load(&paths::absolute(path), loader);
         }
@@ -76,8 +78,18 @@ impl<'a> Session<'a> {
     }
 
     pub fn plan(&self, request: Request) -> Result<Arc<Run>> {
-        let (global, inputs) = (self.global, Arc::<Inputs>::default());
-        let (project, script) = self.load(&inputs)?;
+        self.plan_with(request, |loader| self.load(loader))
+    }
+
+    pub fn plan_with(
+        &self,
+        request: Request,
+        load: impl FnOnce(Loader) -> Result<(Project, Scripted)>,
+    ) -> Result<Arc<Run>> {
+        let mut inputs = Inputs::default();
+        inputs.is_traced = request.is_traced;
+        let (global, inputs) = (self.global, Arc::new(inputs));
+        let (project, script) = load(Loader::new(inputs.clone(), global.loading()?))?;
         let plan = Plan::new(&project, request.purpose, &request.selection)?;
         if let Some(sandbox) = &self.sandbox {
             let of_items = plan.items.iter().map(|item| item.context());

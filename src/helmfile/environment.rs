@@ -7,7 +7,7 @@ use super::inputs::{Effects, Missing};
 use super::template_data;
 use crate::diagnostic::{Locate, Result, Source};
 use crate::hcl;
-use crate::model::Environment;
+use crate::model::{Environment, Origin};
 use crate::value::{Merge, Value};
 use crate::yaml::Node;
 
@@ -23,18 +23,24 @@ impl EnvironmentReader<'_> {
     pub fn read(&self, state: &Node, helm_binary: &str) -> Result<Environment> {
         let mut environment = self.known.clone();
         let strict = Missing::new("values file", &[]);
-        environment.defaults.merge(&self.values(state.items_of("values"), &strict)?, Merge::Replace);
+        let origins = &mut environment.origins;
+        environment
+            .defaults
+            .merge(&self.values(state.items_of("values"), &strict, &mut origins.defaults)?, Merge::Replace);
         let Some(spec) = state.get("environments").and_then(|all| all.get(&environment.name)) else {
             return Ok(environment);
         };
         let missing = Missing::new("environment values file", &[spec, state]);
-        environment.defaults.merge(&self.values(spec.items_of("defaults"), &missing)?, Merge::Replace);
+        environment
+            .defaults
+            .merge(&self.values(spec.items_of("defaults"), &missing, &mut origins.defaults)?, Merge::Replace);
 
         let (mut hcl_files, mut secrets) = (Vec::new(), Value::empty_map());
-        let inputs = self.effects.inputs();
+        let (inputs, mut secret_origins) = (self.effects.inputs(), Vec::new());
         for entry in spec.items_of("secrets") {
             for path in inputs.find(entry.as_text().unwrap_or_default(), &entry.span, self.dir, &missing)? {
                 let plain = inputs.secrets.decrypt(&path, helm_binary).at(&entry.span)?;
+                secret_origins.extend(inputs.trace_secrets(&entry.span, &path, &plain));
                 match is_hcl(&path) {
                     true => hcl_files.push(plain),
                     false => secrets.merge(&inputs.parse_values(&plain)?, Merge::Replace),
@@ -42,7 +48,9 @@ impl EnvironmentReader<'_> {
             }
         }
         let first_wins = spec.text("mergeStrategy") == Some("fallback");
-        let mut values = self.layers(spec.items_of("values"), hcl_files, first_wins, &missing)?;
+        let mut values =
+            self.layers(spec.items_of("values"), hcl_files, first_wins, &missing, &mut origins.values)?;
+        origins.values.append(&mut secret_origins);
         values.merge(&secrets, Merge::Replace);
         environment.values.merge(&values, Merge::Sparse);
         if environment.kube_context.is_empty() {
@@ -52,8 +60,8 @@ impl EnvironmentReader<'_> {
     }
 
     /// A list of files and maps, merged so that the last wins.
-    pub fn values(&self, entries: &[Node], missing: &Missing) -> Result<Value> {
-        self.layers(entries, Vec::new(), false, missing)
+    pub fn values(&self, entries: &[Node], missing: &Missing, origins: &mut Vec<Origin>) -> Result<Value> {
+        self.layers(entries, Vec::new(), false, missing, origins)
     }
 
     fn layers(
@@ -62,16 +70,18 @@ impl EnvironmentReader<'_> {
         mut hcl_files: Vec<Arc<Source>>,
         first_wins: bool,
         missing: &Missing,
+        origins: &mut Vec<Origin>,
     ) -> Result<Value> {
         let inputs = self.effects.inputs();
         let add = |merged: &Value, next: Value| match first_wins {
             true => next.merged(merged, Merge::Sparse),
             false => merged.merged(&next, Merge::Replace),
         };
-        let mut merged = Value::empty_map();
+        let (mut merged, first_origin) = (Value::empty_map(), origins.len());
         for entry in entries {
             let Some(name) = entry.as_text() else {
                 merged = add(&merged, entry.to_value());
+                origins.extend(inputs.trace(&entry.span, || entry.clone()));
                 continue;
             };
             for path in inputs.find(name, &entry.span, self.dir, missing)? {
@@ -83,11 +93,20 @@ impl EnvironmentReader<'_> {
                 let known = self.known.merged_values();
                 let seen = if first_wins { merged.merged(&known, Merge::Replace) } else { known };
                 let data = template_data::state(self.known, "", seen);
-                merged =
-                    add(&merged, inputs.parse_values(&inputs.render_values(source, &data, self.effects)?)?);
+                let rendered = inputs.render_values(source, &data, self.effects)?;
+                merged = add(&merged, inputs.parse_values(&rendered)?);
+                origins.extend(inputs.trace_file(&entry.span, &rendered));
             }
         }
-        Ok(if hcl_files.is_empty() { merged } else { add(&merged, hcl::evaluate(&hcl_files)?) })
+        if !hcl_files.is_empty() {
+            let values = hcl::evaluate(&hcl_files)?;
+            origins.extend(inputs.trace_hcl(&hcl_files, &values));
+            merged = add(&merged, values);
+        }
+        if first_wins {
+            origins[first_origin..].reverse();
+        }
+        Ok(merged)
     }
 }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::DEFAULT_ENVIRONMENT;
 use super::parts::{Given, PartReader, Reading, Role, State};
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Diagnostic, Result, Source, Span};
 use crate::model::Environment;
 use crate::paths;
 use crate::value::{Merge, Value};
+use crate::yaml::Node;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum MissingEnvironment {
@@ -141,6 +142,9 @@ impl Candidate<'_> {
             Environment { kube_context: self.inherited.below.kube_context.clone(), ..Environment::new(name) };
         let mut above = self.inherited.above.clone();
         above.values = values.merged(&above.values, Merge::Sparse);
+        let place = Span::named("environment_policy");
+        let origin = reader.effects.inputs().trace(&place, || Node::new(values.clone(), &place));
+        above.origins.values.splice(..0, origin);
         let given = Given { below, above };
         let Reading { declared, state } = self.read(reader, &given, Role::Chosen);
         if name != self.own.below.name

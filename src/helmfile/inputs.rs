@@ -20,6 +20,8 @@ pub struct Inputs {
     pub templates: Templates,
     pub fetcher: Arc<Fetcher>,
     pub secrets: Secrets,
+    /// Keep where each value came from.
+    pub is_traced: bool,
     files: Mutex<HashMap<PathBuf, CachedFile>>,
 }
 

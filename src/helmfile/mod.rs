@@ -9,16 +9,18 @@ mod parts;
 mod release;
 mod script_file;
 pub mod template_data;
+mod trace;
 mod tree;
 mod values;
 
 use std::path::PathBuf;
 
-pub use assign::parse_state_values;
+pub use assign::{assign, guess_type, parse_state_values};
 pub use inheritance::{Answer, MissingEnvironment, NestedFile, Policy};
 pub use inputs::{Effects, Inputs};
 pub use release::resolve as resolve_release;
 pub use script_file::ScriptFile;
+pub use trace::traced_file;
 pub use tree::Loader;
 pub use values::ReleaseValues;
 

@@ -195,6 +195,6 @@ impl Renderer<'_> {
         let source = Source::new("valuesTemplate, rendered", rendered.as_text().unwrap_or_default());
         let values = parse_map(&source, Dialect::Helmfile)
             .map_err(|error| error.related(&node.span, "written here"))?;
-        Ok(Node::new(values, &node.span))
+        Ok(super::trace::placed_like(values, node))
     }
 }

@@ -8,7 +8,7 @@ use super::inputs::Effects;
 use super::parts::State;
 use super::tree::Loader;
 use crate::diagnostic::{Result, Span};
-use crate::model::{Environment, StateFile};
+use crate::model::{Environment, Origins, StateFile};
 use crate::value::Merge;
 use crate::yaml::Node;
 
@@ -56,7 +56,10 @@ impl ScriptFile {
             }
             environment = environment.under(&base.environment);
         } else {
-            self.base.iter().for_each(|base| environment.values.merge(&base.values, Merge::Sparse));
+            for base in &self.base {
+                environment.values.merge(&base.values, Merge::Sparse);
+                environment.origins = environment.origins.under(&Origins::merged_from(&base.environment));
+            }
         }
         let of_base = self.base.iter().flat_map(|base| base.spec.items_of("repositories"));
         spec.insert(

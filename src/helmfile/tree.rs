@@ -11,7 +11,7 @@ use super::overlay::inherit_keys;
 use super::parts::{Given, PartReader, State};
 use super::{DEFAULT_ENVIRONMENT, Options, release};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
-use crate::model::{Environment, LeftOut, Order, Project, Selector, StateFile};
+use crate::model::{Environment, LeftOut, Order, Origins, Project, Selector, StateFile};
 use crate::yaml::Node;
 use crate::{fetch, log, paths};
 
@@ -123,7 +123,9 @@ impl Loader {
     fn given_values(&self, entries: &[Node], dir: &Path, name: &str) -> Result<Environment> {
         let known = Environment::new(name);
         let reader = EnvironmentReader { effects: &Effects::new(&self.inputs), dir, known: &known };
-        Ok(Environment { values: reader.values(entries, &Missing::new("values file", &[]))?, ..known })
+        let mut origins = Origins::default();
+        let values = reader.values(entries, &Missing::new("values file", &[]), &mut origins.values)?;
+        Ok(Environment { values, origins, ..known })
     }
 
     fn sources_at(&self, path: &Path) -> Result<Vec<Arc<Source>>> {
@@ -251,6 +253,7 @@ impl Loader {
         let inherited = Given {
             below: Environment {
                 values: parent.values.clone(),
+                origins: Origins::merged_from(&parent.environment),
                 kube_context: parent.kube_context().into(),
                 ..Environment::new(name)
             },

@@ -32,11 +32,11 @@ impl Layer {
 }
 
 pub struct ReleaseValues<'a> {
-    release: &'a Release,
-    effects: &'a Effects<'a>,
+    pub(super) release: &'a Release,
+    pub(super) effects: &'a Effects<'a>,
     /// Calls the script's function of this number.
-    late: &'a dyn Fn(usize) -> Result<Value>,
-    data: TemplateData,
+    pub(super) late: &'a dyn Fn(usize) -> Result<Value>,
+    pub(super) data: TemplateData,
 }
 
 impl<'a> ReleaseValues<'a> {
@@ -187,7 +187,7 @@ impl<'a> ReleaseValues<'a> {
         self.effects.expand_references(value, &self.release.file.dir)
     }
 
-    fn find(&self, entry: &Node, what: &'static str, prefixed: bool) -> Result<Option<PathBuf>> {
+    pub(super) fn find(&self, entry: &Node, what: &'static str, prefixed: bool) -> Result<Option<PathBuf>> {
         let Release { spec, file, .. } = self.release;
         let prefix = spec.text("valuesPathPrefix").filter(|_| prefixed).unwrap_or_default();
         let name = format!("{prefix}{}", entry.as_text().unwrap_or_default());
@@ -213,7 +213,7 @@ impl<'a> ReleaseValues<'a> {
     }
 
     /// `None` for an entry with an empty value, which Helmfile passes over.
-    fn set(&self, entry: &Node, as_string: bool) -> Result<Option<Set>> {
+    pub(super) fn set(&self, entry: &Node, as_string: bool) -> Result<Option<Set>> {
         let mut secret = false;
         let mut resolve = |text: &str| {
             secret |= secrets::has_references(text);
@@ -237,7 +237,7 @@ impl<'a> ReleaseValues<'a> {
     }
 }
 
-fn set_from_variable(entry: &Node) -> Result<Set> {
+pub(super) fn set_from_variable(entry: &Node) -> Result<Set> {
     let variable = entry.text("value").unwrap_or_default();
     let value = std::env::var(variable).map_err(|_| {
         Diagnostic::new(format!("the variable {variable} is not set")).at(entry.span_of("value"))

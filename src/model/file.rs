@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::Selector;
+use super::{Origins, Selector};
 use crate::diagnostic::Span;
 use crate::value::{Merge, Value};
 use crate::yaml::Node;
 
 /// A loaded helmfile, or the script that stands in for one.
+#[derive(Clone)]
 pub struct StateFile {
     pub path: PathBuf,
     /// Relative paths start here, and hooks run here.
@@ -74,6 +75,7 @@ pub struct Environment {
     pub values: Value,
     /// From `--state-values-set`.
     pub overrides: Value,
+    pub origins: Origins,
 }
 
 impl Environment {
@@ -85,6 +87,7 @@ impl Environment {
             defaults: empty.clone(),
             values: empty.clone(),
             overrides: empty,
+            origins: Origins::default(),
         }
     }
 
@@ -101,6 +104,7 @@ impl Environment {
             defaults: self.defaults.merged(&top.defaults, Merge::Sparse),
             values: self.values.merged(&top.values, Merge::Sparse),
             overrides: self.overrides.merged(&top.overrides, Merge::ByIndex),
+            origins: self.origins.under(&top.origins),
         }
     }
 }

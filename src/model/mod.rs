@@ -2,6 +2,7 @@
 
 mod event;
 mod file;
+mod origin;
 mod project;
 mod release;
 pub mod schema;
@@ -10,6 +11,7 @@ pub mod shape;
 
 pub use event::Event;
 pub use file::{Environment, Repository, StateFile};
+pub use origin::{Origin, Origins, Transformed};
 pub use project::{LeftOut, Order, Project, Task};
 pub use release::{Need, Release, ReleaseId};
 pub use selector::Selector;

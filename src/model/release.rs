@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Repository, StateFile, schema};
+use super::{Repository, StateFile, Transformed, schema};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::value::Value;
 use crate::yaml::{Data, Node};
@@ -72,6 +72,8 @@ pub struct Release {
     /// Checked against [`schema::RELEASE`].
     pub spec: Node,
     pub file: Arc<StateFile>,
+    /// Empty unless the loading is traced.
+    pub transforms: Vec<Transformed>,
 }
 
 impl Release {
@@ -104,7 +106,7 @@ impl Release {
         labels.insert("chart".into(), chart.rsplit('/').next().unwrap_or_default().into());
 
         let (needs, installed) = (Need::all_of(&spec), spec.flag("installed").unwrap_or(true));
-        Ok(Self { id, chart, labels, needs, installed, spec, file })
+        Ok(Self { id, chart, labels, needs, installed, spec, file, transforms: Vec::new() })
     }
 
     /// The one release that `text` names.

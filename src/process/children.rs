@@ -1,12 +1,14 @@
 //! The children that are running now, so that a signal can be passed on to them.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::os;
 
 static RUNNING: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
-static INTERRUPTED_BY: OnceLock<i32> = OnceLock::new();
+/// 0 for no signal.
+static INTERRUPTED_BY: AtomicI32 = AtomicI32::new(0);
 
 fn running() -> MutexGuard<'static, BTreeSet<u32>> {
     RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
@@ -33,13 +35,18 @@ impl Drop for Registration {
 
 /// Notes that the user wants to stop, and tells the running children. Later ones, such as cleanup hooks, run.
 pub fn interrupt(signal: i32) {
-    INTERRUPTED_BY.get_or_init(|| signal);
+    let _ = INTERRUPTED_BY.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst);
     running().iter().for_each(|pid| os::signal_child(*pid, signal));
 }
 
 /// The signal by which the user asked to stop. Whatever waits or loops checks this.
 pub fn interrupted() -> Option<i32> {
-    INTERRUPTED_BY.get().copied()
+    Some(INTERRUPTED_BY.load(Ordering::SeqCst)).filter(|signal| *signal != 0)
+}
+
+/// Lets work start again after a Ctrl-C. Any other signal stays in force.
+pub fn resume() {
+    let _ = INTERRUPTED_BY.compare_exchange(libc::SIGINT, 0, Ordering::SeqCst, Ordering::SeqCst);
 }
 
 pub fn kill_all() {

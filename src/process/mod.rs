@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use children::{interrupt, interrupted, kill_all};
+pub use children::{interrupt, interrupted, kill_all, resume};
 pub use os::signal;
 
 use crate::diagnostic::{Diagnostic, Result};

@@ -12,7 +12,7 @@ use super::{Host, convert, release_view};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::execute::{Phase, Scripted};
 use crate::helmfile::{self, Effects, ScriptFile};
-use crate::model::{Need, Order, Project, Release, Selector, StateFile, Task};
+use crate::model::{Need, Order, Project, Release, Selector, StateFile, Task, Transformed};
 use crate::sync::lock;
 use crate::yaml::Node;
 use crate::{log, paths};
@@ -116,7 +116,16 @@ fn transform(host: &Host, engine: &Engine, closure: &Closure, release: &Release)
         .help("end it with the release: |r| { r.wait = true; r }"));
     }
     let mut keep = |function: &FnPtr| Ok(lock(&host.declarations).keep(closure.beside(function)?));
-    release_view::transformed(release, &convert::to_node(&result, &closure.span, &mut keep)?, &closure.dir)
+    let mut changed = release_view::transformed(
+        release,
+        &convert::to_node(&result, &closure.span, &mut keep)?,
+        &closure.dir,
+    )?;
+    if host.inputs.is_traced {
+        let step = Transformed { by: closure.span.clone(), before: release.spec.clone() };
+        changed.transforms = [&release.transforms[..], &[step]].concat();
+    }
+    Ok(changed)
 }
 
 /// Adds the settled declarations to the project, and returns the code for the run.
@@ -128,7 +137,10 @@ pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closu
     for release in releases {
         // Repositories and environments may have been declared since the release was resolved.
         project.releases.push(match release.file.path == script {
-            true => Arc::new(Release::new(release.spec.clone(), files.get(host, &release.file.dir)?)?),
+            true => Arc::new(Release {
+                transforms: release.transforms.clone(),
+                ..Release::new(release.spec.clone(), files.get(host, &release.file.dir)?)?
+            }),
             false => release,
         });
     }
