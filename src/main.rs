@@ -10,6 +10,7 @@ mod graph;
 mod hcl;
 mod helm;
 mod helmfile;
+mod library;
 mod log;
 mod model;
 mod paths;

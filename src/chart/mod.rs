@@ -112,7 +112,9 @@ impl Charts {
         let scope = self.scope(release, &helm);
         let (path, build) = match scope.source_of(release)? {
             Source::Remote(wanted) => return self.downloads.get(&helm, &wanted),
-            Source::Local(path) if rebuild::is_asked_for(release) => (path, Build::Aside),
+            Source::Local(path) if rebuild::is_asked_for(release) || crate::fetch::is_read_only(&path) => {
+                (path, Build::Aside)
+            }
             Source::Local(path) => (path, Build::InPlace),
             Source::Fetched(path) => (path, Build::AsideIfPossible),
         };
@@ -147,7 +149,7 @@ impl Charts {
         let scope = Scope { charts: self, file, helm: &helm, refresh: !self.options.skip_refresh };
         for release in releases.iter().filter(|release| release.installed) {
             let path = paths::join(&file.dir, &release.chart);
-            if path.join("Chart.yaml").is_file() {
+            if path.join("Chart.yaml").is_file() && !crate::fetch::is_read_only(&path) {
                 let update = || scope.build_dependencies(&path, Build::Update);
                 let updated = self.built.get((path.clone(), Build::Update), update);
                 updated.map_err(|error| error.at(release.spec.span_of("chart")))?;

@@ -71,6 +71,10 @@ pub fn recall(kind: &str, key: &str) -> Option<(PathBuf, SystemTime)> {
     Some((folder, note.metadata().ok()?.modified().ok()?))
 }
 
+pub fn holds(path: &Path) -> bool {
+    path.starts_with(cache_dir().join(ENTRIES))
+}
+
 /// Every entry, as `kind/name`.
 pub fn list() -> Result<Vec<String>> {
     let root = cache_dir().join(ENTRIES);

@@ -50,6 +50,18 @@ pub fn checkout(repository: &Repository, may_be_stale: bool) -> Result<Option<Pa
     Ok(folder.inspect(|folder| cache::remember(KIND, &key, folder)))
 }
 
+/// The commit of a checkout. `None` if its files are no longer that commit's.
+pub fn untouched_commit(folder: &Path) -> Result<Option<String>> {
+    let git = git()?.dir(folder).arg("--no-optional-locks");
+    let changes = git.clone().args(["status", "--porcelain", "--ignored", "--untracked-files=all"]).run()?;
+    let commit = git.args(["rev-parse", "HEAD"]).run()?.stdout_text();
+    Ok(changes.stdout_text().is_empty().then(|| commit.trim().to_owned()))
+}
+
+fn git() -> Result<Command> {
+    Ok(Command::new(tools::find("git")?).envs(REPOSITORY_VARIABLES.map(|name| (name.into(), None)).into()))
+}
+
 /// It needs a name, since ssh closes the files that it inherits. Only this user can read it.
 fn key_file(key: &[u8]) -> Result<NamedTempFile> {
     let file = NamedTempFile::new().and_then(|mut file| file.write_all(key).map(|()| file));
@@ -66,8 +78,7 @@ struct Remote {
 impl Remote {
     fn new(repository: &Repository) -> Result<Self> {
         let mut url = repository.url.clone();
-        let mut git = Command::new(tools::find("git")?)
-            .envs(REPOSITORY_VARIABLES.map(|name| (name.into(), None)).into());
+        let mut git = git()?;
         // A bare name stays, so that the user's own credential helper is asked for that name's password.
         if url.scheme().starts_with("http")
             && http::holds_secret(&url)

@@ -10,17 +10,26 @@ mod memo;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use address::is_remote;
 use address::{Address, Origin};
 pub use cache::cache_dir;
+pub use git::untouched_commit;
 pub use memo::Memo;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{log, paths};
 
 const DISABLE_VARIABLE: &str = "HELMFILE_DISABLE_INSECURE_FEATURES";
+
+/// Where a project keeps its own copies of script libraries.
+pub const VENDOR_FOLDER: &str = "rrun_vendor";
+
+/// Whether `path` is part of something fetched, in which nothing may be written.
+pub fn is_read_only(path: &Path) -> bool {
+    cache::holds(path) || path.iter().any(|name| name == VENDOR_FOLDER)
+}
 
 /// Fetches each source once a run. What it hands out is shared with other runs, and must not be changed.
 #[derive(Default)]
@@ -35,6 +44,14 @@ impl Fetcher {
             Diagnostic::new(format!("cannot fetch {}: the repository has no such ref", http::show(source)))
                 .help("`ref=` takes a branch, a tag or a commit hash")
         })
+    }
+
+    /// A whole repository at a ref as it is now, never as an earlier run saw it. `None` if there is no such ref.
+    pub fn repository(&self, url: &url::Url, reference: &str) -> Result<Option<PathBuf>> {
+        let mut url = url.clone();
+        url.set_path(&url.path().trim_end_matches('/').replace('@', "%40"));
+        let reference = percent_encoding::utf8_percent_encode(reference, percent_encoding::NON_ALPHANUMERIC);
+        self.locate_optional(&format!("git::{url}//?ref={reference}&cache=false"))
     }
 
     /// Like [`Fetcher::locate`], but `None` where the git ref does not exist.

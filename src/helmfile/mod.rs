@@ -39,6 +39,8 @@ pub struct Options {
     pub state_values_dir: PathBuf,
     pub state_values: Value,
     pub sequential: bool,
+    /// A script's libraries must be pinned already.
+    pub locked: bool,
     pub missing_environment: Option<MissingEnvironment>,
 }
 

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use rhai::{Dynamic, Engine, EvalAltResult, FnPtr, GlobalRuntimeState, NativeCallContext, Position};
 
 use super::api::{self, Context, HeldBack, Site};
+use super::sources::File;
 use super::{Host, convert, errors};
 use crate::diagnostic::{Diagnostic, Locate, Result, Span};
 use crate::execute::{Call, Function, Phase};
+use crate::library::Library;
 use crate::value::Value;
 
 /// The circumstances in which code runs. It travels as Rhai's tag.
@@ -33,12 +35,15 @@ pub struct Closure {
     global: GlobalRuntimeState,
     pub dir: PathBuf,
     pub span: Span,
+    /// Where it was registered. A builtin that is passed by name counts as called from there.
+    position: Position,
 }
 
 impl Closure {
     pub fn capture(site: &Site, function: &FnPtr) -> Result<Self> {
         let global = site.context.global_runtime_state().clone();
-        Ok(Self { function: detached(function)?, global, dir: site.frame.dir.clone(), span: site.span() })
+        let (dir, position) = (site.frame.dir.clone(), site.context.call_position());
+        Ok(Self { function: detached(function)?, global, dir, span: site.span(), position })
     }
 
     /// A function that this closure has made.
@@ -72,7 +77,7 @@ impl Closure {
             self.function.fn_name(),
             None,
             &global,
-            Position::NONE,
+            self.position,
         );
         match self.function.call_raw(&context, None, arguments) {
             Ok(result) => Ok(Some(result.flatten()).filter(|result| !result.is::<HeldBack>())),
@@ -81,18 +86,30 @@ impl Closure {
         }
     }
 
+    /// The library in which the function is written, whoever registered it.
+    pub fn owner(&self, host: &Host) -> Option<Arc<Library>> {
+        let home = host.sources.all().into_iter().rev().find(|file| self.parameters_in(file).is_some());
+        home.map_or_else(|| host.sources.owner(self.position), |file| file.owner)
+    }
+
+    /// Its number of parameters, if it is written in `file`.
+    fn parameters_in(&self, file: &File) -> Option<usize> {
+        let functions = file.functions.as_ref()?;
+        let (_, _, _, count, _) =
+            functions.iter_script_fn_info().find(|(_, _, name, ..)| *name == self.function.fn_name())?;
+        // A function passed by name means the one in sight where it was passed.
+        let in_sight = || self.global.lib.iter().any(|lib| rhai::Shared::ptr_eq(lib, functions));
+        (self.function.is_anonymous() || in_sight()).then_some(count)
+    }
+
     /// Brings the functions and imports of the closure's own file into sight, ahead of all others.
     /// Returns its number of parameters.
     fn add_home(&self, host: &Host, global: &mut GlobalRuntimeState) -> Option<usize> {
         let mut parameters = None;
         for file in host.sources.all() {
-            let Some(functions) = file.functions else { continue };
-            let own =
-                functions.iter_script_fn_info().find(|(_, _, name, ..)| *name == self.function.fn_name());
-            // A function passed by name means the one in sight where it was passed.
-            let in_sight = global.lib.iter().any(|lib| rhai::Shared::ptr_eq(lib, &functions));
-            let is_home = own.is_some() && (self.function.is_anonymous() || in_sight);
-            parameters = own.filter(|_| is_home).map(|(_, _, _, count, _)| count).or(parameters);
+            let own = self.parameters_in(&file);
+            let (is_home, Some(functions)) = (own.is_some(), file.functions) else { continue };
+            parameters = own.or(parameters);
             for (name, module) in file.module.iter().flat_map(|module| module.iter_sub_modules()) {
                 if is_home || global.find_import(name).is_none() {
                     global.push_import(name, module.clone());

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rhai::{Engine, FnPtr};
 
 use super::closure::Closure;
+use super::permissions::Guard;
 use super::{Host, convert, release_view};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::execute::{Phase, Scripted};
@@ -121,6 +122,9 @@ fn transform(host: &Host, engine: &Engine, closure: &Closure, release: &Release)
         &convert::to_node(&result, &closure.span, &mut keep)?,
         &closure.dir,
     )?;
+    if let Some(guard) = Guard::of(host, closure.owner(host), &release.file.dir) {
+        guard.change(release, &changed)?;
+    }
     if host.inputs.is_traced {
         let step = Transformed { by: closure.span.clone(), before: release.spec.clone() };
         changed.transforms = [&release.transforms[..], &[step]].concat();

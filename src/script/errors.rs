@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use rhai::{EvalAltResult, Position};
 
-use super::Host;
 use super::api::BUILTINS;
-use crate::diagnostic::Diagnostic;
+use super::{Host, stdlib};
+use crate::diagnostic::{Diagnostic, Span};
 
 pub type Thrown<T> = Result<T, Box<EvalAltResult>>;
 
@@ -39,10 +39,18 @@ pub fn describe(host: &Host, mut error: EvalAltResult) -> Diagnostic {
     }
     callers.push((error.take_position(), "called from here"));
     let mut diagnostic = explain(error);
-    let places =
-        callers.iter().rev().filter_map(|(position, label)| Some((host.sources.span(*position)?, label)));
+    let mut places: Vec<_> = callers
+        .iter()
+        .rev()
+        .filter_map(|(position, label)| Some((host.sources.span(*position)?, label)))
+        .collect();
+    // The fault is the caller's, so the standard library's lines show only where there are no others.
+    let is_standard = |place: &Span| stdlib::holds(&place.source.path);
+    if !places.iter().all(|(place, _)| is_standard(place)) {
+        places.retain(|(place, _)| !is_standard(place));
+    }
     let mut shown: Vec<_> = diagnostic.span().iter().map(ToString::to_string).collect();
-    for (index, (place, label)) in places.take(MAX_CALLERS).enumerate() {
+    for (index, (place, label)) in places.into_iter().take(MAX_CALLERS).enumerate() {
         // A key of a call's argument is as good a place as the call.
         let is_same_call =
             index == 0 && diagnostic.span().is_some_and(|span| span.source.path == place.source.path);

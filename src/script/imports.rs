@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use rhai::{Dynamic, Engine, GlobalRuntimeState, Module, ModuleResolver, Position, Scope, Shared};
 
-use super::Host;
 use super::closure::Frame;
 use super::errors::{Thrown, throw};
+use super::{Host, stdlib};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::execute::Phase;
+use crate::library::{self, Library, MANIFEST_NAME, Permission};
 use crate::paths;
 
 thread_local! {
@@ -39,40 +40,125 @@ impl ModuleResolver for Imports {
         name: &str,
         position: Position,
     ) -> Thrown<Shared<Module>> {
-        let importer = self.0.sources.path(position).unwrap_or_default();
-        let path = locate(name, &importer).map_err(|error| throw(error, position))?;
-        let known = self.0.sources.all().into_iter().find(|file| file.source.path == path);
+        let (path, owner) = locate(&self.0, name, position).map_err(|error| throw(error, position))?;
+        let name_of = |owner: &Option<Arc<Library>>| owner.as_ref().map(|library| library.name.clone());
+        let mut known = self.0.sources.all().into_iter().rev();
+        let known = known.find(|file| file.source.path == path && name_of(&file.owner) == name_of(&owner));
         if let Some(module) = known.and_then(|file| file.module) {
             return Ok(module);
         }
         let phase = Frame::of(&global.tag).map_or(Phase::TopLevel, |frame| frame.phase);
-        evaluate(&self.0, engine, &path, &Frame { phase, dir: paths::parent(&path).into(), call: None })
-            .map_err(|error| rhai::EvalAltResult::ErrorInModule(name.into(), error, position).into())
+        evaluate_as(
+            &self.0,
+            engine,
+            &path,
+            owner,
+            &Frame { phase, dir: paths::parent(&path).into(), call: None },
+        )
+        .map_err(|error| rhai::EvalAltResult::ErrorInModule(name.into(), error, position).into())
     }
 }
 
-fn locate(name: &str, importer: &Path) -> Result<PathBuf> {
-    let file_name = if name.ends_with(".rhai") { name.to_owned() } else { format!("{name}.rhai") };
-    let path = paths::join(paths::parent(importer), file_name);
-    if !name.starts_with("./") && !name.starts_with("../") && !name.starts_with('/') {
-        return Err(Diagnostic::new(format!("there is no library module `{name}`"))
-            .help(format!("to import a file beside this script, write \"./{name}\"")));
-    }
+/// The file, and the library whose code it then is.
+fn locate(host: &Host, name: &str, position: Position) -> Result<(PathBuf, Option<Arc<Library>>)> {
+    let importer = host.sources.owner(position);
+    let name = name.strip_suffix(".rhai").unwrap_or(name);
+    let file_name = format!("{name}.rhai");
+    let (path, owner) = match name.split_once('/').unwrap_or((name, "")) {
+        ("." | ".." | "", _) => (
+            paths::join(paths::parent(&host.sources.path(position).unwrap_or_default()), file_name),
+            importer,
+        ),
+        (library::STANDARD, _) => {
+            let known: Vec<_> = stdlib::MODULES.iter().map(|(known, _)| known.to_string()).collect();
+            if !known.iter().any(|known| known == name) {
+                return Err(no_module(name, &known));
+            }
+            // It acts for whoever imports it, and may do no more.
+            return Ok((file_name.into(), importer.filter(|library| library.is_limited())));
+        }
+        (first, module) => {
+            let library = library_named(host, importer.as_deref(), first, name)?;
+            let path = paths::join(&library.dir, format!("{module}.rhai"));
+            if !path.is_file() {
+                return Err(no_module(name, &modules_of(&library)));
+            }
+            (path, Some(library))
+        }
+    };
     if !path.is_file() {
-        return Err(Diagnostic::new(format!(
-            "cannot import `{name}`: {} does not exist",
-            paths::show(&path)
-        )));
+        let message = format!("cannot import `{name}`: {} does not exist", paths::show(&path));
+        return Err(Diagnostic::new(message));
+    }
+    if let Some(library) = owner.as_ref().filter(|library| library.is_limited())
+        && !host.libraries()?.hold(&path)
+    {
+        let action = format!("import {}, which is outside the project", paths::show(&path));
+        library.admit(Permission::Files, &action)?;
     }
     OPEN.with_borrow(|open| {
-        let Some(start) = open.iter().position(|open| *open == path) else { return Ok(path.clone()) };
+        let Some(start) = open.iter().position(|open| *open == path) else { return Ok((path, owner)) };
         let chain: Vec<_> = open[start..].iter().chain([&path]).map(|path| paths::show(path)).collect();
         Err(Diagnostic::new(format!("scripts import each other: {}", chain.join(" -> "))))
     })
 }
 
+/// A library sees only what its own `rrun.yaml` names.
+fn library_named(host: &Host, importer: Option<&Library>, name: &str, import: &str) -> Result<Arc<Library>> {
+    let all = host.libraries()?;
+    let visible = importer.map_or(&all.top, |library| &library.libraries);
+    visible.iter().find(|library| library.short_name() == name).cloned().ok_or_else(|| {
+        let note = match (importer, &all.project) {
+            (Some(library), _) => {
+                format!("the {MANIFEST_NAME} of the library `{}` does not name it", library.name)
+            }
+            (None, Some(project)) => {
+                format!("{} does not name it", paths::show(&project.join(MANIFEST_NAME)))
+            }
+            (None, None) => {
+                format!("libraries are named in {MANIFEST_NAME}, and there is none beside the script")
+            }
+        };
+        Diagnostic::new(format!("there is no library `{name}`"))
+            .note(note)
+            .suggest(name, visible.iter().map(|library| library.short_name()).chain([library::STANDARD]))
+            .help(format!("to import a file beside this script, write \"./{import}\""))
+    })
+}
+
+fn modules_of(library: &Library) -> Vec<String> {
+    let files = paths::glob(&library.dir, "*.rhai").unwrap_or_default();
+    let stems = files.iter().filter_map(|file| file.file_stem()?.to_str());
+    stems
+        .filter(|stem| !stem.ends_with("_test"))
+        .map(|stem| format!("{}/{stem}", library.short_name()))
+        .collect()
+}
+
+fn no_module(name: &str, known: &[String]) -> Diagnostic {
+    let error = Diagnostic::new(format!("there is no module `{name}`"));
+    match known {
+        [] => error
+            .note("that library has no .rhai files at its top")
+            .help("if they are in a folder, name it as `dir`"),
+        _ => error.note(format!("that library has {}", known.join(", "))).suggest(name, known),
+    }
+}
+
+/// Runs the top level of one of the project's own files.
 pub fn evaluate(host: &Host, engine: &Engine, path: &Path, frame: &Frame) -> Thrown<Shared<Module>> {
-    let compiled = Source::read(path).and_then(|source| host.sources.compile(engine, source));
+    evaluate_as(host, engine, path, None, frame)
+}
+
+fn evaluate_as(
+    host: &Host,
+    engine: &Engine,
+    path: &Path,
+    owner: Option<Arc<Library>>,
+    frame: &Frame,
+) -> Thrown<Shared<Module>> {
+    let source = stdlib::source(path).map_or_else(|| Source::read(path), Ok);
+    let compiled = source.and_then(|source| host.sources.compile(engine, source, owner));
     let ast = compiled.map_err(|error| throw(error, Position::NONE))?;
     let mut global = engine.new_global_runtime_state();
     global.tag = Dynamic::from(frame.clone());

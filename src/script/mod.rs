@@ -7,11 +7,14 @@ mod declarations;
 mod engine;
 mod errors;
 mod imports;
+mod permissions;
+pub mod reference;
 mod release_view;
 mod sources;
+mod stdlib;
 
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use self::closure::{Bound, Frame};
 use self::declarations::Declarations;
@@ -19,9 +22,10 @@ use self::sources::Sources;
 use crate::diagnostic::Result;
 use crate::execute::{Function, Phase, Scripted};
 use crate::helmfile::{Inputs, Loader};
+use crate::library::{self, Libraries};
 use crate::model::Project;
-use crate::paths;
 use crate::sync::lock;
+use crate::{log, paths};
 
 /// What all of a script's code shares.
 struct Host {
@@ -31,17 +35,40 @@ struct Host {
     /// Held while a helmfile loads, during which only an environment policy runs.
     loader: Mutex<Loader>,
     declarations: Mutex<Declarations>,
+    /// Where the search for `rrun.yaml` starts.
+    dir: PathBuf,
+    locked: bool,
+    libraries: OnceLock<Result<Libraries>>,
+}
+
+impl Host {
+    fn new(script: &Path, loader: Loader) -> Self {
+        Self {
+            environment: loader.options.environment.clone(),
+            inputs: loader.inputs.clone(),
+            sources: Sources::default(),
+            declarations: Mutex::new(Declarations::new(script)),
+            dir: paths::parent(script).into(),
+            locked: loader.options.locked,
+            libraries: OnceLock::new(),
+            loader: Mutex::new(loader),
+        }
+    }
+
+    /// Fetched and checked when the first is imported.
+    fn libraries(&self) -> Result<&Libraries> {
+        let load = || {
+            let mode = library::Mode { locked: self.locked, ..library::Mode::default() };
+            Libraries::load(&self.dir, &mode)
+                .inspect(|libraries| libraries.changes.iter().for_each(log::info))
+        };
+        self.libraries.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
 }
 
 /// Runs a script's top level, and returns what it declares.
 pub fn load(path: &Path, loader: Loader) -> Result<(Project, Scripted)> {
-    let host = Arc::new(Host {
-        environment: loader.options.environment.clone(),
-        inputs: loader.inputs.clone(),
-        sources: Sources::default(),
-        loader: Mutex::new(loader),
-        declarations: Mutex::new(Declarations::new(path)),
-    });
+    let host = Arc::new(Host::new(path, loader));
     let engine = Arc::new(engine::build(&host));
     let frame = Frame { phase: Phase::TopLevel, dir: paths::parent(path).into(), call: None };
     let ran = imports::evaluate(&host, &engine, path, &frame)

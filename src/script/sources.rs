@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use rhai::{AST, Engine, Module, Position, Shared};
 
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
+use crate::library::Library;
 use crate::paths;
 use crate::sync::lock;
 
@@ -20,6 +21,8 @@ pub struct Sources(Mutex<Vec<File>>);
 pub struct File {
     pub source: Arc<Source>,
     lines_before: usize,
+    /// The library whose code it is, or `None` for the project's.
+    pub owner: Option<Arc<Library>>,
     /// The functions and closures written in it.
     pub functions: Option<Shared<Module>>,
     /// What importing it gives; `None` until its top level has run.
@@ -27,7 +30,7 @@ pub struct File {
 }
 
 impl Sources {
-    pub fn compile(&self, engine: &Engine, source: Arc<Source>) -> Result<AST> {
+    pub fn compile(&self, engine: &Engine, source: Arc<Source>, owner: Option<Arc<Library>>) -> Result<AST> {
         let path = source.path.clone();
         let lines_before = {
             let mut files = lock(&self.0);
@@ -37,7 +40,7 @@ impl Sources {
                     format!("with {}, the scripts have more than {MAX_LINES} lines", paths::show(&path));
                 return Err(Diagnostic::new(message));
             }
-            files.push(File { source: source.clone(), lines_before, functions: None, module: None });
+            files.push(File { source: source.clone(), lines_before, owner, functions: None, module: None });
             lines_before
         };
         let text =
@@ -60,9 +63,17 @@ impl Sources {
     }
 
     pub fn span(&self, position: Position) -> Option<Span> {
-        let (files, line) = (lock(&self.0), position.line()?);
-        let file = files.iter().rev().find(|file| file.lines_before < line)?;
-        Some(file.source.word_at(line - file.lines_before, position.position().unwrap_or(1)))
+        let file = self.file(position)?;
+        Some(file.source.word_at(position.line()? - file.lines_before, position.position().unwrap_or(1)))
+    }
+
+    pub fn owner(&self, position: Position) -> Option<Arc<Library>> {
+        self.file(position)?.owner
+    }
+
+    fn file(&self, position: Position) -> Option<File> {
+        let line = position.line()?;
+        lock(&self.0).iter().rev().find(|file| file.lines_before < line).cloned()
     }
 
     pub fn path(&self, position: Position) -> Option<PathBuf> {

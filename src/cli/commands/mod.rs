@@ -5,6 +5,7 @@ mod charts;
 mod deploy;
 mod describe;
 mod inspect;
+mod library;
 mod output_paths;
 mod template;
 mod tools;
@@ -50,6 +51,9 @@ pub enum Command {
     Deps(charts::Deps),
     /// Add the project's repositories to helm
     Repos(charts::Repos),
+    /// Pin, vendor and list the libraries that scripts import
+    #[command(subcommand)]
+    Lib(library::Lib),
     /// Keep a throwaway control plane alive, to look around in
     #[command(subcommand)]
     Sandbox(sandbox::Command),
@@ -83,6 +87,7 @@ impl Command {
             Self::Fetch(command) => command.run(global),
             Self::Deps(command) => command.run(global),
             Self::Repos(command) => command.run(global),
+            Self::Lib(command) => command.run(global),
             Self::Sandbox(command) => sandbox::run(command).map(|()| Exit::Success),
             Self::Cache(command) => command.run(),
             Self::Init(command) => command.run(global),

@@ -57,6 +57,9 @@ pub struct Global {
     /// Run the files of a folder one after another
     #[arg(long, global = true)]
     sequential_helmfiles: bool,
+    /// Fail if rrun.lock would have to change
+    #[arg(long, global = true)]
+    pub locked: bool,
     /// Succeed when no release matches
     #[arg(long, global = true)]
     pub allow_no_matching_release: bool,
@@ -187,6 +190,7 @@ impl Global {
                 &self.state_values_set,
             )?,
             sequential: self.sequential_helmfiles,
+            locked: self.locked,
             missing_environment: self.missing_environment,
         })
     }

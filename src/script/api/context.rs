@@ -30,17 +30,40 @@ impl HeldBack {
     }
 }
 
-type Field = (&'static str, fn(&Arc<Call>) -> Dynamic);
+/// Its name, what it holds, and how it is read.
+type Field = (&'static str, &'static str, fn(&Arc<Call>) -> Dynamic);
 
-const FIELDS: &[Field] = &[
-    ("release", |call| call.release().map_or(Dynamic::UNIT, |release| release_view::view(release))),
-    ("values", |call| convert::from_value(&call.file.values)),
-    ("event", |call| call.phase.name().into()),
-    ("command", |call| call.run.settings.command.into()),
-    ("error", |call| call.error.clone().map_or(Dynamic::UNIT, Dynamic::from)),
-    ("changed", |call| call.changed.into()),
-    ("outputs", |call| Dynamic::from(Outputs(call.clone()))),
-    ("kube", |_| Dynamic::from(Kube)),
+pub const FIELDS: &[Field] = &[
+    (
+        "release",
+        "The release, as a map with the keys of a YAML one. `()` in a task, `on_start` and `on_finish`.",
+        |call| call.release().map_or(Dynamic::UNIT, |release| release_view::view(release)),
+    ),
+    (
+        "values",
+        "The environment's values in the release's file. For the release's own, call `values(name)`.",
+        |call| convert::from_value(&call.file.values),
+    ),
+    ("event", "The hook's event, or \"task\", \"values\", \"start\" or \"finish\".", |call| {
+        call.phase.name().into()
+    }),
+    ("command", "The command: \"apply\", \"sync\", \"destroy\", \"template\" and so on.", |call| {
+        call.run.settings.command.into()
+    }),
+    ("error", "What went wrong, in `postsync`, `cleanup` and `on_finish`. Otherwise `()`.", |call| {
+        call.error.clone().map_or(Dynamic::UNIT, Dynamic::from)
+    }),
+    (
+        "changed",
+        "Whether this run changes the release; in `on_finish`, whether it changed anything.",
+        |call| call.changed.into(),
+    ),
+    (
+        "outputs",
+        "The results of the tasks that the release or task needs, by name. A missing one is an error.",
+        |call| Dynamic::from(Outputs(call.clone())),
+    ),
+    ("kube", "The cluster of the release's own context.", |_| Dynamic::from(Kube)),
 ];
 
 pub fn register(engine: &mut Engine) {
@@ -68,8 +91,8 @@ pub fn register(engine: &mut Engine) {
 }
 
 fn field(context: &mut Context, name: ImmutableString) -> Thrown<Dynamic> {
-    let names = || FIELDS.iter().map(|(known, _)| *known);
-    let Some((_, read)) = FIELDS.iter().find(|(known, _)| *known == name) else {
+    let names = || FIELDS.iter().map(|(known, ..)| *known);
+    let Some((.., read)) = FIELDS.iter().find(|(known, ..)| *known == name) else {
         let error = Diagnostic::new(format!("`ctx` has no field `{name}`"))
             .note(format!("its fields are {}", names().collect::<Vec<_>>().join(", ")));
         return Err(throw(error.suggest(&name, names()), Position::NONE));

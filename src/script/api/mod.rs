@@ -18,10 +18,11 @@ use std::sync::Arc;
 use rhai::{Dynamic, Engine, NativeCallContext};
 
 use self::arguments::Arguments;
-pub use self::context::{Context, HeldBack, print, printing_for};
+pub use self::context::{Context, FIELDS, HeldBack, print, printing_for};
 use super::Host;
 use super::closure::Frame;
 use super::errors::throw;
+use super::permissions::Guard;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::execute::{Access, Call};
 
@@ -66,6 +67,10 @@ impl Builtin {
 
     fn call(&self, site: &Site, given: Vec<Dynamic>) -> Result<Dynamic> {
         site.frame.phase.admit(self.access, self.path())?;
+        let owner = site.host.sources.owner(site.context.call_position());
+        if let Some(guard) = Guard::of(site.host, owner, &site.frame.dir) {
+            guard.call(self.path(), &given, &site.span())?;
+        }
         let mut arguments = Arguments::new(self, given)?;
         let result = (self.run)(site, &mut arguments)?;
         arguments.finish().map(|()| result)

@@ -1,0 +1,226 @@
+//! Everything that a script can call, for the manual, the REPL's help and editors.
+
+use std::fmt::Write;
+
+use super::api::{self, BUILTINS, Builtin};
+use super::stdlib;
+use crate::execute::{Access, Phase};
+use crate::model::Event;
+
+pub struct Entry {
+    /// The heading that it stands under; for the standard library, the module: `std/crds`.
+    pub topic: &'static str,
+    /// `release`, `ctx.kube.get`, `ctx.event`, `crds::install`.
+    pub name: String,
+    pub usage: String,
+    pub about: String,
+    /// Where it may be used, in words.
+    pub phases: String,
+    /// The numbers of arguments that it takes. None, for a field.
+    arities: Vec<usize>,
+}
+
+/// Grouped by topic.
+pub fn entries() -> Vec<Entry> {
+    const TOPICS: [&str; 5] = ["Declarations", "Anywhere", "ctx", "ctx.kube", "Tests"];
+    let field = |topic, name: String, about: &str, access| Entry {
+        topic,
+        usage: name.clone(),
+        name,
+        about: about.into(),
+        phases: phases(access),
+        arities: Vec::new(),
+    };
+    let mut entries =
+        vec![field("Anywhere", "env.name".into(), "The chosen environment's name.", Access::Local)];
+    entries.extend(
+        api::FIELDS.iter().map(|(name, about, _)| field("ctx", format!("ctx.{name}"), about, Access::Read)),
+    );
+    entries.extend(BUILTINS.iter().copied().flatten().map(of_builtin));
+    entries.sort_by_key(|entry| TOPICS.iter().position(|topic| *topic == entry.topic));
+    entries.extend(stdlib::MODULES.iter().flat_map(|(name, text)| of_module(name, text)));
+    entries
+}
+
+fn of_builtin(builtin: &Builtin) -> Entry {
+    let topic = match builtin.path().rsplit_once('.') {
+        Some((receiver, _)) => receiver,
+        None if builtin.access == Access::Declare => "Declarations",
+        None => "Anywhere",
+    };
+    Entry {
+        topic,
+        name: builtin.path().into(),
+        usage: builtin.usage.into(),
+        about: builtin.about.into(),
+        phases: phases(builtin.access),
+        arities: builtin.arity.clone().collect(),
+    }
+}
+
+/// Asks the gate itself, so that the manual cannot say otherwise.
+fn phases(access: Access) -> String {
+    let hooks = Event::ALL.map(|event| (event.name(), Phase::Hook(event)));
+    let later = [("tasks", Phase::Task), ("on_start", Phase::Start), ("on_finish", Phase::Finish)];
+    let all = [("the top level", Phase::TopLevel), ("late values", Phase::LateValues)]
+        .into_iter()
+        .chain(hooks)
+        .chain(later);
+    let (allowed, refused): (Vec<_>, Vec<_>) = all.partition(|(_, phase)| phase.admit(access, "").is_ok());
+    if refused.is_empty() {
+        return "every phase".into();
+    }
+    allowed.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+}
+
+/// The functions that have a `///` comment. Its last line may be `Phases: any` or `Phases: as ctx.http`;
+/// without one, the function declares.
+fn of_module(module: &'static str, text: &str) -> Vec<Entry> {
+    let (mut entries, mut comment) = (Vec::new(), Vec::new());
+    for line in text.lines() {
+        if let Some(words) = line.strip_prefix("///") {
+            comment.push(words.trim());
+            continue;
+        }
+        let mut comment = std::mem::take(&mut comment);
+        let signature = line.strip_prefix("fn ").and_then(|rest| rest.split_once(')')?.0.split_once('('));
+        let Some((function, parameters)) = signature.filter(|_| !comment.is_empty()) else { continue };
+        let access = match comment.pop_if(|last| last.starts_with("Phases: ")) {
+            None => Access::Declare,
+            Some(line) => {
+                let mut builtins = BUILTINS.iter().copied().flatten();
+                let like = builtins.find(|builtin| line.strip_prefix("Phases: as ") == Some(builtin.path()));
+                like.map_or(Access::Local, |builtin| builtin.access)
+            }
+        };
+        let name = format!("{}::{function}", alias(module));
+        entries.push(Entry {
+            topic: module,
+            usage: format!("{name}({parameters})"),
+            name,
+            about: comment.join(" "),
+            phases: phases(access),
+            arities: vec![parameters.split(',').filter(|word| !word.is_empty()).count()],
+        });
+    }
+    entries
+}
+
+fn alias(module: &str) -> &str {
+    module.rsplit('/').next().unwrap_or_default()
+}
+
+const INTRODUCTION: &str = "# Scripting reference
+
+Every function that a script can call. `rrun lib reference` prints this page, so change the source and not the page.
+Arguments in square brackets may be left out. \"Every phase\" takes in the functions given to `environment_policy`,
+`transform`, `patch` and `policy`, where nothing else may be called.
+";
+
+/// docs/scripting-reference.md.
+pub fn markdown() -> String {
+    let mut page = String::from(INTRODUCTION);
+    for topic in entries().chunk_by(|a, b| a.topic == b.topic) {
+        let name = topic[0].topic;
+        let _ = writeln!(page, "\n## {name}");
+        if let Some((_, text)) = stdlib::MODULES.iter().find(|(module, _)| *module == name) {
+            let about: Vec<_> =
+                text.lines().map_while(|line| line.strip_prefix("//!")).map(str::trim).collect();
+            let _ = writeln!(page, "\n`import \"{name}\" as {};`\n\n{}", alias(name), about.join("\n"));
+        }
+        for Entry { usage, about, phases, .. } in topic {
+            let _ = writeln!(page, "\n### `{usage}`\n\n{about}\n\nAllowed in: {phases}.");
+        }
+    }
+    page
+}
+
+/// A definition file, as Rhai's language server reads them.
+pub fn definitions() -> String {
+    let mut file = String::from("// Written by `rrun lib reference --definitions`.\nmodule static;\n");
+    for topic in entries().chunk_by(|a, b| a.topic == b.topic) {
+        let functions: String = topic.iter().map(definition).collect();
+        if stdlib::holds(topic[0].topic.as_ref()) {
+            let indented = functions.trim_start().replace("\n", "\n    ").replace("    \n", "\n");
+            let _ = writeln!(file, "\nmodule {} {{\n    {}\n}}", alias(topic[0].topic), indented.trim_end());
+        } else {
+            file += &functions;
+        }
+    }
+    file
+}
+
+fn definition(entry: &Entry) -> String {
+    let comment = format!(
+        "\n/// `{}`\n///\n/// {}\n///\n/// Allowed in: {}.\n",
+        entry.usage, entry.about, entry.phases
+    );
+    let name = entry.name.rsplit(['.', ':']).next().unwrap_or_default();
+    let receiver = entry.name.rsplit('.').nth(1);
+    match receiver {
+        Some("env") => return format!("{comment}const env: Map;\n"),
+        Some(receiver) if entry.arities.is_empty() => {
+            return format!("{comment}fn get {name}({receiver}: ?) -> ?;\n");
+        }
+        _ => {}
+    }
+    let names = parameter_names(&entry.usage);
+    let overload = |count: &usize| {
+        let own = (0..*count).map(|at| {
+            match names.get(at).filter(|_| *count == names.len() || !entry.usage.contains(",]")) {
+                Some(name) => name.clone(),
+                None => format!("argument{}", at + 1),
+            }
+        });
+        let parameters: Vec<_> =
+            receiver.map(str::to_owned).into_iter().chain(own).map(|name| name + ": ?").collect();
+        format!("{comment}fn {name}({}) -> ?;\n", parameters.join(", "))
+    };
+    entry.arities.iter().map(overload).collect()
+}
+
+/// `on(event [, selector] [, #{ a, b }], |ctx| ...)` has `event`, `selector`, `options` and `function`.
+fn parameter_names(usage: &str) -> Vec<String> {
+    let mut rest = usage.split_once('(').map_or("", |(_, rest)| rest);
+    let mut names = Vec::new();
+    while let Some(start) = rest.find(|c: char| c.is_alphabetic() || c == '#' || c == '|') {
+        rest = &rest[start..];
+        let word_end = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
+        let (name, end) = match rest.as_bytes()[0] {
+            b'#' => ("options", rest.find('}').unwrap_or(rest.len())),
+            b'|' => ("function", rest[1..].find('|').map_or(rest.len(), |at| at + 2)),
+            _ => (&rest[..word_end], word_end),
+        };
+        names.push(name.to_owned());
+        rest = &rest[end..];
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_public_function_of_the_standard_library_has_a_comment() {
+        for (module, text) in stdlib::MODULES {
+            let public = text.lines().filter(|line| line.starts_with("fn ")).count();
+            assert_eq!(of_module(module, text).len(), public, "in {module}");
+        }
+    }
+
+    #[test]
+    fn phases_come_from_the_gate() {
+        let phases_of = |name| entries().into_iter().find(|entry| entry.name == name).unwrap().phases;
+        assert_eq!(phases_of("release"), "the top level");
+        assert_eq!(phases_of("merge"), "every phase");
+        assert!(phases_of("ctx.exec").contains("prepare") && !phases_of("ctx.http").contains("prepare"));
+        assert_eq!(phases_of("notify::send"), phases_of("ctx.http"));
+    }
+
+    #[test]
+    fn parameters_are_named_after_the_usage() {
+        let names = parameter_names("on(event [, selector] [, #{ a, b }], |ctx, more| ...)");
+        assert_eq!(names, ["event", "selector", "options", "function"]);
+    }
+}

@@ -1,0 +1,91 @@
+//! Rules that stop a run before its first write.
+
+/// Refuses a container whose image has the tag `latest`, or no tag and no digest.
+fn no_latest_tag() {
+    no_latest_tag("");
+}
+
+/// The same, for matching releases only.
+fn no_latest_tag(selector) {
+    policy(selector, |object| {
+        for container in containers(object) {
+            let image = container.image ?? "";
+            // A colon before the last slash is a registry's port.
+            let name = image.split("/")[-1];
+            if image != "" && "@" !in name && (":" !in name || name.ends_with(":latest")) {
+                return `the container ${container.name} has the image ${image}, which names no fixed version`;
+            }
+        }
+    });
+}
+
+/// Refuses an object that lacks one of these labels.
+fn required_labels(names) {
+    required_labels("", names);
+}
+
+/// The same, for matching releases only.
+fn required_labels(selector, names) {
+    policy(selector, |object| {
+        let labels = object.metadata?.labels ?? #{};
+        for name in names {
+            if (labels[name] ?? "") == "" {
+                return `it lacks the label ${name}`;
+            }
+        }
+    });
+}
+
+/// Refuses to uninstall matching releases, by `destroy` or by `installed: false`, before anything else is removed.
+fn protect(selector) {
+    on("prepare", selector, |ctx| {
+        let deploys = ctx.command in ["apply", "sync"];
+        if ctx.command == "destroy" || (deploys && !ctx.release.installed) {
+            throw `the release ${ctx.release.name} is protected, and may not be uninstalled`;
+        }
+    });
+}
+
+/// Holds environments to their contexts: `#{ production: ["prod-eu", "prod-us"] }`. In an environment that is listed,
+/// a release must name one of them. In any other, it must not.
+fn allowed_contexts(contexts) {
+    for name in contexts.keys() {
+        if type_of(contexts[name]) != "array" {
+            throw `the contexts of "${name}" must be an array`;
+        }
+    }
+    on("prepare", |ctx| {
+        let context = ctx.release.kubeContext;
+        if env.name in contexts {
+            if context !in contexts[env.name] {
+                let actual = if context == "" { "whichever context is current" } else { `"${context}"` };
+                throw `${env.name} may deploy only to ${contexts[env.name]}, but ${ctx.release.name} goes to ${actual}`;
+            }
+        } else {
+            for owner in contexts.keys() {
+                if context in contexts[owner] {
+                    throw `the context "${context}" is for ${owner}, but this is ${env.name}`;
+                }
+            }
+        }
+    });
+}
+
+/// The containers of a Pod, or of anything that has a Pod template, init containers included.
+/// Phases: any
+fn containers(object) {
+    let pod = object;
+    for key in ["spec", "jobTemplate", "spec", "template", "spec"] {
+        // A custom resource may keep anything under these keys.
+        if type_of(pod[key]) == "map" {
+            pod = pod[key];
+        }
+    }
+    let all = [];
+    for list in [pod.initContainers, pod.containers] {
+        if type_of(list) == "array" {
+            all += list.filter(|container| type_of(container) == "map");
+        }
+    }
+    all
+}
