@@ -78,6 +78,7 @@ impl Address {
                 .map_err(|error| format!("not a valid URL: {error}"))
         };
         let mut query = Query(query.split('&').filter(|pair| !pair.is_empty()).collect());
+        query.conceal();
         let may_be_stale = query.take("cache").as_deref() != Some("false");
         let (origin, inside) = match getter {
             Some("git") => {
@@ -131,7 +132,6 @@ fn repository(url: Url, mut query: Query) -> Result<Repository, String> {
     // Only the one commit is fetched in any case.
     query.take("depth");
     let ssh_key = query.take("sshkey").filter(|key| !key.is_empty()).map(|key| {
-        crate::redact::register(&key);
         BASE64_STANDARD.decode(key.replace(['\r', '\n'], "")).map_err(|_| "`sshkey` is not base64")
     });
     let ssh_key = ssh_key.transpose()?;
@@ -164,6 +164,19 @@ pub fn decode(text: &str) -> String {
 struct Query<'a>(Vec<&'a str>);
 
 impl Query<'_> {
+    /// An error may quote the line that holds the address.
+    fn conceal(&self) {
+        for (name, value) in self.0.iter().filter_map(|pair| pair.split_once('=')) {
+            let name = name.to_lowercase();
+            if ["token", "pass", "secret", "key", "sig", "cred", "auth"]
+                .iter()
+                .any(|word| name.contains(word))
+            {
+                crate::redact::register(value);
+            }
+        }
+    }
+
     fn take(&mut self, name: &str) -> Option<String> {
         let position = self.0.iter().position(|pair| pair.split('=').next() == Some(name))?;
         Some(decode(self.0.remove(position).split_once('=').map_or("", |(_, value)| value)))

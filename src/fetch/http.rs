@@ -133,6 +133,7 @@ pub(super) fn take_credentials(url: &mut Url) -> Option<(String, String)> {
     if user.is_empty() && password.is_empty() {
         return None;
     }
+    redact::register(url.password().unwrap_or_default());
     redact::register(if password.is_empty() && holds_secret(url) { &user } else { &password });
     url.set_password(None).and_then(|()| url.set_username("")).ok()?;
     Some((user, password))

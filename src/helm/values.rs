@@ -81,16 +81,12 @@ impl Set {
         }
     }
 
-    /// `--set-file` makes text of everything, so what `--set` would give another type takes another road.
+    /// `--set-file` makes text of everything, and a values file floats of integers, so those need `--set`.
     fn add_secret(&self, args: &mut Arguments, name: &str, text: &str) {
-        // From a values file, templates would print a larger number as 1e+06.
-        let port_like = text.parse::<u32>().is_ok_and(|n| n < 1_000_000 && n.to_string() == text);
+        let integer = text == "0" || !text.starts_with('0') && text.parse::<i64>().is_ok();
         let keyword = ["true", "false", "null"].iter().any(|word| text.eq_ignore_ascii_case(word));
-        if !self.as_string && keyword {
+        if !self.as_string && (integer || keyword) {
             args.value("set", format!("{name}={text}"));
-        } else if !self.as_string && port_like && !name.contains(['[', '\\']) {
-            let nest = |inner, key| format!("{{{}: {inner}}}", serde_json::Value::from(key));
-            args.attach("--values=", name.rsplit('.').fold(text.to_owned(), nest).into());
         } else {
             args.attach(&format!("--set-file={name}="), unescape(text).into());
         }
@@ -144,7 +140,7 @@ mod tests {
         let sets = vec![text("db.password", "a,b", true), text("db.port", "5432", true), list];
         let expected = [
             "--set-file=db.password=<a,b>",
-            r#"--values=<{"db": {"port": 5432}}>"#,
+            "--set=db.port=5432",
             "--set=keys={-,-}",
             "--set-file=keys[0]=<k1>",
             "--set-file=keys[1]=<k2>",

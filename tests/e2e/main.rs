@@ -2,5 +2,8 @@
 
 mod harness;
 
+mod hcl;
+mod remote;
 mod sandbox;
+mod secrets;
 mod tools;
