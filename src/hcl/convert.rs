@@ -81,6 +81,17 @@ pub fn unified(value: &Value, other: &Value) -> Value {
         (Value::Float(_) | Value::Bool(_), Value::String(_)) => {
             text(value).map(Value::String).unwrap_or_default()
         }
+        (Value::List(items), Value::List(others)) => {
+            let text = others.iter().find(|other| other.as_str().is_some()).unwrap_or(&Value::Null);
+            let same_shape = items.len() == others.len();
+            let other = |position| if same_shape { &others[position] } else { text };
+            Value::list(items.iter().enumerate().map(|(position, item)| unified(item, other(position))))
+        }
+        (Value::Map(entries), Value::Map(_)) => Value::map(
+            entries
+                .iter()
+                .map(|(key, item)| (key.text.clone(), unified(item, other.get(key).unwrap_or(&Value::Null)))),
+        ),
         _ => value.clone(),
     }
 }

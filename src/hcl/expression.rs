@@ -46,6 +46,7 @@ impl Scope<'_> {
                 entries.iter().try_fold(Value::empty_map(), |mut map, (key, value)| {
                     let key = match key {
                         ObjectKey::Ident(name) => name.as_str().into(),
+                        ObjectKey::Expression(Expression::Null(_)) => "null".into(),
                         ObjectKey::Expression(key) => text(&self.evaluate(key)?)?,
                     };
                     map.make_map().insert(key.into(), self.evaluate(value.expr())?);
@@ -137,17 +138,37 @@ impl Scope<'_> {
         functions::call(function, &arguments)
     }
 
+    /// The value or local that `traversal`, written in `file`, starts from.
+    fn reference(&self, traversal: &Traversal, file: usize) -> Option<Name> {
+        let root = traversal.expr.as_variable()?.as_str();
+        let text = match traversal.operators.first()?.value() {
+            TraversalOperator::GetAttr(name) => name.as_str(),
+            TraversalOperator::Index(key) => key.as_str()?,
+            _ => return None,
+        };
+        (["hv", "local"].contains(&root) && self.variable(root).is_none())
+            .then(|| Name { file: (root == "local").then_some(file), text: text.into() })
+    }
+
+    /// Values do not tell sets from lists, so this goes by where one comes from.
+    fn is_set(&self, expression: &Expression, file: usize) -> bool {
+        match expression {
+            Expression::Parenthesis(inner) => self.is_set(inner.inner(), file),
+            Expression::FuncCall(call) => {
+                ["setintersection", "setsubtract", "setunion"].contains(&call.name.name.as_str())
+            }
+            Expression::Traversal(traversal) if traversal.operators.len() == 1 => {
+                let name = self.reference(traversal, file);
+                let last = name.and_then(|name| self.project.definitions.get(&name)?.last());
+                last.is_some_and(|last| self.is_set(&last.expression, last.file))
+            }
+            _ => false,
+        }
+    }
+
     fn traversal(&mut self, traversal: &Traversal) -> Result<Value> {
         let steps: Vec<_> = traversal.operators.iter().map(Decorated::value).collect();
-        if let (Expression::Variable(root), [TraversalOperator::GetAttr(name), rest @ ..]) =
-            (&traversal.expr, &steps[..])
-            && ["hv", "local"].contains(&root.as_str())
-            && self.variable(root).is_none()
-        {
-            let name = Name {
-                file: (root.as_str() == "local").then_some(self.definition.file),
-                text: name.as_str().into(),
-            };
+        if let Some(name) = self.reference(traversal, self.definition.file) {
             let place = span(&self.definition.source, traversal);
             let value = if name.file.is_none() && self.definition.is_local {
                 fail(format!("a local cannot use `{name}`: locals are worked out before values"))
@@ -158,7 +179,7 @@ impl Scope<'_> {
             let may_lack = name.file.is_some() && !self.definition.is_local;
             let value =
                 value.at(&place).map_err(|error| if may_lack { error } else { self.project.fail(error) })?;
-            return self.follow(value, rest);
+            return self.follow(value, &steps[1..]);
         }
         let value = self.evaluate(&traversal.expr)?;
         self.follow(value, &steps)
@@ -233,6 +254,9 @@ impl Scope<'_> {
         let pairs: Vec<_> = match self.evaluate(collection)? {
             Value::Map(map) => {
                 map.iter().map(|(key, value)| (Value::String(key.text.clone()), value.clone())).collect()
+            }
+            Value::List(items) if self.is_set(collection, self.definition.file) => {
+                items.iter().map(|item| (item.clone(), item.clone())).collect()
             }
             other => (0..)
                 .map(|position| Value::Float(position.into()))

@@ -34,6 +34,9 @@ formatdate("YYYY YY MMMM MMM MM M DD D EEEE EEE hh h HH H AA aa mm m ss s ZZZZZ 
 ["${1}", "${1}${true}", "${0.5} ${2000000}", "$${a} %%{b}", "a ${~ "b" ~} c", "%{if false}x%{else}y%{endif}", "\u00e9\t"]
 [[for k, v in {b = 1, a = 2} : "${k}${v}"], {for i, v in ["x", "y", "x"] : v => i...}, [for hv in [1, 2] : hv if hv > 1]]
 [[{a = [1, 2]}, {a = [3]}][*].a[0], [{a = [1, 2]}, {a = [3]}].*.a[0], null[*], [5, 6].1, {(1 + 1) = 1, "a b" : 2}]
+[true ? [1] : ["a"], true ? [1, true] : ["a"], true ? [1, 2] : ["a", 3], true ? {a = 1, b = 2} : {a = "x", b = 3}, {null = 1, true = 2}]
+[[for k, v in setunion(["b"], ["a"]) : k], regex("\\w+", "éa"), regex("\\Qa.b\\E", "a.b"), regex("[^a]+", "aé"), regex("\\W\\b", "é a")]
+yamldecode("a: 010\nb: 1_000\nc: 2020-01-02\nd: '2020-01-02'\ne: &e {x: 1}\nf: *e")
 "#;
 
 fn run(texts: &[&str]) -> Result<Value> {
@@ -93,6 +96,7 @@ values {
     - ${tag}
     %{~ endfor ~}
   EOT
+  keyed = {for k, v in local["set"] : k => v}
   quoted = "a \n ${~ 1 ~} \n b"
   lone = <<EOT
 ${hv.late}
@@ -101,6 +105,7 @@ EOT
 locals {
   name = upper(local.base)
   base = "one"
+  set  = setunion(["b"], ["a"])
 }
 "#;
     let second = "locals {\n name = \"two\"\n}\nvalues {\n db = { host = local.name, tags = [3, 4], kept = null }\n late = 5\n}\n";

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use crate::diagnostic::{Diagnostic, Rendering, Result, Source, Span};
 use crate::value::Value;
 use cache::{Cache, Origin};
+pub use functions::regex_syntax::translate as translate_regex;
 
 /// What `.` is. Cheap to clone.
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use super::Function;
 use crate::diagnostic::{Result, Source};
 use crate::hcl::convert::{fail, imported, text};
 use crate::value::Value;
-use crate::yaml::{self, Dialect};
+use crate::yaml::{self, Data, Dialect, Node};
 
 const YAML_WIDTH: usize = 80;
 
@@ -17,7 +17,11 @@ pub const ALL: &[Function] = &[
     }),
     ("jsonencode", 1, 1, |args| Ok(json(&args[0]).into())),
     ("yamldecode", 1, 1, |args| {
-        Ok(imported(&yaml::parse_value(&Source::new("", &*text(&args[0])?).whole(), Dialect::Kubernetes)?))
+        let source = Source::new("", &*text(&args[0])?);
+        match &yaml::parse_documents(&source.whole(), Dialect::Kubernetes)?[..] {
+            [document] => Ok(from_yaml(document)),
+            _ => fail("expected one document"),
+        }
     }),
     ("yamlencode", 1, 1, |args| {
         let mut output = String::new();
@@ -26,6 +30,30 @@ pub const ALL: &[Function] = &[
         Ok((output + if is_plain_scalar { "...\n" } else { "" }).into())
     }),
 ];
+
+/// HCL reads `010` as ten and `1_000` as text, and writes a date out in full.
+fn from_yaml(node: &Node) -> Value {
+    match &node.data {
+        Data::List(items) => Value::list(items.iter().map(from_yaml)),
+        Data::Map(entries) => {
+            Value::map(entries.iter().map(|entry| (entry.key.text.clone(), from_yaml(&entry.value))))
+        }
+        Data::Scalar { value: Value::Int(_) | Value::Float(_), text } if text.contains('_') => {
+            Value::String(text.clone())
+        }
+        Data::Scalar { value: Value::Int(_), text } if let Ok(number) = text.parse() => Value::Float(number),
+        Data::Scalar { text, .. }
+            if text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok() && is_plain(node) =>
+        {
+            format!("{text}T00:00:00Z").into()
+        }
+        _ => imported(&node.to_value()),
+    }
+}
+
+fn is_plain(node: &Node) -> bool {
+    !node.span.text().starts_with(['"', '\''])
+}
 
 fn csv(text: &str) -> Result<Value, Box<dyn std::error::Error>> {
     let mut reader = csv::Reader::from_reader(text.as_bytes());

@@ -72,7 +72,8 @@ fn upper(letter: char) -> char {
 
 /// Each match as text, as a list of its groups, or as a map of its named groups.
 fn matches(args: &[Value]) -> Result<Vec<Value>> {
-    let pattern = Regex::new(&text(&args[0])?).or_else(|error| fail(error.to_string()))?;
+    let pattern = crate::template::translate_regex(&text(&args[0])?).or_else(fail)?;
+    let pattern = Regex::new(&pattern).or_else(|error| fail(error.to_string()))?;
     let (names, groups) = (pattern.capture_names().flatten().collect::<Vec<_>>(), pattern.captures_len() - 1);
     if !names.is_empty() && names.len() != groups {
         return fail("the pattern mixes named and unnamed groups");

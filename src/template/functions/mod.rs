@@ -12,7 +12,7 @@ mod json;
 mod lists;
 mod numbers;
 mod paths;
-mod regex_syntax;
+pub mod regex_syntax;
 mod regexes;
 mod signature;
 mod strings;
