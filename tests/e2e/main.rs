@@ -2,7 +2,11 @@
 
 mod harness;
 
+mod charts;
+mod charts_rebuilt;
+mod charts_servers;
 mod hcl;
+mod helm_flags;
 mod remote;
 mod sandbox;
 mod secrets;
