@@ -120,7 +120,7 @@ impl Scope<'_> {
         let new = Lock::new(&hashed, pins);
         let is_due = match lock {
             Some(old) => build == Build::Update && old.digest != new.digest,
-            None => build == Build::Update || !changes.is_empty(),
+            None => build == Build::Update || build == Build::InPlace && !changes.is_empty(),
         };
         changes.extend(is_due.then(|| (lock_name.into(), Some(new.text().into()))));
         Ok(changes)

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
-pub use commands::{Upgraded, forbids_update};
+pub use commands::forbids_update;
 pub use flags::Flags;
 pub use values::{Set, SetValue, Values};
 
