@@ -59,8 +59,9 @@ pub fn by_reference(helm: &Helm, wanted: &Wanted) -> Result<Chart> {
         return Ok(chart);
     }
     let call = Call::new(helm, repo)?;
-    // Helm looks for a URL's owner in the index of each repository that it knows.
-    files::write(&call.index_path(), br#"{"apiVersion": "v1"}"#)?;
+    // Helm gives a URL the credentials of the repository whose index lists it.
+    let (address, _) = split_credentials(&address);
+    call.list("chart", "0.0.0", &address)?;
     let mut flags = Vec::from_iter(wanted.devel.then(|| "--devel".into()));
     flags.extend((!is_digest && !version.is_empty()).then(|| format!("--version={version}")));
     let reference = if is_digest { address + version.as_str() } else { address };
@@ -90,12 +91,10 @@ pub fn index(helm: &Helm, repo: &Repo) -> Result<Vec<u8>, Failure> {
     })
 }
 
-/// The archive of an index's entry. Helm gets an index of that entry alone.
+/// The archive of an index's entry.
 pub fn listed(helm: &Helm, wanted: &Wanted, entry: &Entry) -> Result<Vec<u8>> {
     let (call, name) = (Call::new(helm, &wanted.repo)?, &wanted.name);
-    let listed = json!({ "apiVersion": "v2", "name": name, "version": entry.version, "urls": entry.urls });
-    let index = json!({ "apiVersion": "v1", "entries": { name: [listed] } });
-    files::write(&call.index_path(), index.to_string().as_bytes())?;
+    call.list(name, &entry.version, entry.url())?;
     let pulled = call.pull(wanted, &format!("{NAME}/{name}"), vec![format!("--version={}", entry.version)]);
     pulled.map_err(|Failure { error, .. }| {
         Diagnostic::new(format!("cannot pull {name} {}: {}", entry.version, error.message()))
@@ -155,6 +154,13 @@ impl<'a> Call<'a> {
 
     fn index_path(&self) -> std::path::PathBuf {
         self.folder.path().join(format!("{NAME}-index.yaml"))
+    }
+
+    /// Gives the repository an index with one entry.
+    fn list(&self, name: &str, version: &str, url: &str) -> Result<()> {
+        let entry = json!({ "apiVersion": "v2", "name": name, "version": version, "urls": [url] });
+        let index = json!({ "apiVersion": "v1", "entries": { name: [entry] } });
+        files::write(&self.index_path(), index.to_string().as_bytes())
     }
 
     fn pull(&self, wanted: &Wanted, reference: &str, flags: Vec<String>) -> Result<Vec<u8>, Failure> {
