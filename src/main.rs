@@ -5,6 +5,7 @@ mod cli;
 mod cluster;
 mod diagnostic;
 mod execute;
+mod explain;
 mod fetch;
 mod graph;
 mod hcl;

@@ -38,6 +38,10 @@ impl Helms {
         Self { flags: Arc::new(flags), found: Mutex::default() }
     }
 
+    pub fn flags(&self) -> &Flags {
+        &self.flags
+    }
+
     pub fn of(&self, file: &StateFile) -> Result<Arc<Helm>> {
         let name = file.helm_binary();
         let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);

@@ -78,7 +78,7 @@ impl Item {
         }
     }
 
-    fn labels(&self) -> &BTreeMap<String, String> {
+    pub fn labels(&self) -> &BTreeMap<String, String> {
         match self {
             Self::Release(release) => &release.labels,
             Self::Task(task) => &task.labels,

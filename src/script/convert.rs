@@ -68,10 +68,12 @@ impl Reader<'_> {
             return Err(Diagnostic::new(format!("this value nests more than {MAX_DEPTH} levels deep")));
         }
         if let Some(items) = value.read_lock::<rhai::Array>() {
-            return Ok(Node::list(
-                items.iter().map(|item| self.node(item, span, depth + 1)).collect::<Result<_>>()?,
-                span,
-            ));
+            let mut nodes: Vec<Node> = Vec::with_capacity(items.len());
+            for item in items.iter() {
+                let place = self.place_of_item(item, span, nodes.last());
+                nodes.push(self.node(item, &place, depth + 1)?);
+            }
+            return Ok(Node::list(nodes, span));
         }
         if let Some(entries) = value.read_lock::<rhai::Map>() {
             let entry = |(key, value): (&rhai::Identifier, &Dynamic)| {
@@ -88,6 +90,24 @@ impl Reader<'_> {
         Ok(Node { data: Data::Late(late), span: span.clone() })
     }
 
+    /// Where an item starts, if the call spells its list out.
+    fn place_of_item(&self, item: &Dynamic, list: &Span, previous: Option<&Node>) -> Span {
+        let Some(call) = self.call.as_ref().filter(|call| call.range().start < list.range().start) else {
+            return list.clone();
+        };
+        let opening: String = match item {
+            _ if item.is_map() => "#".into(),
+            _ if item.is_fnptr() => "|".into(),
+            _ if item.is_string() => format!("\"{item}\""),
+            _ => return list.clone(),
+        };
+        let start = previous.map_or(list.range().end, end_of).min(call.range().end);
+        let text = &call.source.text[start..call.range().end];
+        let is_item = |at: &usize| text[..*at].trim_end().ends_with(['[', ',']);
+        let found = text.match_indices(&*opening).map(|(at, _)| at).find(is_item);
+        found.map_or_else(|| list.clone(), |at| call.source.span(start + at..start + at + opening.len()))
+    }
+
     /// Where `key:` is first written after `parent`, if the call spells it out.
     fn place_of(&self, key: &str, parent: &Span) -> Span {
         let Some(call) = &self.call else { return parent.clone() };
@@ -101,6 +121,12 @@ impl Reader<'_> {
         let found = text.match_indices(key).map(|(at, _)| at).find(is_key);
         found.map_or_else(|| parent.clone(), |at| call.source.span(start + at..start + at + key.len()))
     }
+}
+
+/// The end of the last place inside a tree.
+fn end_of(node: &Node) -> usize {
+    let inner = node.items().iter().chain(node.entries().iter().map(|entry| &entry.value));
+    inner.map(end_of).fold(node.span.range().end, usize::max)
 }
 
 /// From a function's name to the bracket that closes its arguments.

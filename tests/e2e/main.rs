@@ -5,6 +5,7 @@ mod harness;
 mod charts;
 mod charts_rebuilt;
 mod charts_servers;
+mod explain;
 mod hcl;
 mod helm_flags;
 mod remote;

@@ -4,6 +4,7 @@ mod build;
 mod charts;
 mod deploy;
 mod describe;
+mod explain;
 mod inspect;
 mod library;
 mod output_paths;
@@ -33,6 +34,8 @@ pub enum Command {
     List(describe::List),
     /// Show the order in which releases run
     ShowDag(describe::ShowDag),
+    /// Show where a release's values come from, and why it is in or out of the run
+    Explain(explain::Explain),
     /// Print the project as plain Helmfile YAML
     Build(build::Build),
     /// Write each release's values to a file
@@ -78,6 +81,7 @@ impl Command {
             Self::Lint(command) => command.run(global),
             Self::List(command) => command.run(global),
             Self::ShowDag(command) => command.run(global),
+            Self::Explain(command) => command.run(global),
             Self::Build(command) => command.run(global),
             Self::WriteValues(command) => command.run(global),
             Self::PrintEnv(command) => command.run(global),
