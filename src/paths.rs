@@ -29,6 +29,13 @@ pub fn absolute(path: impl AsRef<Path>) -> PathBuf {
     join(working_dir(), path)
 }
 
+/// Where rrun keeps what outlasts a run and is no cache. It may not exist yet.
+pub fn state_dir() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let state = variable("XDG_STATE_HOME").or_else(|| variable("HOME").map(|home| home.join(".local/state")));
+    Some(state?.join("rrun"))
+}
+
 pub fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }

@@ -5,6 +5,7 @@ mod commands;
 mod flags;
 mod output;
 mod progress;
+mod repl;
 mod session;
 mod signals;
 

@@ -24,18 +24,22 @@ pub fn print(text: &str) -> Result<()> {
 /// Pads each column to its widest cell.
 pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]], gap: &str) -> String {
     let header = header.map(str::to_owned);
-    let rows = || std::iter::once(&header).chain(rows);
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
+    columns(&std::iter::once(&header).chain(rows).map(|row| row.to_vec()).collect::<Vec<_>>(), gap)
+}
+
+/// A table whose rows are all as long as the first.
+pub fn columns(rows: &[Vec<String>], gap: &str) -> String {
+    let width =
+        |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
         let cells = row
             .iter()
-            .zip(widths)
+            .zip(widths.iter().copied())
             .map(|(cell, width)| console::pad_str(cell, width, console::Alignment::Left, None));
         cells.collect::<Vec<_>>().join(gap).trim_end().to_owned() + "\n"
     };
-    rows().map(line).collect()
+    rows.iter().map(line).collect()
 }
 
 pub fn seconds(elapsed: Duration) -> String {
@@ -59,7 +63,7 @@ pub fn confirm(question: &str) -> Result<bool> {
 }
 
 /// On a thread of its own, so that Ctrl-C ends the wait.
-fn read_line() -> Result<Option<String>> {
+pub fn read_line() -> Result<Option<String>> {
     let (sender, answer) = mpsc::channel();
     std::thread::spawn(move || sender.send(std::io::stdin().lock().lines().next().and_then(Result::ok)));
     while process::interrupted().is_none() {

@@ -1,9 +1,18 @@
 //! Ctrl-C and SIGTERM: the first asks the run to stop in good order, and the second ends it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{log, process, runtime};
+
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+/// For the REPL, in which Ctrl-C stops one input and not the run.
+pub fn keep_quiet() {
+    IS_QUIET.store(true, Ordering::Relaxed);
+}
 
 pub fn listen() -> Result<()> {
     let _runtime = runtime::get().enter();
@@ -17,6 +26,9 @@ pub fn listen() -> Result<()> {
                     std::process::exit(128 + number);
                 }
                 process::interrupt(number);
+                if IS_QUIET.load(Ordering::Relaxed) {
+                    continue;
+                }
                 log::info(
                     "stopping: nothing new starts, and what runs is awaited (Ctrl-C again ends it at once)",
                 );

@@ -26,7 +26,7 @@ pub use namespaces::Changes;
 pub use objects::{Scope, Target};
 pub use overlay::ContextEnv;
 use serde_json::Value as Json;
-pub use wait::condition_holds;
+pub use wait::{condition_holds, summary};
 
 use crate::diagnostic::Result;
 

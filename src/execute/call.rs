@@ -44,6 +44,23 @@ impl Call {
         Self { run, phase, item: None, file, error: None, changed, held_back: false.into() }
     }
 
+    /// For the REPL: on behalf of one item, or else of the script or the top file.
+    pub fn for_prompt(run: &Arc<Run>, phase: Phase, item: Option<usize>) -> Result<Arc<Self>> {
+        if let Some(index) = item {
+            return Ok(Arc::new(Self::for_item(run, phase, index)));
+        }
+        let top = run.script.file.as_ref().or(run.project.files.last());
+        let mut file =
+            StateFile::clone(top.ok_or_else(|| Diagnostic::new("no file is loaded in this environment"))?);
+        // Where every release names the same context, the kubeconfig's current one would be a surprise.
+        if let [first, others @ ..] = run.project.releases.as_slice()
+            && others.iter().all(|other| other.id.context == first.id.context)
+        {
+            file.environment.kube_context.clone_from(&first.id.context);
+        }
+        Ok(Arc::new(Self::for_file(run, phase, &Arc::new(file))))
+    }
+
     pub(super) fn after(self, error: Option<&Diagnostic>) -> Self {
         Self { error: error.map(|error| error.message().into()), ..self }
     }
@@ -52,7 +69,7 @@ impl Call {
         self.run.plan.items[self.item?].release()
     }
 
-    fn context(&self) -> &str {
+    pub fn context(&self) -> &str {
         self.item.map_or(self.file.kube_context(), |index| self.run.plan.items[index].context())
     }
 

@@ -13,6 +13,10 @@ pub enum Phase {
     Task,
     Start,
     Finish,
+    /// Typed in the REPL.
+    Prompt {
+        writes: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,17 +42,23 @@ impl Phase {
             Self::Task => "task",
             Self::Start => "start",
             Self::Finish => "finish",
+            Self::Prompt { .. } => "repl",
         }
     }
 
     /// Whether only commands that change a cluster reach this phase.
     pub fn deploys(self) -> bool {
-        matches!(self, Self::Task | Self::Start | Self::Finish)
+        matches!(self, Self::Task | Self::Start | Self::Finish | Self::Prompt { writes: true })
             || matches!(self, Self::Hook(event) if event.deploys())
     }
 
     /// Lets `function` through, or names the phases in which it belongs.
     pub fn admit(self, access: Access, function: &str) -> Result<()> {
+        // Nobody has reviewed what is typed, and a command can do anything.
+        if self == (Self::Prompt { writes: false }) && (access == Access::Write || function == "ctx.exec") {
+            return Err(Diagnostic::new(format!("`{function}` is not allowed: this REPL is read-only"))
+                .help("start it with --write"));
+        }
         let (allowed, belongs) = match access {
             Access::Local => return Ok(()),
             Access::Declare => (self == Self::TopLevel, "declarations belong at the top level of a script"),
@@ -76,6 +86,9 @@ impl Phase {
                 format!("in a {} hook", event.name()),
                 "this hook runs for read-only commands such as `lint` too",
             ),
+            Self::Prompt { .. } => {
+                ("in the REPL".into(), "the project is loaded; edit its files and :reload")
+            }
             _ => (format!("in the {} phase", self.name()), "the releases are fixed by then"),
         };
         Err(Diagnostic::new(format!("`{function}` is not allowed {place}")).note(reason).help(belongs))

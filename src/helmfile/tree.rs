@@ -103,6 +103,7 @@ impl Loader {
         loaded?;
         Diagnostic::all(self.refusals.drain(..))?;
         self.notices.iter().for_each(log::warn);
+        self.project.environments = self.environments.iter().cloned().collect();
         Ok(std::mem::take(&mut self.project))
     }
 

@@ -17,6 +17,8 @@ pub struct Project {
     pub releases: Vec<Arc<Release>>,
     pub tasks: Vec<Arc<Task>>,
     pub left_out: Vec<LeftOut>,
+    /// The names of the environments that the files declare.
+    pub environments: Vec<String>,
 }
 
 pub enum Order {

@@ -133,6 +133,13 @@ impl Plan {
         self.selected().into_iter().filter_map(|index| Some((index, self.items[index].release()?)))
     }
 
+    /// The number of the one release that `text` names.
+    pub fn find_release(&self, project: &Project, text: &str) -> Result<usize> {
+        let found = Release::find(&project.releases, text)?;
+        let is_found = |item: &Item| item.release().is_some_and(|release| Arc::ptr_eq(release, found));
+        Ok(self.items.iter().position(is_found).unwrap_or_default())
+    }
+
     pub fn needs_of(&self, index: usize) -> &[usize] {
         &self.needs[index]
     }

@@ -75,13 +75,9 @@ fn clear(folder: &Folder) -> Result<()> {
 
 /// The user's state folder, and a lock that keeps other `up` and `down` commands waiting.
 fn take_turn() -> Result<(PathBuf, File)> {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let state = variable("XDG_STATE_HOME")
-        .or_else(|| variable("HOME").map(|home| home.join(".local/state")))
-        .ok_or_else(|| {
-            Diagnostic::new("cannot tell where to keep a sandbox").help("set HOME or XDG_STATE_HOME")
-        })?
-        .join("rrun");
+    let state = crate::paths::state_dir().ok_or_else(|| {
+        Diagnostic::new("cannot tell where to keep a sandbox").help("set HOME or XDG_STATE_HOME")
+    })?;
     let failed = |path: &Path, error| Diagnostic::io("write to", path, &error);
     std::fs::create_dir_all(&state).map_err(|error| failed(&state, error))?;
     let lock = File::create(state.join("sandbox.lock")).map_err(|error| failed(&state, error))?;

@@ -10,6 +10,7 @@ mod imports;
 mod permissions;
 pub mod reference;
 mod release_view;
+pub mod repl;
 mod sources;
 mod stdlib;
 
@@ -68,14 +69,17 @@ impl Host {
 
 /// Runs a script's top level, and returns what it declares.
 pub fn load(path: &Path, loader: Loader) -> Result<(Project, Scripted)> {
-    let host = Arc::new(Host::new(path, loader));
-    let engine = Arc::new(engine::build(&host));
+    run(&Arc::new(Host::new(path, loader)), path)
+}
+
+fn run(host: &Arc<Host>, path: &Path) -> Result<(Project, Scripted)> {
+    let engine = Arc::new(engine::build(host));
     let frame = Frame { phase: Phase::TopLevel, dir: paths::parent(path).into(), call: None };
-    let ran = imports::evaluate(&host, &engine, path, &frame)
-        .map_err(|error| errors::describe(&host, *error))
-        .and_then(|_| declarations::settle(&host, &engine));
+    let ran = imports::evaluate(host, &engine, path, &frame)
+        .map_err(|error| errors::describe(host, *error))
+        .and_then(|_| declarations::settle(host, &engine));
     let mut project = lock(&host.loader).finish(ran)?;
-    let (mut scripted, closures) = declarations::finish(&host, &mut project)?;
+    let (mut scripted, closures) = declarations::finish(host, &mut project)?;
     let bind = |closure| {
         Box::new(Bound { host: host.clone(), engine: engine.clone(), closure }) as Box<dyn Function>
     };

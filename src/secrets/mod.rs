@@ -1,6 +1,6 @@
 //! Encrypted files and `ref+` references. Nothing here writes to the disk. docs/secrets.md is the manual.
 
-mod conceal;
+pub mod conceal;
 mod decrypt;
 mod providers;
 mod references;

@@ -36,6 +36,8 @@ pub enum Command {
     ShowDag(describe::ShowDag),
     /// Show where a release's values come from, and why it is in or out of the run
     Explain(explain::Explain),
+    /// Look around the project and its cluster, in Rhai
+    Repl(super::repl::Repl),
     /// Print the project as plain Helmfile YAML
     Build(build::Build),
     /// Write each release's values to a file
@@ -82,6 +84,7 @@ impl Command {
             Self::List(command) => command.run(global),
             Self::ShowDag(command) => command.run(global),
             Self::Explain(command) => command.run(global),
+            Self::Repl(command) => command.run(global),
             Self::Build(command) => command.run(global),
             Self::WriteValues(command) => command.run(global),
             Self::PrintEnv(command) => command.run(global),

@@ -10,6 +10,7 @@ mod hooks;
 mod http;
 mod kube;
 mod project;
+pub mod repl;
 
 use std::any::TypeId;
 use std::ops::RangeInclusive;
@@ -18,13 +19,13 @@ use std::sync::Arc;
 use rhai::{Dynamic, Engine, NativeCallContext};
 
 use self::arguments::Arguments;
-pub use self::context::{Context, FIELDS, HeldBack, print, printing_for};
+pub use self::context::{Context, FIELDS, HeldBack, Kube, print, printing_for};
 use super::Host;
 use super::closure::Frame;
 use super::errors::throw;
 use super::permissions::Guard;
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::execute::{Access, Call};
+use crate::execute::{Access, Call, Phase};
 
 pub const BUILTINS: &[&[Builtin]] = &[
     declare::BUILTINS,
@@ -73,6 +74,9 @@ impl Builtin {
         }
         let mut arguments = Arguments::new(self, given)?;
         let result = (self.run)(site, &mut arguments)?;
+        if let Phase::Prompt { .. } = site.frame.phase {
+            super::repl::secrets::note_objects(&result);
+        }
         arguments.finish().map(|()| result)
     }
 }
@@ -98,9 +102,14 @@ impl Site<'_> {
 }
 
 pub fn register(engine: &mut Engine, host: &Arc<Host>) {
+    BUILTINS.iter().for_each(|table| register_table(engine, host, table));
+    context::register(engine);
+}
+
+pub fn register_table(engine: &mut Engine, host: &Arc<Host>, table: &'static [Builtin]) {
     // A wrong number of arguments reaches the builtin too, whose error shows its usage.
     const MOST_ARGUMENTS: usize = 5;
-    for builtin in BUILTINS.iter().copied().flatten() {
+    for builtin in table {
         for count in 0..=MOST_ARGUMENTS {
             let parameters = builtin.receiver().into_iter().chain(vec![TypeId::of::<Dynamic>(); count]);
             register_one(engine, host, builtin, parameters.collect());
@@ -110,7 +119,6 @@ pub fn register(engine: &mut Engine, host: &Arc<Host>) {
             register_one(engine, host, builtin, vec![TypeId::of::<rhai::Map>()]);
         }
     }
-    context::register(engine);
 }
 
 fn register_one(engine: &mut Engine, host: &Arc<Host>, builtin: &'static Builtin, parameters: Vec<TypeId>) {

@@ -1,0 +1,206 @@
+//! `repl`: the loop, and the commands that start with a colon.
+
+mod display;
+mod input;
+mod terminal;
+
+use std::cell::RefCell;
+use std::io::IsTerminal;
+use std::sync::Arc;
+
+use super::flags::{Global, Needs, ValueOverrides};
+use super::session::{Request, Session};
+use super::{Exit, output, signals};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::{Call, Phase};
+use crate::helm::Flags;
+use crate::plan::Purpose;
+use crate::script::repl::{Interpreter, Program, help};
+use crate::{log, paths, process};
+
+const COMMANDS: &[(&str, &str, &str)] = &[
+    (":help", "[NAME]", "This text, or what a function does"),
+    (":env", "[NAME]", "Load another environment, or show this one's name"),
+    (":reload", "", "Read the files again"),
+    (":use", "[RELEASE]", "Give `ctx` and `kube` a release's context and namespace, or take them back"),
+    (":yaml", "CODE", "Print a result in full, where it would be a table"),
+    (":json", "CODE", "Print a result as JSON"),
+    (":quit", "", "Leave, as Ctrl-D does"),
+];
+
+#[derive(clap::Args)]
+pub struct Repl {
+    /// Allow what can change things: writing through `kube`, `ctx.exec` and `ctx.http`
+    #[arg(long)]
+    write: bool,
+    #[command(flatten)]
+    needs: Needs,
+    #[command(flatten)]
+    values: ValueOverrides,
+}
+
+impl Repl {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let session = Session::start(global)?;
+        let interpreter = RefCell::new(self.load(&session, global, global.environment())?);
+        let environment = RefCell::new(global.environment().into());
+        let shell = Shell { flags: &self, global, session: &session, environment, interpreter };
+        signals::keep_quiet();
+        if std::io::stdin().is_terminal() { terminal::converse(&shell) } else { input::run_piped(&shell) }?;
+        Ok(Exit::Success)
+    }
+
+    fn load(&self, session: &Session, global: &Global, environment: &str) -> Result<Interpreter> {
+        let request = Request {
+            selection: self.needs.selection(),
+            helm: self.values.over(Flags::default()),
+            is_traced: true,
+            ..Request::new("repl", Purpose::Read)
+        };
+        let mut program = None;
+        let run = session.plan_with(request, |mut loader| {
+            loader.options.environment = environment.into();
+            let (own, loaded) = match &global.script {
+                Some(path) => Program::of_script(&paths::absolute(path), loader)?,
+                None => (Program::without_script(&loader), session.load(loader)?),
+            };
+            program = Some(own);
+            Ok(loaded)
+        })?;
+        let program = program.ok_or_else(|| Diagnostic::new("nothing was loaded"))?;
+        let call = Call::for_prompt(&run, Phase::Prompt { writes: self.write }, None)?;
+        Ok(Interpreter::new(program, call, |text| _ = output::print(&format!("{text}\n"))))
+    }
+}
+
+struct Shell<'a> {
+    flags: &'a Repl,
+    global: &'a Global,
+    session: &'a Session<'a>,
+    environment: RefCell<String>,
+    interpreter: RefCell<Interpreter>,
+}
+
+#[derive(PartialEq)]
+enum Next {
+    Continue,
+    Quit,
+}
+
+impl Shell<'_> {
+    fn call(&self) -> Arc<Call> {
+        self.interpreter.borrow().call().clone()
+    }
+
+    fn is_complete(&self, text: &str) -> bool {
+        match split_command(text) {
+            Some((":yaml" | ":json", code)) => self.interpreter.borrow().is_complete(code),
+            Some(_) => true,
+            None => self.interpreter.borrow().is_complete(text),
+        }
+    }
+
+    fn execute(&self, text: &str) -> Result<Next> {
+        let shown = match split_command(text) {
+            None if ["exit", "quit"].contains(&text.trim()) => return Ok(Next::Quit),
+            None if text.trim() == "help" => overview(),
+            None => self.evaluate(text, display::fitting)?,
+            Some((":quit" | ":q" | ":exit", _)) => return Ok(Next::Quit),
+            Some((":yaml", code)) => self.evaluate(code, display::yaml)?,
+            Some((":json", code)) => self.evaluate(code, |value| format!("{:#}\n", value.to_json()))?,
+            Some((":help", "")) => overview(),
+            Some((":help", name)) => match COMMANDS.iter().find(|(known, ..)| *known == name) {
+                Some((name, arguments, about)) => format!("{name} {arguments}\n  {about}\n"),
+                None => help::about(name)?,
+            },
+            Some((":env", "")) => format!("{}\n", self.environment.borrow()),
+            Some((":env", name)) => return self.reload(name.into()),
+            Some((":reload", "")) => return self.reload(self.environment.clone().into_inner()),
+            Some((":reload", _)) => {
+                return Err(Diagnostic::new("`:reload` takes nothing")
+                    .help("for another environment, write :env NAME"));
+            }
+            Some((":use", name)) => return self.use_release(name),
+            Some((unknown, _)) => {
+                let error = Diagnostic::new(format!("there is no command `{unknown}`"));
+                return Err(error
+                    .suggest(unknown, COMMANDS.iter().map(|(name, ..)| name))
+                    .note(":help lists them"));
+            }
+        };
+        output::print(&shown).map(|()| Next::Continue)
+    }
+
+    fn evaluate(&self, code: &str, show: fn(&crate::value::Value) -> String) -> Result<String> {
+        let result = self.interpreter.borrow_mut().evaluate(code)?;
+        // `sleep` and a builtin that was caught end early, with no error of their own.
+        if process::interrupted().is_some() {
+            return Err(Diagnostic::new("interrupted"));
+        }
+        Ok(result.as_ref().map(show).unwrap_or_default())
+    }
+
+    fn reload(&self, environment: String) -> Result<Next> {
+        let kept = |error: Diagnostic| {
+            error.note(format!("the environment `{}` stays as it was loaded", self.environment.borrow()))
+        };
+        let mut fresh = self.flags.load(self.session, self.global, &environment).map_err(kept)?;
+        fresh.succeed(&self.interpreter.borrow());
+        let (before, run) = (self.call(), fresh.call().run.clone());
+        let same = before
+            .release()
+            .and_then(|used| run.project.releases.iter().rposition(|release| release.id == used.id));
+        fresh.enter(Call::for_prompt(&run, before.phase, same)?);
+        self.interpreter.replace(fresh);
+        self.environment.replace(environment);
+        log::info(self.status());
+        Ok(Next::Continue)
+    }
+
+    fn use_release(&self, name: &str) -> Result<Next> {
+        let call = self.call();
+        let index =
+            (!name.is_empty()).then(|| call.run.plan.find_release(&call.run.project, name)).transpose()?;
+        self.interpreter.borrow_mut().enter(Call::for_prompt(&call.run, call.phase, index)?);
+        log::info(self.status());
+        Ok(Next::Continue)
+    }
+
+    /// What is loaded, and which cluster `kube` reaches.
+    fn status(&self) -> String {
+        let call = self.call();
+        let context =
+            call.cluster().map_or_else(|_| call.context().to_owned(), |cluster| cluster.context().to_owned());
+        let context = if context.is_empty() { "no context".into() } else { format!("the context {context}") };
+        let releases = match call.run.project.releases.len() {
+            1 => "1 release".into(),
+            count => format!("{count} releases"),
+        };
+        let mode = if self.flags.write { "may write to" } else { "reads" };
+        format!("{releases} in the environment {}; `kube` {mode} {context}", self.environment.borrow())
+    }
+
+    fn prompt(&self) -> String {
+        let release =
+            self.call().release().map(|release| format!(" {}", release.id.name)).unwrap_or_default();
+        format!("{}{release}{}> ", self.environment.borrow(), if self.flags.write { " (write)" } else { "" })
+    }
+}
+
+/// A command's name, and the rest of its line.
+fn split_command(text: &str) -> Option<(&str, &str)> {
+    let text = Some(text.trim()).filter(|text| text.starts_with(':'))?;
+    Some(text.split_once(char::is_whitespace).map_or((text, ""), |(name, rest)| (name, rest.trim())))
+}
+
+fn overview() -> String {
+    let commands = COMMANDS
+        .iter()
+        .map(|(name, arguments, about)| format!("  {:16}{about}\n", format!("{name} {arguments}")));
+    format!(
+        "Type Rhai, such as releases() or values(\"NAME\").image. Tab completes, and `last` is the latest result.\n\n\
+         Commands\n{}\nFunctions\n{}",
+        commands.collect::<String>(),
+        help::overview()
+    )
+}

@@ -1,0 +1,184 @@
+//! Evaluates what is typed in the REPL, with a loaded project at hand. docs/repl.md is the manual.
+
+mod complete;
+pub mod help;
+pub(super) mod secrets;
+mod show;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rhai::{AST, Dynamic, Engine, EvalAltResult, Module, ParseErrorType, Scope, Stmt};
+
+use super::closure::Frame;
+use super::declarations::Declared;
+use super::{Host, api, convert, engine, errors};
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::execute::{Call, Scripted};
+use crate::helmfile::Loader;
+use crate::model::Project;
+use crate::sync::lock;
+use crate::value::Value;
+use crate::{paths, process, redact};
+
+/// Holds the result of the latest input that had one.
+const LAST_RESULT: &str = "last";
+
+/// The script of one loading, or the lack of one.
+pub struct Program {
+    host: Arc<Host>,
+    is_script: bool,
+}
+
+impl Program {
+    pub fn of_script(path: &Path, loader: Loader) -> Result<(Self, (Project, Scripted))> {
+        let host = Arc::new(Host::new(path, loader));
+        let loaded = super::run(&host, path)?;
+        Ok((Self { host, is_script: true }, loaded))
+    }
+
+    /// For a project that `loader` is about to load from YAML alone.
+    pub fn without_script(loader: &Loader) -> Self {
+        let loader = Loader::new(loader.inputs.clone(), loader.options.clone());
+        Self { host: Arc::new(Host::new(&paths::working_dir().join("<input>"), loader)), is_script: false }
+    }
+}
+
+pub struct Interpreter {
+    host: Arc<Host>,
+    engine: Engine,
+    call: Arc<Call>,
+    scope: Scope<'static>,
+    /// The functions and imports so far, which go ahead of each input.
+    prelude: AST,
+    /// The inputs that added to `prelude`.
+    definitions: Vec<Arc<Source>>,
+    inputs: usize,
+}
+
+impl Interpreter {
+    /// `print` shows what the code prints.
+    pub fn new(program: Program, call: Arc<Call>, print: fn(&str)) -> Self {
+        let Program { host, is_script } = program;
+        let releases = call.run.project.releases.iter().map(|release| Declared::Resolved(release.clone(), 0));
+        lock(&host.declarations).releases = releases.collect();
+        secrets::note_environments(&call.run.project);
+
+        let mut engine = engine::build(&host);
+        api::register_table(&mut engine, &host, api::repl::BUILTINS);
+        engine
+            .on_print(move |text| print(&redact::hide(text)))
+            .on_progress(|_| process::interrupted().map(|_| Dynamic::UNIT))
+            .register_fn("sleep", sleep)
+            .register_fn("sleep", |seconds: i64| sleep(seconds as f64));
+        let (mut scope, mut prelude) = (Scope::new(), AST::empty());
+        if let Some(script) = host.sources.all().first().filter(|_| is_script) {
+            prelude = AST::new([], script.functions.clone().unwrap_or_default());
+            for module in script.module.iter() {
+                module
+                    .iter_var()
+                    .for_each(|(name, value)| _ = scope.push_dynamic(name, value.flatten_clone()));
+                module
+                    .iter_sub_modules()
+                    .for_each(|(name, inner)| _ = engine.register_static_module(name, inner.clone()));
+            }
+        }
+        let mut interpreter =
+            Self { host, engine, call: call.clone(), scope, prelude, definitions: Vec::new(), inputs: 0 };
+        interpreter.enter(call);
+        interpreter
+    }
+
+    /// Takes over the functions, imports and plain variables that were typed before the project was loaded again.
+    pub fn succeed(&mut self, earlier: &Self) {
+        self.inputs = earlier.inputs;
+        let own: Vec<_> = self.scope.iter_raw().map(|(name, ..)| name.to_owned()).collect();
+        let kept = earlier.scope.iter().filter(|(name, _, value)| {
+            !own.iter().any(|own| own == name) && convert::to_value(value).is_ok()
+        });
+        kept.for_each(|(name, _, value)| _ = self.scope.push_dynamic(name, value));
+        for source in &earlier.definitions {
+            if let Ok(ast) = self.host.sources.compile(&self.engine, source.clone(), None) {
+                self.define(source, &ast);
+            }
+        }
+    }
+
+    pub fn call(&self) -> &Arc<Call> {
+        &self.call
+    }
+
+    /// Makes `call` the one that `ctx` and `kube` stand for.
+    pub fn enter(&mut self, call: Arc<Call>) {
+        let frame = Frame { phase: call.phase, dir: paths::working_dir().into(), call: Some(call.clone()) };
+        self.engine.set_default_tag(Dynamic::from(frame));
+        self.scope.set_or_push("ctx", api::Context(call.clone())).set_or_push("kube", api::Kube);
+        self.call = call;
+    }
+
+    /// Whether more lines could not help `text` to parse.
+    pub fn is_complete(&self, text: &str) -> bool {
+        let Err(error) = self.engine.compile(format!("{text}\n")) else { return true };
+        let is_at_end = error.position().line().is_none_or(|line| line > text.split('\n').count());
+        let in_long_string = text.matches('`').count() % 2 == 1;
+        !(is_at_end || in_long_string || *error.err_type() == ParseErrorType::UnexpectedEOF)
+    }
+
+    /// The result as plain data with its secrets hidden, or `None` for a statement.
+    pub fn evaluate(&mut self, text: &str) -> Result<Option<Value>> {
+        self.inputs += 1;
+        let source = Source::new(paths::working_dir().join(format!("<input {}>", self.inputs)), text);
+        let ast = self.host.sources.compile(&self.engine, source.clone(), None)?;
+        let result = self.engine.eval_ast_with_scope::<Dynamic>(&mut self.scope, &self.prelude.merge(&ast));
+        let result = result.map_err(|error| self.describe(*error))?;
+        self.define(&source, &ast);
+        if text.trim_end().ends_with(';') {
+            return Ok(None);
+        }
+        if result.is_unit() {
+            // An object that is not there deserves an answer; `print(..)` and `let` do not.
+            return Ok(matches!(ast.statements().last(), Some(Stmt::Expr(_))).then_some(Value::Null));
+        }
+        let shown = show::plain(&result)?;
+        let _ = self.scope.remove::<Dynamic>(LAST_RESULT);
+        self.scope.push_dynamic(LAST_RESULT, result);
+        Ok(Some(secrets::hidden(shown)))
+    }
+
+    fn define(&mut self, source: &Arc<Source>, ast: &AST) {
+        let imports: Vec<_> = ast
+            .statements()
+            .iter()
+            .filter(|statement| matches!(statement, Stmt::Import(..)))
+            .cloned()
+            .collect();
+        let is_lasting =
+            !imports.is_empty() || ast.iter_functions().any(|function| !function.name.starts_with("anon$"));
+        let functions: &rhai::Shared<Module> = ast.shared_lib();
+        let prelude = self.prelude.merge(&AST::new(imports, functions.clone()));
+        // An import that no longer works must not fail every input after it.
+        if self.engine.run_ast_with_scope(&mut self.scope, &prelude).is_ok() {
+            self.prelude = prelude;
+            self.definitions.extend(is_lasting.then(|| source.clone()));
+        }
+    }
+
+    fn describe(&self, error: EvalAltResult) -> Diagnostic {
+        match error.unwrap_inner() {
+            _ if process::interrupted().is_some() => Diagnostic::new("interrupted"),
+            EvalAltResult::ErrorTerminated(..) => {
+                Diagnostic::new("the sandbox held back what this relies on")
+            }
+            _ => errors::describe(&self.host, error),
+        }
+    }
+}
+
+/// Rhai's own would not hear Ctrl-C.
+fn sleep(seconds: f64) {
+    let started = Instant::now();
+    while started.elapsed().as_secs_f64() < seconds && process::interrupted().is_none() {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
