@@ -2,14 +2,16 @@
 
 mod drive;
 mod schedule;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 
-pub use drive::drive;
+pub use drive::{current_rank, drive};
 use petgraph::Direction::{self, Incoming, Outgoing};
 use petgraph::algo::{has_path_connecting, kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
-pub use schedule::{Ending, Policy, Schedule};
+pub use schedule::{Ending, Policy, Rank, Schedule};
 
 /// A node is either work, or a join that only passes order on, so that groups need few edges between them.
 #[derive(Clone, Default)]

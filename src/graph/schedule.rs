@@ -25,14 +25,17 @@ pub enum Ending {
     Cancelled,
 }
 
+/// The lowest goes first: the longest remaining path, and among equals the order of declaration.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank(Reverse<usize>, usize);
+
 pub struct Schedule<'graph> {
     graph: &'graph Graph,
     policy: Policy,
     heights: Vec<usize>,
     /// For each node, how many of those before it are not done.
     waiting_for: Vec<usize>,
-    /// Longest remaining path, then rank of declaration, then the node.
-    ready: BinaryHeap<(usize, Reverse<usize>, usize)>,
+    ready: BinaryHeap<(Reverse<Rank>, usize)>,
     endings: Vec<Option<Ending>>,
     running: usize,
     stopped: bool,
@@ -62,9 +65,13 @@ impl<'graph> Schedule<'graph> {
         if self.stopped || self.running >= self.policy.limit {
             return None;
         }
-        let (.., node) = self.ready.pop()?;
+        let (_, node) = self.ready.pop()?;
         self.running += 1;
         Some(node)
+    }
+
+    pub fn rank(&self, node: usize) -> Rank {
+        Rank(Reverse(self.heights[node]), if self.policy.backwards { usize::MAX - node } else { node })
     }
 
     pub fn finish(&mut self, node: usize, succeeded: bool) {
@@ -108,8 +115,7 @@ impl<'graph> Schedule<'graph> {
     fn release(&mut self, mut free: Vec<usize>) {
         while let Some(node) = free.pop() {
             if self.graph.is_work(node) {
-                let rank = if self.policy.backwards { usize::MAX - node } else { node };
-                self.ready.push((self.heights[node], Reverse(rank), node));
+                self.ready.push((Reverse(self.rank(node)), node));
             } else {
                 free.extend(self.mark_done(node));
             }

@@ -5,6 +5,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::graph::{self, Rank};
 use crate::process;
 
 pub struct Throttle {
@@ -15,11 +16,11 @@ pub struct Throttle {
     changed: Condvar,
 }
 
-/// By ticket, so that processes start in the order in which the scheduler asked.
 #[derive(Default)]
 struct Queue {
     tickets: u64,
-    waiting: BTreeSet<u64>,
+    /// By rank, so that processes start in the order that the scheduler chose.
+    waiting: BTreeSet<(Rank, u64)>,
     busy: BTreeMap<u64, Instant>,
 }
 
@@ -47,18 +48,19 @@ impl Throttle {
         let mut queue = self.queue();
         queue.tickets += 1;
         let ticket = queue.tickets;
-        queue.waiting.insert(ticket);
+        let place = (graph::current_rank(), ticket);
+        queue.waiting.insert(place);
         let admitted = loop {
             queue.busy.retain(|_, started| started.elapsed() < self.busy_for);
             if process::interrupted().is_some() {
                 break false;
             }
-            if queue.busy.len() < self.limit && queue.waiting.first() == Some(&ticket) {
+            if queue.busy.len() < self.limit && queue.waiting.first() == Some(&place) {
                 break true;
             }
             queue = self.changed.wait_timeout(queue, POLL).unwrap_or_else(PoisonError::into_inner).0;
         };
-        queue.waiting.remove(&ticket);
+        queue.waiting.remove(&place);
         self.changed.notify_all();
         if !admitted {
             return Err(Diagnostic::new("interrupted before helm started"));
@@ -94,6 +96,30 @@ mod tests {
                 });
             }
         });
+    }
+
+    #[test]
+    fn the_head_of_the_longest_path_goes_first_though_it_asks_last() {
+        let mut graph = graph::Graph::unordered(4);
+        graph.order(2, 3);
+        let shared = std::sync::Arc::new((Throttle::new(1, Duration::MAX), Mutex::new(Vec::new())));
+        let wait_for_queue = |throttle: &Throttle, length| {
+            while throttle.queue().tickets < length {
+                std::thread::yield_now();
+            }
+        };
+        let (blocker, for_work) = (shared.0.wait_for_turn().unwrap(), shared.clone());
+        let work = move |node| {
+            wait_for_queue(&for_work.0, if node == 2 { 3 } else { 0 });
+            for_work.0.wait_for_turn().map(|_turn| for_work.1.lock().unwrap().push(node))
+        };
+        let policy = graph::Policy { limit: 9, keep_going: false, backwards: false };
+        std::thread::scope(|scope| {
+            scope.spawn(|| graph::drive(&graph, policy, work, |_, _| {}));
+            wait_for_queue(&shared.0, 4);
+            drop(blocker);
+        });
+        assert_eq!(*shared.1.lock().unwrap(), [2, 0, 1, 3]);
     }
 
     #[test]
