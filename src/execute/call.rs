@@ -132,6 +132,13 @@ impl Call {
         };
         let output = lock(&self.run.outputs).get(&index).cloned();
         let why = match output {
+            Some(Output::Result(Value::Null)) => {
+                return Err(Diagnostic::new(format!(
+                    "the task `{name}` has no output: its function gave nothing"
+                ))
+                .related(&task.span, "declared here")
+                .help("end the function with the value that it should give"));
+            }
             Some(Output::Result(value)) => return Ok(value),
             Some(Output::HeldBack) => "the sandbox held its command back (see --sandbox-exec)".into(),
             None if self.run.settings.purpose == crate::plan::Purpose::Deploy => {

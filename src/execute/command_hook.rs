@@ -113,6 +113,10 @@ impl<'spec> CommandHook<'spec> {
                 let Some(output) = call.exec(&command)? else { return Ok(()) };
                 show(&output.stdout_text());
                 if !output.success() {
+                    // The error quotes only one of the two streams.
+                    if self.0.flag("showlogs") != Some(true) && !output.stderr.trim().is_empty() {
+                        call.say(&output.stdout_text());
+                    }
                     return Err(command.failure(&output));
                 }
                 show(&output.stderr);

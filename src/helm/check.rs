@@ -39,8 +39,21 @@ impl Settings<'_> {
         name.starts_with('-').then(|| Diagnostic::new(message()).at(self.release.span()))
     }
 
+    fn name_that_helm_refuses(self) -> Option<Diagnostic> {
+        let name = &self.release.id.name;
+        let is_label = |part: &str| {
+            let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+            !part.is_empty() && part.trim_matches('-') == part && part.chars().all(is_allowed)
+        };
+        (name.len() > 53 || !name.split('.').all(is_label)).then(|| {
+            Diagnostic::new(format!("Helm does not take `{name}` as a release's name"))
+                .at(self.release.span())
+                .help("use at most 53 lower-case letters and digits, with `-` or `.` between them")
+        })
+    }
+
     fn bad_words(self) -> Vec<Diagnostic> {
-        let mut problems = Vec::from_iter(self.bad_name());
+        let mut problems = Vec::from_iter(self.bad_name().or_else(|| self.name_that_helm_refuses()));
         let choices = [
             ("cascade", &self.flags.cascade, ["background", "foreground", "orphan"]),
             ("serverSide", &self.flags.server_side, ["true", "false", "auto"]),

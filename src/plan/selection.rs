@@ -121,6 +121,8 @@ pub fn check_left_out(
                         log::warn(&about("which is about to be destroyed").help("select both, or neither"));
                     }
                 }
+                // Tasks do not run then, so neither they nor what they need is missed.
+                Purpose::Read if item.task().is_some() || items[target].task().is_some() => {}
                 _ if !selected[index] => {
                     if purpose == Purpose::Deploy
                         && selected[target]

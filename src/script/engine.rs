@@ -12,7 +12,7 @@ pub const MAX_OPERATIONS: u64 = 10_000_000;
 pub const MAX_CALL_LEVELS: usize = 100;
 const MAX_EXPRESSION_DEPTH: usize = 128;
 
-/// Rhai reserves these for a future that it has no use for yet, but they make natural keys and names.
+/// Rhai reserves these, though its grammar has no use for them, and they make natural keys and names.
 const FREED_WORDS: &[&str] = &[
     "sync",
     "async",
@@ -36,6 +36,8 @@ const FREED_WORDS: &[&str] = &[
     "goto",
     "yield",
     "is",
+    "var",
+    "debug",
 ];
 
 pub fn build(host: &Arc<Host>) -> Engine {

@@ -13,6 +13,7 @@ mod release_view;
 pub mod repl;
 mod sources;
 mod stdlib;
+mod syntax;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};

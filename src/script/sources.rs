@@ -47,7 +47,7 @@ impl Sources {
             source.text.strip_prefix("#!").map_or_else(|| source.text.clone(), |rest| format!("//{rest}"));
         let mut ast = engine.compile("\n".repeat(lines_before) + text.as_str()).map_err(|error| {
             let place = self.span(error.position()).unwrap_or_else(|| source.span(0..0));
-            Diagnostic::new(format!("syntax error: {}", error.err_type())).at(&place)
+            super::syntax::explain(error.err_type(), &place)
         })?;
         ast.set_source(&*path.to_string_lossy());
         self.update(&path, |file| file.functions = Some(ast.shared_lib().clone()));
