@@ -158,6 +158,13 @@ impl Project {
         self.spawn(arguments).finish()
     }
 
+    /// Runs rrun with `text` as its script, `deploy.rhai`.
+    #[track_caller]
+    pub fn script(&self, text: &str, arguments: &str) -> Run {
+        self.write("deploy.rhai", text);
+        self.rrun(&format!("deploy.rhai {arguments}"))
+    }
+
     pub fn spawn(&self, arguments: &str) -> Running {
         self.spawn_tool(RRUN, arguments)
     }

@@ -147,6 +147,29 @@ impl Run {
         self.expect(!self.holds(&self.stderr, text), "stderr to lack", text)
     }
 
+    /// Each text comes after the one before it.
+    #[track_caller]
+    pub fn stderr_in_order(&self, texts: &[&str]) -> &Self {
+        let rest =
+            texts.iter().try_fold(&*self.stderr, |rest, text| Some(rest.split_once(&self.expand(text))?.1));
+        self.expect(rest.is_some(), "stderr to have, in this order", &texts.join("\n"))
+    }
+
+    /// Each item of the closing table, with its outcome.
+    pub fn outcomes(&self) -> Vec<(&str, &str)> {
+        let rows = self.stdout.lines().skip_while(|line| !line.contains("  OUTCOME  ")).skip(1);
+        let rows = rows.take_while(|row| !row.is_empty()).map(str::split_whitespace);
+        rows.filter_map(|mut cells| Some((cells.next()?, cells.next()?))).collect()
+    }
+
+    /// `text` is the closing table in short: `web/db changed, web/api failed`.
+    #[track_caller]
+    pub fn outcomes_are(&self, text: &str) -> &Self {
+        let rows: Vec<_> =
+            self.outcomes().iter().map(|(item, outcome)| format!("{item} {outcome}")).collect();
+        self.expect(rows.join(", ") == self.expand(text), "the outcomes", text)
+    }
+
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {
         let parsed = serde_json::from_str(&self.stdout);

@@ -1,0 +1,6 @@
+apiVersion: $NS.example.com/v1
+kind: Seal
+metadata:
+  name: root
+spec:
+  holder: platform

@@ -1,0 +1,4 @@
+releases:
+  - name: queue
+    namespace: $NS-base
+    chart: ../charts/note

@@ -1,0 +1,4 @@
+releases:
+  - name: catalog
+    namespace: $NS-data
+    chart: ../charts/note

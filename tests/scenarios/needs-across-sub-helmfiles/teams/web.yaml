@@ -1,0 +1,5 @@
+releases:
+  - name: storefront
+    namespace: $NS-web
+    chart: ../charts/note
+    needs: [$NS-data/catalog]

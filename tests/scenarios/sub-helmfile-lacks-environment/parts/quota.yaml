@@ -1,0 +1,4 @@
+releases:
+  - name: quota
+    namespace: $NS
+    chart: ../charts/note
