@@ -79,10 +79,10 @@ impl Phase {
             Self::EnvironmentPolicy | Self::Transform => {
                 (format!("in `{}`", self.name()), "this runs while the project loads")
             }
-            Self::LateValues => {
+            Self::LateValues if access != Access::Declare => {
                 ("in late values".into(), "these run for read-only commands such as `template` too")
             }
-            Self::Hook(event) if !event.deploys() => (
+            Self::Hook(event) if !event.deploys() && access != Access::Declare => (
                 format!("in a {} hook", event.name()),
                 "this hook runs for read-only commands such as `lint` too",
             ),

@@ -140,7 +140,11 @@ pub fn spelt_needs(plan: &Plan, index: usize) -> Vec<String> {
             return need.text.clone();
         };
         let context = need.context.as_deref().or(release.spec.text("kubeContext")).unwrap_or_default().into();
-        let namespace = need.namespace.as_ref().unwrap_or(&release.id.namespace).clone();
+        // A bare name may have found its release in another namespace.
+        let targets = plan.needs_of(index).iter().filter_map(|target| plan.items[*target].release());
+        let found = targets.filter(|target| target.id.name == need.name).map(|target| &target.id.namespace);
+        let found = found.min_by_key(|namespace| **namespace != release.id.namespace);
+        let namespace = need.namespace.as_ref().or(found).unwrap_or(&release.id.namespace).clone();
         ReleaseId { context, namespace, name: need.name.clone() }.to_string()
     };
     plan.items[index].needs().iter().map(spell).collect()
