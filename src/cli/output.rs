@@ -21,6 +21,11 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
+/// A line or more of JSON, with the escapes that Go adds.
+pub fn go_json(json: &str) -> String {
+    json.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026") + "\n"
+}
+
 /// Pads each column to its widest cell.
 pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]], gap: &str) -> String {
     let header = header.map(str::to_owned);

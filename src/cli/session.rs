@@ -81,13 +81,21 @@ impl<'a> Session<'a> {
         self.plan_with(request, |loader| self.load(loader))
     }
 
+    /// For commands about the files themselves, which no fault among the releases should stop.
+    pub fn plan_no_releases(&self, request: Request) -> Result<Arc<Run>> {
+        self.plan_with(request, |loader| {
+            let (project, script) = self.load(loader)?;
+            Ok((Project { releases: Vec::new(), tasks: Vec::new(), ..project }, script))
+        })
+    }
+
     pub fn plan_with(
         &self,
         request: Request,
         load: impl FnOnce(Loader) -> Result<(Project, Scripted)>,
     ) -> Result<Arc<Run>> {
         let mut inputs = Inputs::default();
-        inputs.is_traced = request.is_traced;
+        (inputs.is_traced, inputs.added_values) = (request.is_traced, request.helm.values.clone());
         let (global, inputs) = (self.global, Arc::new(inputs));
         let (project, script) = load(Loader::new(inputs.clone(), global.loading()?))?;
         let plan = Plan::new(&project, request.purpose, &request.selection)?;

@@ -44,6 +44,21 @@ impl<'spec> CommandHook<'spec> {
         }
     }
 
+    /// Those who render others' projects use the variable to keep hooks from running.
+    pub fn refuse_if_disabled(owner: &Node) -> Result<()> {
+        owner.items_of("hooks").first().map_or(Ok(()), |hook| Self::check_allowed().at(&hook.span))
+    }
+
+    fn check_allowed() -> Result<()> {
+        const VARIABLE: &str = "HELMFILE_DISABLE_HOOKS";
+        match std::env::var(VARIABLE).as_deref() {
+            Ok("1" | "t" | "T" | "true" | "True" | "TRUE") => {
+                Err(Diagnostic::new(format!("hooks are disabled by {VARIABLE}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Finds what is wrong with the hook, without running it.
     pub fn check(&self, call: &Call) -> Result<()> {
         let effects = Effects::postponing(&call.run.services.inputs);
@@ -74,6 +89,7 @@ impl<'spec> CommandHook<'spec> {
     }
 
     fn action(&self, call: &Call, effects: &Effects) -> Result<Action> {
+        Self::check_allowed()?;
         let data = data(call);
         let context = Context { data: &data, dir: &call.file.dir, host: effects };
         let render = |node: &Node| {

@@ -22,7 +22,7 @@ impl Run {
     ) -> Result<()> {
         let is_release = |index: &usize| self.plan.items[*index].release().is_some();
         let mut order: VecDeque<_> =
-            self.plan.in_stable_order(&self.project).into_iter().filter(is_release).collect();
+            self.plan.in_helmfile_order(&self.project).into_iter().filter(is_release).collect();
         let mut early = BTreeMap::new();
         let work = move |run: &Arc<Self>, index, release: &Arc<Release>| {
             release.installed.then(|| work(run, index, release)).transpose()

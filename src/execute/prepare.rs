@@ -39,6 +39,7 @@ impl Run {
         let mut prepared = 0;
         let result = self.project.files.iter().try_for_each(|file| {
             CommandHook::check_events(&file.spec, &[Event::Prepare, Event::Cleanup]);
+            CommandHook::refuse_if_disabled(&file.spec)?;
             prepared += 1;
             self.fire_for_file(file, Event::Prepare, None)
         });
@@ -80,13 +81,15 @@ impl Run {
     /// Fires `prepare` for every selected release.
     pub(super) fn fire_prepare(self: &Arc<Self>) -> Failures {
         self.plan.releases().for_each(|(_, release)| CommandHook::check_events(&release.spec, &Event::ALL));
-        let has_hooks =
-            |release| self.has_hooks(release, Event::Prepare) || self.has_hooks(release, Event::Cleanup);
+        let has_hooks = |release| Event::ALL.into_iter().any(|event| self.has_hooks(release, event));
         if !self.plan.releases().any(|(_, release)| has_hooks(release)) {
             return Failures::new();
         }
-        let prepare = |run: &Arc<Self>, index, _: &_| {
-            lock(&run.uncleaned).insert(index);
+        let prepare = |run: &Arc<Self>, index, release: &Arc<Release>| {
+            CommandHook::refuse_if_disabled(&release.spec)?;
+            if release.installed || run.deploys() {
+                lock(&run.uncleaned).insert(index);
+            }
             run.fire(index, Event::Prepare, None)
         };
         self.for_each_release(self.settings.keep_going, prepare, |_, ()| {})

@@ -21,6 +21,15 @@ impl Settings<'_> {
         if tracked && own.flag("trackLogs").unwrap_or(self.flags.track_logs) {
             warn("`trackLogs` has no effect: rrun waits without showing logs", own.span_of("trackLogs"));
         }
+        if tracked && own.flag("trackFailedLogs") == Some(true) {
+            warn(
+                "`trackFailedLogs` has no effect: rrun waits without showing logs",
+                own.span_of("trackFailedLogs"),
+            );
+        }
+        if tracked && self.release.number("helmStuckGrace").is_some_and(|seconds| seconds > 0) {
+            warn("`helmStuckGrace` has no effect: helm runs until its timeout", self.place("helmStuckGrace"));
+        }
         if tracked && own.flag("trackFailOnError") == Some(false) {
             let message =
                 "`trackFailOnError: false` has no effect: a release that does not become ready fails";

@@ -15,6 +15,7 @@ pub fn releases(dir: &Path, text: &str) -> Vec<Release> {
     let file = Arc::new(StateFile {
         path,
         dir: dir.into(),
+        read_from: None,
         spec: schema::STATE.check(&documents[0]).unwrap(),
         environment: Environment::new("default"),
         values: Value::empty_map(),

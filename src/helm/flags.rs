@@ -9,7 +9,7 @@ pub struct Flags {
     pub sync_args: Option<String>,
     pub template_args: Option<String>,
     pub set: Vec<String>,
-    /// Absolute paths.
+    /// As typed. Helm gets their text, among each release's layers.
     pub values: Vec<PathBuf>,
     pub wait: bool,
     pub wait_for_jobs: bool,

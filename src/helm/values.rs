@@ -34,12 +34,6 @@ impl Values {
         for layer in &self.layers {
             args.attach("--values=", layer.clone());
         }
-        for path in &flags.values {
-            // The flag takes a line of CSV.
-            let path = path.to_string_lossy();
-            let quoted = path.contains([',', '"']).then(|| format!("\"{}\"", path.replace('"', "\"\"")));
-            args.value("values", quoted.as_deref().unwrap_or(&path));
-        }
         for (index, set) in self.sets.iter().enumerate() {
             // Helm ranks `--set-file` above `--set`, which must not let a secret beat what overrides it.
             let overridden = self.sets[index + 1..].iter().any(|later| later.name == set.name)

@@ -22,7 +22,11 @@ pub struct Inputs {
     pub secrets: Secrets,
     /// Keep where each value came from.
     pub is_traced: bool,
+    /// The command line's `--values`, as typed.
+    pub added_values: Vec<PathBuf>,
     files: Mutex<HashMap<PathBuf, CachedFile>>,
+    /// What was last made of each part of a base, by its file and its place there.
+    bases: Mutex<HashMap<(PathBuf, usize), (Span, Node)>>,
 }
 
 struct CachedFile {
@@ -65,6 +69,18 @@ impl Inputs {
         Ok(values)
     }
 
+    /// Calls `parse` unless it has had this text of this base before: many files may name one base.
+    pub fn parse_base(&self, text: &Span, parse: impl FnOnce(&Span) -> Result<Node>) -> Result<Node> {
+        let key = (text.source.path.clone(), text.range().start);
+        if let Some((_, state)) = lock(&self.bases).get(&key).filter(|(known, _)| known.text() == text.text())
+        {
+            return Ok(state.clone());
+        }
+        let state = parse(text)?;
+        lock(&self.bases).insert(key, (text.clone(), state.clone()));
+        Ok(state)
+    }
+
     /// The files that a name or pattern stands for. None, where `missing` lets that pass.
     pub fn find(&self, name: &str, place: &Span, dir: &Path, missing: &Missing) -> Result<Vec<PathBuf>> {
         let found = if fetch::is_remote(name) {
@@ -74,7 +90,7 @@ impl Inputs {
             };
             local.and_then(|local| local.map_or(Ok(vec![]), |path| paths::glob(dir, &path.to_string_lossy())))
         } else {
-            paths::glob(dir, name)
+            paths::glob(dir, &go_pattern(name))
         };
         let found = found.at(place)?;
         if found.is_empty() {
@@ -84,16 +100,30 @@ impl Inputs {
     }
 }
 
+/// Go's patterns have no `**`, negate with `^`, and escape with a backslash.
+fn go_pattern(pattern: &str) -> String {
+    let (mut translated, mut characters) = (String::new(), pattern.chars());
+    while let Some(character) = characters.next() {
+        match character {
+            '*' if translated.ends_with('*') => {}
+            '^' if translated.ends_with('[') => translated.push('!'),
+            '\\' => translated += &glob::Pattern::escape(&String::from_iter(characters.next())),
+            other => translated.push(other),
+        }
+    }
+    translated
+}
+
 pub fn is_template(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "gotmpl")
 }
 
 pub fn parse_map(source: &Arc<Source>, dialect: Dialect) -> Result<Value> {
-    match yaml::parse_documents(&source.whole(), dialect)
-        .map_err(|error| hint_at_templates(error, source))?
-        .first()
-    {
-        Some(node) if node.is_map() => Ok(node.to_value()),
+    match yaml::parse_first(&source.whole(), dialect).map_err(|error| hint_at_templates(error, source))? {
+        // At the top, and only there, Helmfile reads a key such as `80` as text.
+        Some(node) if node.is_map() => Ok(Value::map(
+            node.entries().iter().map(|entry| (entry.key.text.clone(), entry.value.to_value())),
+        )),
         Some(node) if !node.is_null() => {
             Err(Diagnostic::new(format!("values must be a map, but this is {}", node.kind())).at(&node.span))
         }
@@ -133,6 +163,15 @@ impl<'spec> Missing<'spec> {
             "Warn" => log::warn(&Diagnostic::new(skipping).at(place)),
             "Info" => log::info(skipping),
             "Debug" => log::debug(|| skipping),
+            // Helmfile looks at the word only now, so a project may hold a wrong one and still run.
+            handler if handler != "Error" => {
+                const HANDLERS: [&str; 4] = ["Error", "Warn", "Info", "Debug"];
+                let message = format!("`missingFileHandler` must be one of {}", HANDLERS.join(", "));
+                return Err(Diagnostic::new(format!("{message}, but is `{handler}`"))
+                    .at(place)
+                    .note(format!("the {} `{name}` does not exist", self.what))
+                    .suggest(handler, HANDLERS));
+            }
             _ => {
                 let path = paths::join(dir, &name);
                 let siblings = paths::glob(paths::parent(&path), "*").unwrap_or_default();
@@ -153,13 +192,16 @@ pub struct Effects<'inputs> {
     postponing: bool,
     postponed: AtomicBool,
     batch: Option<&'inputs Batch<'inputs>>,
+    /// `.Values` as the last template that changed them left them.
+    changed_values: Mutex<Option<Value>>,
     /// Each command's results so far, and how many of them the present reading has used.
     results: Mutex<HashMap<Exec, (Vec<Result<String>>, usize)>>,
 }
 
 impl<'inputs> Effects<'inputs> {
     pub fn new(inputs: &'inputs Inputs) -> Self {
-        Self { inputs, postponing: false, postponed: false.into(), batch: None, results: Mutex::default() }
+        let (postponed, changed_values, results) = Default::default();
+        Self { inputs, postponing: false, postponed, batch: None, changed_values, results }
     }
 
     /// Refuses whatever could depend on what the run has yet to deploy.
@@ -180,6 +222,10 @@ impl<'inputs> Effects<'inputs> {
         self.postponed.load(Ordering::Relaxed)
     }
 
+    pub fn take_changed_values(&self) -> Option<Value> {
+        lock(&self.changed_values).take()
+    }
+
     /// The same files are about to be read again: answer their commands from the earlier reading.
     pub fn rewind(&self) {
         lock(&self.results).values_mut().for_each(|(_, used)| *used = 0);
@@ -192,6 +238,10 @@ impl<'inputs> Effects<'inputs> {
 }
 
 impl Host for Effects<'_> {
+    fn note_changed_values(&self, values: Value) {
+        *lock(&self.changed_values) = Some(values);
+    }
+
     fn exec(&self, call: &Exec) -> Result<String> {
         if self.postponing {
             return self.postpone();

@@ -7,6 +7,7 @@ mod inputs;
 mod overlay;
 mod parts;
 mod release;
+mod release_templates;
 mod script_file;
 pub mod template_data;
 mod trace;
@@ -21,7 +22,7 @@ pub use inputs::{Effects, Inputs};
 pub use release::resolve as resolve_release;
 pub use script_file::ScriptFile;
 pub use trace::traced_file;
-pub use tree::Loader;
+pub use tree::{Loader, files_in};
 pub use values::ReleaseValues;
 
 use crate::model::Selector;
@@ -39,6 +40,8 @@ pub struct Options {
     pub state_values_dir: PathBuf,
     pub state_values: Value,
     pub sequential: bool,
+    /// An environment that no file declares only means that no release matches.
+    pub may_match_nothing: bool,
     /// A script's libraries must be pinned already.
     pub locked: bool,
     pub missing_environment: Option<MissingEnvironment>,

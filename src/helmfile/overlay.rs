@@ -44,7 +44,7 @@ fn overlay_key(old: &Node, entry: &Entry, shape: &Shape, lists: Lists) -> Node {
 }
 
 /// Helmfile cannot tell these from an absent key when it merges.
-fn is_zero(node: &Node) -> bool {
+pub fn is_zero(node: &Node) -> bool {
     match &node.data {
         Data::Scalar { value, text } => {
             matches!(value, Value::Bool(false) | Value::Int(0)) || text.is_empty()

@@ -98,7 +98,7 @@ impl PartReader<'_> {
     }
 
     fn read_part(&self, text: &Span, known: &Environment, role: Role) -> Result<Node> {
-        let own = self.parse(text, known)?;
+        let own = self.parse(text, known, role)?;
         let mut merged = Node::map(vec![], &own.span);
         for entry in own.items_of("bases") {
             if role == Role::Base {
@@ -121,7 +121,11 @@ impl PartReader<'_> {
         Ok(state.map_or_else(|| Node::map(vec![], &entry.span), |state| state.spec))
     }
 
-    fn parse(&self, text: &Span, known: &Environment) -> Result<Node> {
+    fn parse(&self, text: &Span, known: &Environment, role: Role) -> Result<Node> {
+        let parse_state = |text: &Span| match role {
+            Role::Base => self.effects.inputs().parse_base(text, parse_state),
+            _ => parse_state(text),
+        };
         if is_template(&text.source.path)
             || std::env::var("HELMFILE_RENDER_YAML").is_ok_and(|value| value == "true")
         {

@@ -1,12 +1,11 @@
-//! From a release as written to the release meant: `inherit`, the file's defaults, and templates in its fields.
+//! From a release as written to the release meant: the file's defaults, and templates in its fields.
 
 use std::sync::Arc;
 
 use super::inputs::{Effects, parse_map};
-use super::overlay::{Lists, overlay};
+use super::release_templates::ReleaseTemplates;
 use super::template_data;
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::model::schema::RELEASE;
 use crate::model::shape::Shape;
 use crate::model::{Release, StateFile};
 use crate::template::Context;
@@ -26,8 +25,12 @@ const FLAG_TEMPLATES: [(&str, &str); 4] = [
 ];
 
 pub fn resolve(written: &Node, file: &Arc<StateFile>, effects: &Effects) -> Result<Release> {
-    let spec =
-        with_file_defaults(inherit(&with_default_inherit(written, file), file, &mut Vec::new())?, file);
+    render(&ReleaseTemplates::of(file).apply(written)?, file, effects)
+}
+
+/// Takes a release that has inherited from its templates.
+pub(super) fn render(written: &Node, file: &Arc<StateFile>, effects: &Effects) -> Result<Release> {
+    let spec = with_file_defaults(written.clone(), file);
     let mut previous = spec.clone();
     for _ in 0..MAX_ROUNDS {
         let data = template_data::release_fields(&previous, file);
@@ -49,49 +52,6 @@ pub fn resolve(written: &Node, file: &Arc<StateFile>, effects: &Effects) -> Resu
         .at(&written.span))
 }
 
-fn with_default_inherit(written: &Node, file: &StateFile) -> Node {
-    let own = written.items_of("inherit");
-    let is_new = |name: &&Node| own.iter().all(|entry| entry.text("template") != name.as_text());
-    let by_default = file.spec.items_of("defaultInherit").iter().filter(is_new);
-    let mut entries: Vec<_> =
-        by_default.map(|name| Node::map(vec![Entry::new("template", name.clone())], &name.span)).collect();
-    let mut spec = written.clone();
-    if !entries.is_empty() {
-        entries.extend(own.iter().cloned());
-        spec.insert("inherit", Node::list(entries, &written.span));
-    }
-    spec
-}
-
-/// `chain` holds the templates being inherited just now.
-fn inherit(spec: &Node, file: &StateFile, chain: &mut Vec<String>) -> Result<Node> {
-    const MAX_CHAIN: usize = 16;
-    if spec.get("inherit").is_none() {
-        return Ok(spec.clone());
-    }
-    let templates = file.spec.entries_of("templates");
-    let mut merged = Node::map(vec![], &spec.span);
-    for entry in spec.items_of("inherit") {
-        let Some(name) = entry.text("template").map(str::trim) else { continue };
-        let refuse = |message: String| Diagnostic::new(message).at(entry.span_of("template"));
-        let Some(template) = templates.iter().find(|template| &*template.key == name) else {
-            let known = templates.iter().map(|template| &*template.key);
-            return Err(refuse(format!("there is no template `{name}`")).suggest(name, known));
-        };
-        if chain.iter().any(|open| open == name) || chain.len() == MAX_CHAIN {
-            return Err(refuse(format!("templates inherit without end: {} -> {name}", chain.join(" -> "))));
-        }
-        chain.push(name.into());
-        let mut inherited = inherit(&template.value, file, chain)?;
-        chain.pop();
-        entry.texts("except").iter().for_each(|key| drop(inherited.remove(key)));
-        overlay(&mut merged, &inherited, &RELEASE, Lists::Append);
-    }
-    overlay(&mut merged, spec, &RELEASE, Lists::Append);
-    merged.remove("inherit");
-    Ok(merged)
-}
-
 fn with_file_defaults(mut spec: Node, file: &StateFile) -> Node {
     let defaults = file.spec.get("helmDefaults");
     let fallbacks = [
@@ -106,6 +66,12 @@ fn with_file_defaults(mut spec: Node, file: &StateFile) -> Node {
             && spec.items_of(key).is_empty()
         {
             spec.insert(key, fallback.clone());
+        }
+    }
+    // To Helmfile these are absent when false, so `helmDefaults` decides.
+    for key in ["insecureSkipTLSVerify", "plainHttp"] {
+        if spec.flag(key) == Some(false) {
+            spec.remove(key);
         }
     }
     for common in file.spec.entries_of("commonLabels") {

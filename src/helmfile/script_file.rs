@@ -67,6 +67,6 @@ impl ScriptFile {
             Node::list(self.repositories.iter().chain(of_base).cloned().collect(), &place),
         );
         let state = State { spec, environment: environment.under(&loader.command_line_values()?) };
-        loader.new_file(&self.path, dir, state, loader.options.selectors.clone())
+        loader.new_file(&self.path, dir, state, loader.options.selectors.clone()).map(Arc::new)
     }
 }

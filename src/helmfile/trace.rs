@@ -87,7 +87,7 @@ impl ReleaseValues<'_> {
     }
 
     fn rendered(&self, source: Arc<Source>) -> Result<Node> {
-        traced_file(&self.effects.inputs().render_values(source, &self.data, self.effects)?)
+        traced_file(&self.render(source)?)
     }
 }
 
@@ -98,7 +98,7 @@ pub fn traced_file(source: &Arc<Source>) -> Result<Node> {
 }
 
 fn first_document(source: &Arc<Source>, dialect: Dialect) -> Node {
-    let first = yaml::parse_documents(&source.whole(), dialect).unwrap_or_default().into_iter().next();
+    let first = yaml::parse_first(&source.whole(), dialect).unwrap_or_default();
     first.filter(Node::is_map).unwrap_or_else(|| Node::map(vec![], &source.span(0..0)))
 }
 

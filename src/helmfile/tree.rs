@@ -9,6 +9,7 @@ use super::inheritance::{Candidate, Policy, Verdict, declares};
 use super::inputs::{Effects, Inputs, Missing};
 use super::overlay::inherit_keys;
 use super::parts::{Given, PartReader, State};
+use super::release_templates::ReleaseTemplates;
 use super::{DEFAULT_ENVIRONMENT, Options, release};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::model::{Environment, LeftOut, Order, Origins, Project, Selector, StateFile};
@@ -31,6 +32,7 @@ pub struct Loader {
 /// What the files at one path get from whoever names them.
 struct Caller<'a> {
     parent: Option<&'a Path>,
+    working_dir: &'a Path,
     place: Option<&'a Span>,
     own: Given,
     given_values: bool,
@@ -64,6 +66,7 @@ impl Loader {
         let own = Given { below, above: self.command_line_values()? };
         let caller = Caller {
             parent: None,
+            working_dir: dir,
             place: None,
             given_values: outer.is_some() || self.has_command_line_values(),
             inherited: own.clone(),
@@ -95,10 +98,14 @@ impl Loader {
                 .note(format!("the known environments are: {known}"))
                 .suggest(name, &self.environments);
             // Loading may have stopped before it came to the file that declares it.
-            return Err(match loaded {
-                Ok(()) => unknown,
-                Err(error) => unknown.and(error),
-            });
+            return match loaded {
+                Ok(()) if self.options.may_match_nothing && self.project.releases.is_empty() => {
+                    log::warn(&unknown);
+                    Ok(Project::default())
+                }
+                Ok(()) => Err(unknown),
+                Err(error) => Err(unknown.and(error)),
+            };
         }
         loaded?;
         Diagnostic::all(self.refusals.drain(..))?;
@@ -133,15 +140,17 @@ impl Loader {
         if !path.is_dir() {
             return Ok(vec![self.inputs.read(path)?]);
         }
-        let mut files = [paths::glob(path, "*.y*ml")?, paths::glob(path, "*.y*ml.gotmpl")?].concat();
-        files.sort();
-        files.iter().map(|file| self.inputs.read(file)).collect()
+        files_in(path)?.iter().map(|file| self.inputs.read(file)).collect()
     }
 
     fn load_all(&mut self, sources: &[Arc<Source>], caller: &Caller) -> Result<(Order, Vec<Arc<StateFile>>)> {
         let (mut orders, mut files) = (Vec::new(), Vec::new());
         for source in sources {
             if let Some(file) = self.read_file(source, caller)? {
+                let file = Arc::new(StateFile {
+                    read_from: (sources.len() > 1).then(|| caller.working_dir.into()),
+                    ..file
+                });
                 orders.push(self.add_file(&file, caller.policy)?);
                 files.push(file);
             }
@@ -149,7 +158,7 @@ impl Loader {
         Ok((if self.options.sequential { Order::Sequence(orders) } else { Order::Parallel(orders) }, files))
     }
 
-    fn read_file(&mut self, source: &Arc<Source>, caller: &Caller) -> Result<Option<Arc<StateFile>>> {
+    fn read_file(&mut self, source: &Arc<Source>, caller: &Caller) -> Result<Option<StateFile>> {
         let (path, dir) = (&source.path, paths::parent(&source.path));
         if self.open.contains(path) {
             let chain =
@@ -208,17 +217,32 @@ impl Loader {
         dir: &Path,
         State { mut spec, environment }: State,
         selectors: Vec<Selector>,
-    ) -> Result<Arc<StateFile>> {
+    ) -> Result<StateFile> {
         for forced in &self.options.forced {
             let clashes = spec.text(forced.key).is_some_and(|own| own != forced.value);
             if clashes && !forced.key.ends_with("Binary") {
                 let message = format!("{} contradicts the file's top-level `{}`", forced.flag, forced.key);
                 return Err(Diagnostic::new(message).at(spec.span_of(forced.key)).help("keep one of them"));
             }
-            spec.insert(forced.key, Node::new(forced.value.as_str(), &Span::named(forced.flag)));
+            let value = Node::new(forced.value.as_str(), &Span::named(forced.flag));
+            if forced.key == "kubeContext" {
+                // From there it reaches `.Release.KubeContext` in the releases' own fields.
+                let mut defaults = spec.get("helmDefaults").unwrap_or(&value).clone();
+                defaults.insert(forced.key, value.clone());
+                spec.insert("helmDefaults", defaults);
+            }
+            spec.insert(forced.key, value);
         }
         let values = environment.merged_values();
-        Ok(Arc::new(StateFile { path: path.into(), dir: dir.into(), spec, environment, values, selectors }))
+        Ok(StateFile {
+            path: path.into(),
+            dir: dir.into(),
+            read_from: None,
+            spec,
+            environment,
+            values,
+            selectors,
+        })
     }
 
     /// Adds a file's nested files, and then its own releases.
@@ -229,9 +253,13 @@ impl Loader {
             entries.map(|entry| self.load_entry(entry, file, policy).at(&entry.span)).collect();
         self.open.pop();
         let mut sequence = nested?;
-        let effects = Effects::new(&self.inputs);
-        for spec in file.spec.items_of("releases") {
-            self.project.releases.push(Arc::new(release::resolve(spec, file, &effects)?));
+        let (effects, mut templates) = (Effects::new(&self.inputs), ReleaseTemplates::of(file));
+        for written in file.spec.items_of("releases") {
+            self.project.releases.push(Arc::new(release::render(
+                &templates.apply(written)?,
+                file,
+                &effects,
+            )?));
         }
         self.project.files.push(file.clone());
         sequence.push(Order::File(file.clone()));
@@ -265,6 +293,7 @@ impl Loader {
         let below = if inherits_environment { parent.environment.clone() } else { Environment::new(name) };
         let caller = Caller {
             parent: Some(&parent.path),
+            working_dir: parent.working_dir(),
             place: Some(place),
             own: Given { below, above },
             given_values: inherits_environment || !entry.items_of("values").is_empty(),
@@ -299,6 +328,12 @@ impl Loader {
         let all_contradict = given.iter().all(|given| own.iter().all(|own| own.contradicts(given)));
         Ok((given.is_empty() || own.is_empty() || !all_contradict).then_some(own))
     }
+}
+
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = [paths::glob(folder, "*.y*ml")?, paths::glob(folder, "*.y*ml.gotmpl")?].concat();
+    files.sort();
+    Ok(files)
 }
 
 fn read_stdin(dir: &Path) -> Result<Arc<Source>> {

@@ -1,16 +1,17 @@
 //! A release's own values: files, inline maps, secrets and `set` entries, in Helm's order.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::assign::{assign, guess_type};
-use super::inputs::{Effects, Missing, parse_map};
+use super::inputs::{Effects, Missing, is_template, parse_map};
 use super::template_data;
 use crate::chart::Patches;
-use crate::diagnostic::{Diagnostic, Locate, Result, Source};
+use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::helm::{self, Set, SetValue};
 use crate::model::Release;
-use crate::template::{Data as TemplateData, Host};
+use crate::template::Host;
 use crate::value::{Merge, Value};
 use crate::yaml::{self, Data, Dialect, Node};
 use crate::{fetch, paths, secrets};
@@ -36,7 +37,8 @@ pub struct ReleaseValues<'a> {
     pub(super) effects: &'a Effects<'a>,
     /// Calls the script's function of this number.
     pub(super) late: &'a dyn Fn(usize) -> Result<Value>,
-    pub(super) data: TemplateData,
+    /// As in Helmfile, what a values file changes in `.Values` shows in the release's later ones.
+    values: RefCell<Value>,
 }
 
 impl<'a> ReleaseValues<'a> {
@@ -45,7 +47,7 @@ impl<'a> ReleaseValues<'a> {
         effects: &'a Effects<'a>,
         late: &'a dyn Fn(usize) -> Result<Value>,
     ) -> Self {
-        Self { release, effects, late, data: template_data::release_values(release) }
+        Self { release, effects, late, values: release.file.values.clone().into() }
     }
 
     pub fn for_helm(&self) -> Result<helm::Values> {
@@ -122,8 +124,20 @@ impl<'a> ReleaseValues<'a> {
 
     /// Renders a `.gotmpl` file as a values file of this release is rendered.
     pub fn render_file(&self, path: &Path) -> Result<String> {
-        let inputs = self.effects.inputs();
-        Ok(inputs.render_values(inputs.read(path)?, &self.data, self.effects)?.text.clone())
+        Ok(self.render(self.effects.inputs().read(path)?)?.text.clone())
+    }
+
+    pub(super) fn render(&self, source: Arc<Source>) -> Result<Arc<Source>> {
+        if !is_template(&source.path) {
+            return Ok(source);
+        }
+        let data = template_data::release_values(self.release, &self.values.borrow());
+        self.effects.take_changed_values();
+        let rendered = self.effects.inputs().render_values(source, &data, self.effects)?;
+        if let Some(changed) = self.effects.take_changed_values() {
+            self.values.replace(changed);
+        }
+        Ok(rendered)
     }
 
     /// The local files that the release names, whether or not they exist.
@@ -145,9 +159,18 @@ impl<'a> ReleaseValues<'a> {
 
     fn layers(&self) -> Result<Vec<Layer>> {
         let spec = &self.release.spec;
+        self.values.replace(self.release.file.values.clone());
         let plain = spec.items_of("values").iter().map(|entry| self.layer(entry, true));
         let secret = spec.items_of("secrets").iter().map(|entry| self.secret_layer(entry));
-        plain.chain(secret).filter_map(Result::transpose).collect()
+        let added = self.effects.inputs().added_values.iter().map(|name| self.added_layer(name).map(Some));
+        plain.chain(secret).chain(added).filter_map(Result::transpose).collect()
+    }
+
+    /// A file of `--values`. It is looked for where Helmfile looks, and then where the user stands.
+    fn added_layer(&self, name: &Path) -> Result<Layer> {
+        let beside = paths::join(self.release.file.working_dir(), name);
+        let path = if beside.exists() { beside } else { paths::absolute(name) };
+        self.effects.inputs().read(&path).map(Layer::Text).at(&Span::named("--values"))
     }
 
     fn layer(&self, entry: &Node, prefixed: bool) -> Result<Option<Layer>> {
@@ -175,7 +198,7 @@ impl<'a> ReleaseValues<'a> {
 
     fn file_layer(&self, source: Arc<Source>) -> Result<Layer> {
         let inputs = self.effects.inputs();
-        let source = inputs.render_values(source, &self.data, self.effects)?;
+        let source = self.render(source)?;
         if !secrets::has_references(&source.text) {
             return Ok(Layer::Text(source));
         }
@@ -190,7 +213,10 @@ impl<'a> ReleaseValues<'a> {
     pub(super) fn find(&self, entry: &Node, what: &'static str, prefixed: bool) -> Result<Option<PathBuf>> {
         let Release { spec, file, .. } = self.release;
         let prefix = spec.text("valuesPathPrefix").filter(|_| prefixed).unwrap_or_default();
-        let name = format!("{prefix}{}", entry.as_text().unwrap_or_default());
+        let mut name = format!("{prefix}{}", entry.as_text().unwrap_or_default());
+        if secrets::has_references(&name) {
+            name = self.expand(&name.into()).at(&entry.span)?.scalar_text().unwrap_or_default().to_string();
+        }
         let missing = Missing::new(what, &[spec, &file.spec]);
         let mut found = self.effects.inputs().find(&name, &entry.span, &file.dir, &missing)?;
         if found.len() > 1 {
@@ -223,7 +249,10 @@ impl<'a> ReleaseValues<'a> {
                 .ok_or_else(|| Diagnostic::new(format!("`{text}` gives {}, not text", value.kind())))?;
             Ok(plain.to_string())
         };
-        let value = match (entry.text("value"), entry.text("file"), entry.texts("values").as_slice()) {
+        let as_text =
+            |item: &Node| item.as_text().map_or_else(|| item.to_value().to_json().to_string(), Into::into);
+        let items: Vec<_> = entry.items_of("values").iter().map(as_text).collect();
+        let value = match (entry.text("value"), entry.text("file"), items.as_slice()) {
             (Some(text), ..) => SetValue::Text(resolve(text)?),
             (None, Some(name), _) if !as_string => {
                 let path = paths::join(&self.release.file.dir, name);

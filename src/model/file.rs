@@ -1,6 +1,6 @@
 //! What the releases of one file share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Origins, Selector};
 use crate::diagnostic::Span;
@@ -13,6 +13,8 @@ pub struct StateFile {
     pub path: PathBuf,
     /// Relative paths start here, and hooks run here.
     pub dir: PathBuf,
+    /// Set for one of several files in a folder: Helmfile then stays where it was, and calls it by its full path.
+    pub read_from: Option<PathBuf>,
     /// The file's keys with parts and bases merged, checked against [`super::schema::STATE`].
     /// The command line's `--namespace`, `--kube-context`, `--chart` and binaries are in it too.
     pub spec: Node,
@@ -24,6 +26,16 @@ pub struct StateFile {
 }
 
 impl StateFile {
+    /// What Helmfile calls the file.
+    pub fn name(&self) -> &Path {
+        self.path.file_name().filter(|_| self.read_from.is_none()).map_or(&self.path, Path::new)
+    }
+
+    /// Where the command line's relative paths start for this file's releases.
+    pub fn working_dir(&self) -> &Path {
+        self.read_from.as_ref().unwrap_or(&self.dir)
+    }
+
     pub fn repositories(&self) -> impl Iterator<Item = Repository<'_>> {
         self.spec.items_of("repositories").iter().map(|spec| Repository { spec, file: self })
     }

@@ -64,6 +64,7 @@ impl Need {
 #[derive(Clone)]
 pub struct Release {
     pub id: ReleaseId,
+    /// The chart to deploy. Under `--chart`, labels and templates still see the one in `spec`.
     pub chart: String,
     /// The release's own, the file's `commonLabels`, and `name`, `namespace` and `chart`.
     pub labels: BTreeMap<String, String>,
@@ -79,7 +80,7 @@ pub struct Release {
 impl Release {
     /// Settles a checked spec, whose templates are rendered, in its file.
     pub fn new(mut spec: Node, file: Arc<StateFile>) -> Result<Self> {
-        for key in ["namespace", "kubeContext", "chart"] {
+        for key in ["namespace", "kubeContext"] {
             if let Some(forced) = file.spec.get(key).filter(|_| file.spec.text(key).is_some()) {
                 spec.insert(key, forced.clone());
             }
@@ -89,7 +90,8 @@ impl Release {
         if name.is_empty() {
             return Err(Diagnostic::new("this release has no `name`").at(&spec.span));
         }
-        let Some(chart) = spec.text("chart").or(spec.text("directory")).map(str::to_owned) else {
+        let forced = file.spec.text("chart");
+        let Some(written) = spec.text("chart").or(spec.text("directory")).or(forced) else {
             return Err(
                 Diagnostic::new(format!("the release `{name}` has no `chart`")).at(spec.span_of("name"))
             );
@@ -103,7 +105,8 @@ impl Release {
             .collect();
         labels.insert("name".into(), id.name.clone());
         labels.insert("namespace".into(), id.namespace.clone());
-        labels.insert("chart".into(), chart.rsplit('/').next().unwrap_or_default().into());
+        labels.insert("chart".into(), written.rsplit('/').next().unwrap_or_default().into());
+        let chart = forced.unwrap_or(written).to_owned();
 
         let (needs, installed) = (Need::all_of(&spec), spec.flag("installed").unwrap_or(true));
         Ok(Self { id, chart, labels, needs, installed, spec, file, transforms: Vec::new() })
@@ -165,7 +168,8 @@ impl Release {
         let refuse = |message: String| Diagnostic::new(message).at(self.spec.span_of("condition"));
         let keys: Vec<_> = condition.split('.').collect();
         let parents = match keys.as_slice() {
-            [literal @ ("true" | "false")] => return Ok(*literal == "true"),
+            [word] if word.eq_ignore_ascii_case("true") => return Ok(true),
+            [word] if word.eq_ignore_ascii_case("false") => return Ok(false),
             [parents @ .., "enabled"] => parents,
             _ => return Err(refuse(format!("the condition `{condition}` must end in `.enabled`"))),
         };

@@ -6,7 +6,6 @@ use super::shape::Shape::{
 use super::shape::{Fields, Record};
 
 const TEXTS: Shape = List(&Text);
-const MISSING_FILE_HANDLER: Shape = OneOf(&["Error", "Warn", "Info", "Debug"]);
 const MISSING_FILE_CONFIG: Shape = Shape::Record(&Record {
     name: "`missingFileHandlerConfig`",
     fields: &[&[("ignoreMissingGitBranch", Flag)]],
@@ -33,9 +32,11 @@ pub const STATE: Record = Record {
         ("hooks", List(&Shape::Record(&HOOK))),
         ("templates", MapOf(&Shape::Record(&RELEASE))),
         ("defaultInherit", OneOrList(&Text)),
-        ("missingFileHandler", MISSING_FILE_HANDLER),
+        ("missingFileHandler", Text),
         ("missingFileHandlerConfig", MISSING_FILE_CONFIG),
         ("lockFilePath", Text),
+        // Only for Helmfile's `doctor`.
+        ("llm", Any),
         // `build` writes these two, and its output must load again.
         ("filepath", Text),
         ("renderedvalues", Any),
@@ -50,7 +51,7 @@ pub const ENVIRONMENT: Record = Record {
         ("secrets", TEXTS),
         ("kubeContext", Text),
         ("mergeStrategy", OneOf(&["override", "fallback"])),
-        ("missingFileHandler", MISSING_FILE_HANDLER),
+        ("missingFileHandler", Text),
         ("missingFileHandlerConfig", MISSING_FILE_CONFIG),
     ]],
 };
@@ -147,6 +148,7 @@ const SETTINGS: Fields = &[
     ("syncReleaseLabels", Flag),
     ("takeOwnership", Flag),
     ("trackMode", OneOf(&["helm", "helm-legacy", "kubedog"])),
+    ("helmStuckGrace", Integer),
 ];
 
 pub const HELM_DEFAULTS: Record = Record {
@@ -165,7 +167,7 @@ pub const HELM_DEFAULTS: Record = Record {
 
 const SET: Shape = List(&Shape::Record(&Record {
     name: "an entry of `set`",
-    fields: &[&[("name", Text), ("value", Text), ("file", Text), ("values", TEXTS)]],
+    fields: &[&[("name", Text), ("value", Text), ("file", Text), ("values", List(&Any))]],
 }));
 
 const INHERIT: Record = Record {
@@ -222,7 +224,7 @@ pub const RELEASE: Record = Record {
             ("waitTemplate", Text),
             ("installedTemplate", Text),
             ("conditionTemplate", Text),
-            ("missingFileHandler", MISSING_FILE_HANDLER),
+            ("missingFileHandler", Text),
             ("missingFileHandlerConfig", MISSING_FILE_CONFIG),
             ("updateStrategy", OneOf(&["reinstallIfForbidden"])),
             ("disableValidationOnInstall", Flag),
@@ -239,6 +241,7 @@ pub const RELEASE: Record = Record {
             ("forceNamespace", Text),
             ("trackTimeout", Integer),
             ("trackLogs", Flag),
+            ("trackFailedLogs", Flag),
             ("trackKinds", TEXTS),
             ("skipKinds", TEXTS),
             ("trackResources", List(&Shape::Record(&TRACKED_RESOURCE))),
@@ -249,3 +252,15 @@ pub const RELEASE: Record = Record {
         SETTINGS,
     ],
 };
+
+/// Whether Helmfile tells this key of a release, when it is absent, from false, 0 or empty text.
+pub fn is_optional(key: &str) -> bool {
+    match RELEASE.shape_of(key) {
+        Some(Flag) => !matches!(key, "insecureSkipTLSVerify" | "plainHttp" | "forceGoGetter"),
+        Some(Integer) => true,
+        Some(Text) => {
+            matches!(key, "missingFileHandler" | "postRenderer" | "cascade") || key.ends_with("Template")
+        }
+        _ => matches!(key, "kubedogQPS" | "serverSide"),
+    }
+}

@@ -117,6 +117,7 @@ impl Plan {
         let links = needs::resolve(&items, &selected);
         selection::add_needs(&items, &links, selection, purpose, &mut selected);
         selection::check_duplicates(&items, &selected, purpose)?;
+        let purpose = if selection.ignores_needs { Purpose::Describe } else { purpose };
         needs::check(project, &items, &links, &selected, purpose)?;
         let graph = order::build(project, &items, &links, &selected, purpose)?;
         selection::check_left_out(&items, &links, &selected, selection, purpose)?;
@@ -160,8 +161,20 @@ impl Plan {
 
     /// The selected items in the order in which output shows them: file by file, each after what it needs.
     pub fn in_stable_order(&self, project: &Project) -> Vec<usize> {
+        self.by_file_and_depth(project, &self.graph.depths())
+    }
+
+    /// The order in which Helmfile prints, where needs that are not selected count too.
+    pub fn in_helmfile_order(&self, project: &Project) -> Vec<usize> {
+        let mut depths = vec![0; self.items.len()];
+        for index in self.graph.sorted().into_iter().filter(|node| *node < self.items.len()) {
+            depths[index] = self.needs[index].iter().map(|need| depths[*need] + 1).max().unwrap_or(0);
+        }
+        self.by_file_and_depth(project, &depths)
+    }
+
+    fn by_file_and_depth(&self, project: &Project, depths: &[usize]) -> Vec<usize> {
         let file_ranks: BTreeMap<_, _> = project.files.iter().map(Arc::as_ptr).zip(0..).collect();
-        let depths = self.graph.depths();
         let mut selected = self.selected();
         selected
             .sort_by_key(|index| (file_ranks.get(&Arc::as_ptr(self.items[*index].file())), depths[*index]));

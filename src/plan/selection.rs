@@ -14,6 +14,8 @@ pub struct Selection {
     pub unselected_needs: Unselected,
     /// A need with `installed: false` is an error.
     pub needs_must_be_installed: bool,
+    /// The command works on each release alone, so faults in `needs` only warn.
+    pub ignores_needs: bool,
 }
 
 /// What to do about needs that the selectors leave out.

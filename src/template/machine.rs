@@ -36,7 +36,15 @@ pub fn render(cache: &Cache, text: &str, origin: Origin, context: &Context) -> R
     if let Origin::File(span) = &main.origin {
         output.traced = Some((&main, span.range().start));
     }
-    let done = Machine { run: &run, main: &main }.call(MAIN, Object::from(context.data), &mut output);
+    let root = Object::from(context.data);
+    let done = Machine { run: &run, main: &main }.call(MAIN, root.clone(), &mut output);
+    if let (Ok(()), Object::Struct(root)) = (&done, &root)
+        && let Some((_, values)) = root.fields.iter().find(|(name, _)| *name == "Values")
+        && values.was_changed()
+        && values.check_size().is_ok()
+    {
+        context.host.note_changed_values(values.to_value());
+    }
     match done {
         Ok(()) => Ok((output.buffer.into_bytes(), output.marks)),
         Err(error) => Err(run.with_trail(error.at(&main.origin.span(text, 0..0)))),

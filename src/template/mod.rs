@@ -48,6 +48,8 @@ pub trait Host: Sync {
     fn expand_references(&self, value: &Value, dir: &Path) -> Result<Value>;
     /// The template used the clock, randomness or DNS, so the next render may give other text.
     fn note_impure(&self) {}
+    /// The template changed `.Values` in place, with `set` or `merge`, and left them so.
+    fn note_changed_values(&self, _values: Value) {}
 }
 
 pub struct Context<'a> {

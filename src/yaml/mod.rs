@@ -2,11 +2,12 @@
 
 mod emit;
 mod events;
+mod leniency;
 mod node;
 mod parse;
 mod scalar;
 
 pub use emit::{Shape, Tree, to_string};
 pub use node::{Data, Entry, Node};
-pub use parse::{parse_documents, parse_value};
+pub use parse::{parse_documents, parse_first, parse_value};
 pub use scalar::{Dialect, old_style_bool};

@@ -8,9 +8,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 
 use super::events::{Event, Events, SyntaxError};
+use super::leniency::Disguised;
 use super::node::{Data, Entry, Node};
 use super::scalar::{Dialect, resolve};
 use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::log;
 use crate::value::{Key, Value};
 
 const MAX_DEPTH: usize = 200;
@@ -20,28 +22,39 @@ const BYTES_PER_NODE: usize = 64;
 
 /// Every document in a stretch of text. An empty document is a null.
 pub fn parse_documents(text: &Span, dialect: Dialect) -> Result<Vec<Node>> {
-    let mut parser = Parser {
-        events: Events::new(text.text()),
-        text,
-        dialect,
-        anchors: HashMap::new(),
-        size: 0,
-        aliased: 0,
-        deepest: 0,
-    };
-    let mut documents = Vec::new();
-    loop {
-        match parser.next()? {
-            (Event::StreamEnd, _) => return Ok(documents),
-            (Event::Boundary, _) => {}
-            (event, span) => documents.push(parser.node(event, span, 0)?),
-        }
-    }
+    parse_up_to(usize::MAX, text, dialect)
+}
+
+/// The first document of a text. As in Helmfile, what follows it is not even read.
+pub fn parse_first(text: &Span, dialect: Dialect) -> Result<Option<Node>> {
+    Ok(parse_up_to(1, text, dialect)?.pop())
 }
 
 /// The first document of a text, or null if there is none.
 pub fn parse_value(text: &Span, dialect: Dialect) -> Result<Value> {
-    Ok(parse_documents(text, dialect)?.first().map(Node::to_value).unwrap_or_default())
+    Ok(parse_first(text, dialect)?.as_ref().map(Node::to_value).unwrap_or_default())
+}
+
+fn parse_up_to(count: usize, text: &Span, dialect: Dialect) -> Result<Vec<Node>> {
+    let mut disguised = Disguised::new(text.text());
+    loop {
+        let mut parser = Parser {
+            events: Events::new(&disguised.text),
+            disguised: &disguised,
+            text,
+            dialect,
+            anchors: HashMap::new(),
+            size: 0,
+            aliased: 0,
+            deepest: 0,
+            stopped_by: None,
+        };
+        let (documents, stopped_by) = (parser.documents(count), parser.stopped_by.take());
+        drop(parser);
+        if !stopped_by.is_some_and(|error| disguised.mend(&error)) {
+            return documents;
+        }
+    }
 }
 
 struct Anchor {
@@ -52,6 +65,7 @@ struct Anchor {
 
 struct Parser<'text> {
     events: Events<'text>,
+    disguised: &'text Disguised<'text>,
     text: &'text Span,
     dialect: Dialect,
     anchors: HashMap<String, Anchor>,
@@ -60,9 +74,34 @@ struct Parser<'text> {
     aliased: usize,
     /// The greatest depth inside the node being read.
     deepest: usize,
+    stopped_by: Option<SyntaxError>,
 }
 
 impl Parser<'_> {
+    fn documents(&mut self, count: usize) -> Result<Vec<Node>> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(documents),
+                (Event::Boundary, _) if documents.len() == count => return self.end_of(documents),
+                (Event::Boundary, _) => {}
+                (event, span) => documents.push(self.node(event, span, 0)?),
+            }
+        }
+    }
+
+    /// Go's readers drop text that follows a document without a `---`, as when a line is indented too little.
+    fn end_of(&mut self, documents: Vec<Node>) -> Result<Vec<Node>> {
+        // Text that is in no file may be a secret, which a warning would show.
+        if let Err(error) = self.next()
+            && !self.text.source.path.as_os_str().is_empty()
+        {
+            log::warn(&error.note("as in Helmfile, the text from here on is ignored"));
+        }
+        self.stopped_by = None;
+        Ok(documents)
+    }
+
     fn span(&self, range: Range<usize>) -> Span {
         let offset = self.text.range().start;
         self.text.source.span(offset + range.start..offset + range.end)
@@ -71,7 +110,11 @@ impl Parser<'_> {
     fn next(&mut self) -> Result<(Event, Span)> {
         match self.events.next() {
             Ok((event, range)) => Ok((event, self.span(range))),
-            Err(error) => Err(self.syntax_error(error)),
+            Err(error) => {
+                let diagnostic = self.syntax_error(&error);
+                self.stopped_by = Some(error);
+                Err(diagnostic)
+            }
         }
     }
 
@@ -89,6 +132,7 @@ impl Parser<'_> {
         self.size += 1;
         let (data, anchor) = match event {
             Event::Scalar { text, plain, tag, anchor } => {
+                let text = self.disguised.restore(text, span.range().end - self.text.range().start);
                 self.size += text.len() / BYTES_PER_NODE;
                 (self.scalar(text, plain, tag.as_deref(), &span)?, anchor)
             }
@@ -137,7 +181,7 @@ impl Parser<'_> {
     }
 
     fn scalar(&self, text: Arc<str>, plain: bool, tag: Option<&str>, span: &Span) -> Result<Data> {
-        let Some(tag) = tag else {
+        let Some(tag) = tag.filter(|tag| *tag != "!") else {
             let value = if plain { resolve(&text, self.dialect) } else { Value::String(text.clone()) };
             return Ok(Data::Scalar { value, text });
         };
@@ -192,13 +236,13 @@ impl Parser<'_> {
         Ok(entries.into_values().collect())
     }
 
-    fn syntax_error(&self, error: SyntaxError) -> Diagnostic {
+    fn syntax_error(&self, error: &SyntaxError) -> Diagnostic {
         let text = self.text.text();
         let offset = text.floor_char_boundary(error.offset.min(text.trim_end().len()));
         let place = self.span(offset..offset);
         let mut diagnostic = Diagnostic::new(format!("invalid YAML: {}", error.problem)).at(&place);
-        if let Some((context, start)) = error.context {
-            let start = self.span(start..start);
+        if let Some((context, start)) = &error.context {
+            let start = self.span(*start..*start);
             if start.line() < place.line() {
                 diagnostic = diagnostic.related(&start, format!("{context} that starts here"));
             }
@@ -247,6 +291,17 @@ mod tests {
     #[test]
     fn a_repeated_key_is_refused_at_its_line_also_after_wide_characters() {
         assert_eq!(refusal("é: ééééé\nb: 2\né: 3\n"), "f.yaml:3: the key `é` appears twice");
+    }
+
+    #[test]
+    fn what_only_go_takes_is_read_as_go_reads_it() {
+        let text = "# one\n\t# two\na: \"it\\'s \\'\"\nb: [x:, y_]\nc: {k:}\n";
+        assert_eq!(parse(text).unwrap(), json!({"a": "it's '", "b": ["x:", "y_"], "c": {"k:": null}}));
+    }
+
+    #[test]
+    fn a_later_document_is_not_read() {
+        assert_eq!(parse("a: 1\n---\nb: [").unwrap(), json!({"a": 1}));
     }
 
     #[test]

@@ -41,6 +41,9 @@ pub fn resolve(text: &Arc<str>, dialect: Dialect) -> Value {
 }
 
 fn number(text: &str) -> Option<Value> {
+    if text.starts_with("._") {
+        return None;
+    }
     let digits = text.replace('_', "");
     let (sign, unsigned) = digits.split_at(usize::from(digits.starts_with(['+', '-'])));
     let (radix, body) = match unsigned.as_bytes() {

@@ -68,7 +68,7 @@ pub fn list_item(fields: Fields) -> String {
 fn document(file: &StateFile, releases: &str) -> String {
     const WRITTEN_APART: [&str; 6] =
         ["filepath", "helmBinary", "kustomizeBinary", "releases", "templates", "renderedvalues"];
-    let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+    let name = file.name().to_string_lossy();
     let programs = [
         ("filepath", &*name),
         ("helmBinary", file.helm_binary()),
@@ -104,6 +104,9 @@ pub fn built_release(run: &Arc<Run>, index: usize, release: &Release, embed_valu
         "labels",
         Value::map(release.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()))),
     );
+    for key in ["set", "setString", "env"].into_iter().filter(|key| release.spec.get(key).is_some()) {
+        set(&mut built, key, Value::list(release.spec.items_of(key).iter().map(built_set)));
+    }
     if let Some(version) = run.services.charts.locked_version(release)? {
         set(&mut built, "version", version.into());
     }
@@ -129,6 +132,16 @@ pub fn built_release(run: &Arc<Run>, index: usize, release: &Release, embed_valu
         set(&mut built, "values", Value::list(early.map(Node::to_value)));
     }
     Ok(built)
+}
+
+/// Helmfile leaves out what is empty, and keeps the text of each of `values`.
+fn built_set(entry: &Node) -> Value {
+    let item = |item: &Node| item.as_text().map_or_else(|| item.to_value(), Value::from);
+    let present = entry.entries().iter().filter_map(|Entry { key, value, .. }| match value.items() {
+        [] => Some((key.clone(), entry.text(key)?.into())),
+        items => Some((key.clone(), Value::list(items.iter().map(item)))),
+    });
+    Value::map(present)
 }
 
 /// An item's needs as Helmfile writes them: what a need leaves out is as in the release that has it.

@@ -1,5 +1,7 @@
 //! `fetch`, `deps` and `repos`.
 
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::build;
@@ -54,12 +56,23 @@ impl Fetch {
             let mut built = Vec::new();
             for (index, (release, chart)) in charts {
                 let mut fields = build::built_release(run, index, &release, false)?;
-                if !paths::join(&release.file.dir, &release.chart).exists() {
-                    let name = release.chart.rsplit("://").next().unwrap_or_default().replace("..", "_");
+                let local = paths::join(&release.file.dir, &release.chart);
+                // A local archive is left where it is, as in Helmfile.
+                if !local.is_file() {
+                    let name = match local.file_name().filter(|_| local.exists()) {
+                        Some(name) => name.to_string_lossy().into_owned(),
+                        None => release.chart.rsplit("://").next().unwrap_or_default().replace("..", "_"),
+                    };
                     let folder = template.render(run, &release, vec![("ChartName", text(&name))])?;
                     let copy = run.services.charts.export(&chart, &folder).at(release.span())?;
                     log::info(format!("wrote {}", paths::show(&copy)));
-                    build::set(&mut fields, "chart", (&*copy.to_string_lossy()).into());
+                    let written = match paths::relative(&copy, &release.file.dir) {
+                        relative if Path::new(template.output_dir).is_relative() => {
+                            Path::new(".").join(relative)
+                        }
+                        _ => copy,
+                    };
+                    build::set(&mut fields, "chart", (&*written.to_string_lossy()).into());
                 }
                 built.push((index, build::list_item(fields)));
             }
@@ -89,13 +102,13 @@ impl Deps {
         let request =
             Request { pace: self.pace, helm: self.args.flags(), ..Request::new("deps", Purpose::Describe) };
         with_run(&global, request, |run| {
+            let mut by_file: HashMap<_, Vec<&Release>> = HashMap::new();
+            for (_, release) in run.plan.releases() {
+                by_file.entry(Arc::as_ptr(&release.file)).or_default().push(release);
+            }
             for file in &run.project.files {
-                let own = run
-                    .plan
-                    .releases()
-                    .map(|(_, release)| &**release)
-                    .filter(|release| Arc::ptr_eq(&release.file, file));
-                run.services.charts.update_dependencies(file, &own.collect::<Vec<_>>())?;
+                let own = by_file.remove(&Arc::as_ptr(file)).unwrap_or_default();
+                run.services.charts.update_dependencies(file, &own)?;
             }
             Ok(Exit::Success)
         })
@@ -111,8 +124,10 @@ pub struct Repos {
 impl Repos {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let session = Session::start(global)?;
-        let run =
-            session.plan(Request { helm: self.args.flags(), ..Request::new("repos", Purpose::Describe) })?;
+        let run = session.plan_no_releases(Request {
+            helm: self.args.flags(),
+            ..Request::new("repos", Purpose::Describe)
+        })?;
         run.project.files.iter().try_for_each(|file| run.services.charts.add_repositories(file))?;
         Ok(Exit::Success)
     }

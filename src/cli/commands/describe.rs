@@ -40,9 +40,12 @@ impl List {
             let list =
                 || run.plan.releases().map(|(_, release)| listed(run, release)).collect::<Result<Vec<_>>>();
             let mut releases = if self.skip_charts { list() } else { run.with_file_hooks(list) }?;
+            if releases.is_empty() {
+                return Ok(Exit::Success);
+            }
             releases.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
             output::print(&if self.output == "json" {
-                serde_json::json!(releases).to_string() + "\n"
+                output::go_json(&serde_json::json!(releases).to_string())
             } else {
                 table(releases)
             })?;
@@ -64,7 +67,7 @@ fn listed(run: &Run, release: &Release) -> Result<Listed> {
             .map(|(key, value)| format!("{key}:{value}"))
             .collect::<Vec<_>>()
             .join(","),
-        chart: release.chart.clone(),
+        chart: release.spec.text("chart").unwrap_or(&release.chart).into(),
         version: version.unwrap_or_else(|| release.spec.text("version").unwrap_or_default().into()),
     })
 }

@@ -10,7 +10,7 @@ use crate::execute::Run;
 use crate::helm::Flags;
 use crate::log;
 use crate::model::Release;
-use crate::plan::{Purpose, Selection, Unselected};
+use crate::plan::{Purpose, Selection};
 
 /// Prints what `work` gives for each wanted release, in a stable order, between the prepare and cleanup hooks.
 pub fn print_each(
@@ -26,7 +26,7 @@ pub fn print_each(
 
 /// For a command in which needs play no part.
 pub fn each_alone(command: &'static str, pace: Pace, helm: Flags) -> Request {
-    let selection = Selection { unselected_needs: Unselected::Skip, ..Selection::default() };
+    let selection = Selection { ignores_needs: true, ..Selection::default() };
     Request { selection, pace, helm, ..Request::new(command, Purpose::Read) }
 }
 

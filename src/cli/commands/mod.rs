@@ -71,6 +71,10 @@ pub enum Command {
     Completion(tools::Completion),
     /// Print the version
     Version(tools::Version),
+    #[command(hide = true)]
+    Create(tools::Unsupported),
+    #[command(hide = true)]
+    Doctor(tools::Unsupported),
 }
 
 impl Command {
@@ -100,6 +104,12 @@ impl Command {
             Self::Init(command) => command.run(global),
             Self::Completion(command) => command.run(),
             Self::Version(command) => command.run(),
+            Self::Create(command) => {
+                command.refuse("create", "a helmfile.yaml with a list of `releases` is a whole project")
+            }
+            Self::Doctor(command) => {
+                command.refuse("doctor", "`rrun diff` shows the changes; nothing is sent to a language model")
+            }
         }
     }
 }

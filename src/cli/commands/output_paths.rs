@@ -31,9 +31,10 @@ impl PathTemplate<'_> {
             }
         }
         let path = &release.file.path;
+        let name = release.file.name();
         let state = vec![
-            ("BaseName", text(&path.file_stem().unwrap_or_default().to_string_lossy())),
-            ("Path", text(&path.file_name().unwrap_or_default().to_string_lossy())),
+            ("BaseName", text(&name.with_extension("").to_string_lossy())),
+            ("Path", text(&name.to_string_lossy())),
             ("AbsPath", text(&path.to_string_lossy())),
             ("AbsPathSHA1", text(&hex::encode(Sha1::digest(path.as_os_str().as_encoded_bytes()))[..8])),
         ];
@@ -50,9 +51,8 @@ impl PathTemplate<'_> {
             dir: &release.file.dir,
             host: &Effects::new(inputs),
         };
-        // As in Helmfile, a relative path starts beside the release's own file.
         Ok(paths::join(
-            &release.file.dir,
+            release.file.working_dir(),
             inputs.templates.render_text(self.text, &Span::named(self.flag), &context)?,
         ))
     }

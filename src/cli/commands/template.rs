@@ -11,6 +11,7 @@ use crate::cli::session::{Request, with_run};
 use crate::diagnostic::Result;
 use crate::execute::Run;
 use crate::helm::Flags;
+use crate::log;
 use crate::plan::Purpose;
 
 const DEFAULT_DIR: &str =
@@ -63,9 +64,14 @@ impl Template {
             let folders = self.folders(run)?;
             print_each(run, false, move |run, index, release| {
                 let prepared = run.prepared(index, release)?;
-                // Helmfile ends each release's output with an empty line.
-                Ok(prepared.helm.template(&prepared.target(), folders.get(&index).map(PathBuf::as_path))?
-                    + "\n")
+                let folder = folders.get(&index).map(PathBuf::as_path);
+                let printed = prepared.helm.template(&prepared.target(), folder)?;
+                if folder.is_none() {
+                    // Helmfile ends each release's output with an empty line.
+                    return Ok(printed + "\n");
+                }
+                printed.lines().filter(|line| !line.is_empty()).for_each(log::info);
+                Ok(String::new())
             })
         })
     }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value as Json;
+
 use super::inspect::each_alone;
 use super::output_paths::PathTemplate;
 use crate::cli::flags::{Global, Pace, ValueOverrides};
@@ -12,7 +14,7 @@ use crate::execute::Run;
 use crate::helm::Flags;
 use crate::model::{Release, StateFile};
 use crate::plan::Purpose;
-use crate::value::{Merge, Value};
+use crate::value::Value;
 use crate::{log, paths, yaml};
 
 #[derive(clap::Args)]
@@ -32,19 +34,14 @@ pub struct WriteValues {
 
 impl WriteValues {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let Flags { set, values: added_files, .. } = self.values.over(Flags::default());
-        if !set.is_empty() {
+        let flags = self.values.over(Flags::default());
+        if !flags.set.is_empty() {
             log::warn(
                 &Diagnostic::new("as in Helmfile, --set has no effect on `write-values`")
                     .help("use --values"),
             );
         }
-        with_run(global, each_alone("write-values", self.pace, Flags::default()), |run| {
-            let inputs = &run.services.inputs;
-            let added = added_files
-                .iter()
-                .map(|path| inputs.parse_values(&inputs.read(path)?))
-                .collect::<Result<Vec<_>>>()?;
+        with_run(global, each_alone("write-values", self.pace, flags), |run| {
             let template = PathTemplate {
                 flag: "--output-file-template",
                 text: &self.output_file_template,
@@ -56,8 +53,7 @@ impl WriteValues {
             };
             let mut written = Vec::new();
             run.with_file_hooks(|| {
-                run.inspect(false, merge, |index, own| {
-                    let merged = added.iter().fold(own, |merged, added| merged.merged(added, Merge::Replace));
+                run.inspect(false, merge, |index, merged| {
                     written.push(write(&files[&index], &yaml::to_string(&merged)));
                 })
             })?;
@@ -84,10 +80,13 @@ pub struct PrintEnv {
 impl PrintEnv {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let session = Session::start(global)?;
-        let run = session.plan(Request::new("print-env", Purpose::Describe))?;
+        let run = session.plan_no_releases(Request::new("print-env", Purpose::Describe))?;
         let environments = run.project.files.iter().map(|file| environment(file));
         output::print(&match self.output.as_str() {
-            "json" => format!("{:#}\n", Value::list(environments).to_json()),
+            "json" => output::go_json(&format!(
+                "{:#}",
+                whole_floats_as_integers(Value::list(environments).to_json())
+            )),
             _ => environments
                 .map(|environment| yaml::to_string(&environment))
                 .collect::<Vec<_>>()
@@ -105,4 +104,18 @@ fn environment(file: &StateFile) -> Value {
     ]
     .map(|(key, text)| (!text.is_empty()).then(|| (key, Value::from(text))));
     Value::map(texts.into_iter().flatten().chain([("values", file.values.clone())]))
+}
+
+/// Go writes the float 1.0 as `1`.
+fn whole_floats_as_integers(json: Json) -> Json {
+    match json {
+        Json::Array(items) => items.into_iter().map(whole_floats_as_integers).collect(),
+        Json::Object(entries) => {
+            entries.into_iter().map(|(key, item)| (key, whole_floats_as_integers(item))).collect()
+        }
+        _ => match json.as_f64().filter(|number| json.is_f64() && *number == (*number as i64) as f64) {
+            Some(number) => (number as i64).into(),
+            None => json,
+        },
+    }
 }

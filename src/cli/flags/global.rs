@@ -91,7 +91,7 @@ pub struct Global {
     #[arg(long, global = true)]
     pub debug: bool,
     /// The least important messages to print [default: info]
-    #[arg(long, global = true, value_name = "LEVEL")]
+    #[arg(long, global = true, value_name = "LEVEL", ignore_case = true)]
     log_level: Option<Level>,
     /// Use colour, also when not on a terminal
     #[arg(long, global = true, conflicts_with = "no_color")]
@@ -107,6 +107,8 @@ pub struct Global {
     enforce_plugin_verification: bool,
     #[arg(long, global = true, hide = true)]
     strip_args_values_on_exit_error: bool,
+    #[arg(long, global = true, hide = true)]
+    repo_retries: Option<i32>,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -119,6 +121,11 @@ impl Global {
         if self.script.is_some() && self.file.is_some() {
             return Err(Diagnostic::new("-f cannot be used with a script")
                 .help("load the file in the script: helmfile(\"PATH\")"));
+        }
+        if variable("HELMFILE_GO_YAML_V3").is_some_and(|value| value == "false") {
+            return Err(Diagnostic::new("HELMFILE_GO_YAML_V3=false is not supported")
+                .note("rrun reads YAML as Helmfile 1 does by default: `yes` and `on` in values are text")
+                .help("unset it, and write `true` and `false` where booleans are meant"));
         }
         for (flag, name) in [
             (&mut self.file, "HELMFILE_FILE_PATH"),
@@ -190,12 +197,13 @@ impl Global {
                 &self.state_values_set,
             )?,
             sequential: self.sequential_helmfiles,
+            may_match_nothing: self.allow_no_matching_release && self.script.is_none(),
             locked: self.locked,
             missing_environment: self.missing_environment,
         })
     }
 
-    /// The folder of the top helmfile. For a script, or a file that has none, the working directory.
+    /// The folder of the top helmfile. For a script, several files or a file that has none, the working directory.
     fn top_dir(&self) -> PathBuf {
         let has_no_single_file =
             ["helmfile.yaml", "helmfile.yaml.gotmpl"].iter().all(|name| !Path::new(name).exists());
@@ -206,6 +214,10 @@ impl Global {
             _ => ".",
         };
         let path = paths::absolute(path);
-        if path.is_dir() { path } else { paths::parent(&path).into() }
+        match helmfile::files_in(&path).unwrap_or_default().len() {
+            _ if !path.is_dir() => paths::parent(&path).into(),
+            1 => path,
+            _ => paths::working_dir().into(),
+        }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::diagnostic::Diagnostic;
 use crate::helm::Flags;
-use crate::paths;
+use crate::log;
 
 #[derive(clap::Args)]
 pub struct HelmArgs {
@@ -30,7 +31,7 @@ pub struct ValueOverrides {
 
 impl ValueOverrides {
     pub fn over(&self, below: Flags) -> Flags {
-        Flags { set: self.set.clone(), values: self.values.iter().map(paths::absolute).collect(), ..below }
+        Flags { set: self.set.clone(), values: self.values.clone(), ..below }
     }
 }
 
@@ -128,6 +129,10 @@ pub struct Syncing {
     track_timeout: Option<u32>,
     #[arg(long, hide = true)]
     track_logs: bool,
+    #[arg(long, hide = true)]
+    track_failed_logs: bool,
+    #[arg(long, hide = true)]
+    helm_stuck_grace: Option<u32>,
     /// A release that does not become ready always fails.
     #[arg(long, hide = true)]
     track_fail_on_error: bool,
@@ -135,6 +140,9 @@ pub struct Syncing {
 
 impl Syncing {
     pub fn over(&self, below: Flags) -> Flags {
+        if self.helm_stuck_grace.is_some_and(|seconds| seconds > 0) {
+            log::warn(&Diagnostic::new("--helm-stuck-grace has no effect: helm runs until its timeout"));
+        }
         Flags {
             sync_args: self.sync_args.clone(),
             wait: self.wait,
@@ -151,7 +159,7 @@ impl Syncing {
             cascade: self.cascade.clone(),
             track_mode: self.track_mode.clone(),
             track_timeout: self.track_timeout.filter(|seconds| *seconds > 0),
-            track_logs: self.track_logs,
+            track_logs: self.track_logs || self.track_failed_logs,
             ..below
         }
     }

@@ -32,7 +32,11 @@ impl Needs {
         } else {
             Unselected::Warn
         };
-        Selection { unselected_needs, needs_must_be_installed: self.enforce_needs_are_installed }
+        Selection {
+            unselected_needs,
+            needs_must_be_installed: self.enforce_needs_are_installed,
+            ignores_needs: false,
+        }
     }
 }
 

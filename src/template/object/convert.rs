@@ -63,6 +63,15 @@ impl Object {
         })
     }
 
+    /// Whether the template has changed a map in this value of the caller's.
+    pub fn was_changed(&self) -> bool {
+        match self {
+            Self::Dict(dict) => dict.was_changed(),
+            Self::List(list) => list.was_changed(),
+            _ => false,
+        }
+    }
+
     /// Call `check_size` first.
     pub fn to_value(&self) -> Value {
         match self {

@@ -25,6 +25,7 @@ struct Contents {
     own: RefCell<BTreeMap<Key, Object>>,
     len: Cell<usize>,
     is_watched: Cell<bool>,
+    is_changed: Cell<bool>,
     held: Held,
 }
 
@@ -36,6 +37,7 @@ impl Dict {
             own: RefCell::default(),
             len: Cell::new(0),
             is_watched: Cell::new(false),
+            is_changed: Cell::new(false),
             held: Held::new(BYTES_PER_DICT),
         }))
     }
@@ -124,12 +126,18 @@ impl Dict {
         if value.can_hold_a_map() && !self.0.is_watched.replace(true) {
             cycles.watch(self);
         }
+        self.0.is_changed.set(true);
         self.insert(key, value);
+    }
+
+    pub(super) fn was_changed(&self) -> bool {
+        self.0.is_changed.get() || self.0.own.borrow().values().any(Object::was_changed)
     }
 
     pub fn remove(&self, key: &str) {
         if self.has(key) {
             self.take_over();
+            self.0.is_changed.set(true);
             self.0.own.borrow_mut().remove(key);
             self.0.len.set(self.len() - 1);
             self.0.held.release(BYTES_PER_ITEM + key.len());

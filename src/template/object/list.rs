@@ -42,6 +42,15 @@ impl List {
         Self::build(Element::Any, false, Some(shared.clone()), None)
     }
 
+    pub(super) fn was_changed(&self) -> bool {
+        self.0
+            .picked
+            .borrow()
+            .values()
+            .chain(self.0.items.get().into_iter().flatten())
+            .any(Object::was_changed)
+    }
+
     fn build(
         element: Element,
         is_nil: bool,
