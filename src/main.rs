@@ -13,6 +13,7 @@ mod helm;
 mod helmfile;
 mod library;
 mod log;
+mod memory;
 mod model;
 mod paths;
 mod plan;

@@ -6,6 +6,7 @@ use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 /// A process group lets a signal reach a child's own children, but shuts it out of the terminal, where
 /// credential helpers ask for passwords. With a terminal, Ctrl-C reaches them all anyway.
@@ -40,6 +41,14 @@ pub fn signal_child(pid: u32, number: i32) {
 pub fn signal(target: i32, number: i32) -> bool {
     // SAFETY: `kill` takes no pointers.
     unsafe { libc::kill(target, number) == 0 }
+}
+
+/// Time that this thread has computed. A busy machine or a slow command does not add to it.
+pub fn processor_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes only to `time`, which outlives it.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 #[cfg(target_os = "linux")]

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rhai::{Dynamic, Engine, EvalAltResult, FnPtr, GlobalRuntimeState, NativeCallContext, Position};
+use rhai::{Dynamic, Engine, FnPtr, GlobalRuntimeState, NativeCallContext, Position};
 
 use super::api::{self, Context, HeldBack, Site};
 use super::sources::File;
-use super::{Host, convert, errors};
+use super::{Host, convert, errors, limits};
 use crate::diagnostic::{Diagnostic, Locate, Result, Span};
 use crate::execute::{Call, Function, Phase};
 use crate::library::Library;
@@ -61,7 +61,7 @@ impl Closure {
         argument: Dynamic,
     ) -> Result<Option<Dynamic>> {
         let mut global = self.global.clone();
-        (global.level, global.num_operations) = (0, 0);
+        global.level = 0;
         global.tag = Dynamic::from(Frame { phase, dir: self.dir.clone(), call: call.cloned() });
         let parameters = self.add_home(host, &mut global);
         let arguments = match parameters.map(|count| count.saturating_sub(self.function.curry().len())) {
@@ -79,9 +79,9 @@ impl Closure {
             &global,
             self.position,
         );
-        match self.function.call_raw(&context, None, arguments) {
+        match limits::within(self.span.clone(), || self.function.call_raw(&context, None, arguments)) {
             Ok(result) => Ok(Some(result.flatten()).filter(|result| !result.is::<HeldBack>())),
-            Err(error) if matches!(error.unwrap_inner(), EvalAltResult::ErrorTerminated(..)) => Ok(None),
+            Err(error) if HeldBack::has_stopped(&error) => Ok(None),
             Err(error) => Err(errors::describe(host, *error).at(&self.span)),
         }
     }

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use rhai::{Dynamic, Engine, OptimizationLevel, Token};
 
 use super::imports::Imports;
-use super::{Host, api};
+use super::{Host, api, limits};
 use crate::log;
 
-pub const MAX_OPERATIONS: u64 = 10_000_000;
 pub const MAX_CALL_LEVELS: usize = 100;
 const MAX_EXPRESSION_DEPTH: usize = 128;
 
@@ -44,7 +43,6 @@ pub fn build(host: &Arc<Host>) -> Engine {
     let mut engine = Engine::new();
     // Rhai's own defaults differ between debug and release builds.
     engine
-        .set_max_operations(MAX_OPERATIONS)
         .set_max_call_levels(MAX_CALL_LEVELS)
         .set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH)
         .set_optimization_level(OptimizationLevel::None)
@@ -61,8 +59,10 @@ pub fn build(host: &Arc<Host>) -> Engine {
     // Not a global module's constant, since a closure cannot capture one of those.
     #[allow(deprecated, reason = "as above")]
     engine.on_var(move |name, _, context| {
+        limits::check_nesting(context.scope())?;
         Ok((name == "env" && !context.scope().contains(name)).then(|| env.clone().into()))
     });
+    limits::install(&mut engine);
     api::register(&mut engine, host);
     engine
 }

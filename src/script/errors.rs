@@ -97,12 +97,7 @@ fn explain(error: EvalAltResult) -> Diagnostic {
             .note(NOTHING)
             .help("for a map, go over its `keys()` or `values()`"),
         EvalAltResult::ErrorDotExpr(text, _) if text.contains("'()'") => Diagnostic::new(text).note(NOTHING),
-        EvalAltResult::ErrorTooManyOperations(_) => {
-            Diagnostic::new("this code runs without end").note(format!(
-                "the limit is {} steps; time spent waiting does not count",
-                super::engine::MAX_OPERATIONS
-            ))
-        }
+        EvalAltResult::ErrorTerminated(refusal, _) if refusal.is::<Diagnostic>() => refusal.cast(),
         EvalAltResult::ErrorStackOverflow(_) => Diagnostic::new(format!(
             "functions call each other more than {} levels deep",
             super::engine::MAX_CALL_LEVELS

@@ -7,6 +7,7 @@ mod declarations;
 mod engine;
 mod errors;
 mod imports;
+mod limits;
 mod permissions;
 pub mod reference;
 mod release_view;
@@ -21,7 +22,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use self::closure::{Bound, Frame};
 use self::declarations::Declarations;
 use self::sources::Sources;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, Span};
 use crate::execute::{Function, Phase, Scripted};
 use crate::helmfile::{Inputs, Loader};
 use crate::library::{self, Libraries};
@@ -76,7 +77,7 @@ pub fn load(path: &Path, loader: Loader) -> Result<(Project, Scripted)> {
 fn run(host: &Arc<Host>, path: &Path) -> Result<(Project, Scripted)> {
     let engine = Arc::new(engine::build(host));
     let frame = Frame { phase: Phase::TopLevel, dir: paths::parent(path).into(), call: None };
-    let ran = imports::evaluate(host, &engine, path, &frame)
+    let ran = limits::within(Span::named(path), || imports::evaluate(host, &engine, path, &frame))
         .map_err(|error| errors::describe(host, *error))
         .and_then(|_| declarations::settle(host, &engine));
     let mut project = lock(&host.loader).finish(ran)?;

@@ -28,6 +28,10 @@ impl HeldBack {
     pub fn stop() -> Box<EvalAltResult> {
         EvalAltResult::ErrorTerminated(Dynamic::UNIT, Position::NONE).into()
     }
+
+    pub fn has_stopped(error: &EvalAltResult) -> bool {
+        matches!(error.unwrap_inner(), EvalAltResult::ErrorTerminated(reason, _) if reason.is_unit())
+    }
 }
 
 /// Its name, what it holds, and how it is read.

@@ -11,6 +11,7 @@ mod http;
 mod kube;
 mod project;
 pub mod repl;
+mod sleep;
 
 use std::any::TypeId;
 use std::ops::RangeInclusive;
@@ -20,10 +21,10 @@ use rhai::{Dynamic, Engine, NativeCallContext};
 
 use self::arguments::Arguments;
 pub use self::context::{Context, FIELDS, HeldBack, Kube, print, printing_for};
-use super::Host;
 use super::closure::Frame;
 use super::errors::throw;
 use super::permissions::Guard;
+use super::{Host, limits};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::execute::{Access, Call, Phase};
 
@@ -34,6 +35,7 @@ pub const BUILTINS: &[&[Builtin]] = &[
     project::BUILTINS,
     data::BUILTINS,
     commands::BUILTINS,
+    sleep::BUILTINS,
     http::BUILTINS,
     kube::BUILTINS,
 ];
@@ -66,6 +68,11 @@ impl Builtin {
         }
     }
 
+    /// Whether the time that it takes is up to the project or the world, and not to the script.
+    fn is_off_the_clock(&self) -> bool {
+        matches!(self.access, Access::Read | Access::Write) || matches!(self.path(), "helmfile" | "values")
+    }
+
     fn call(&self, site: &Site, given: Vec<Dynamic>) -> Result<Dynamic> {
         site.frame.phase.admit(self.access, self.path())?;
         let owner = site.host.sources.owner(site.context.call_position());
@@ -73,7 +80,8 @@ impl Builtin {
             guard.call(self.path(), &given, &site.span())?;
         }
         let mut arguments = Arguments::new(self, given)?;
-        let result = (self.run)(site, &mut arguments)?;
+        let mut run = || (self.run)(site, &mut arguments);
+        let result = if self.is_off_the_clock() { limits::exempt(run) } else { run() }?;
         if let Phase::Prompt { .. } = site.frame.phase {
             super::repl::secrets::note_objects(&result);
         }
@@ -117,6 +125,11 @@ pub fn register_table(engine: &mut Engine, host: &Arc<Host>, table: &'static [Bu
         // Rhai has one of its own for maps, which does not write valid JSON.
         if builtin.name() == "to_json" {
             register_one(engine, host, builtin, vec![TypeId::of::<rhai::Map>()]);
+        }
+        // And its own for numbers, which Ctrl-C does not end.
+        if builtin.name() == "sleep" {
+            register_one(engine, host, builtin, vec![TypeId::of::<rhai::INT>()]);
+            register_one(engine, host, builtin, vec![TypeId::of::<rhai::FLOAT>()]);
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::execute::{Access, Phase};
 use crate::helmfile::{Effects, ReleaseValues};
 use crate::model::{Event, Release};
-use crate::script::{convert, declarations, release_view};
+use crate::script::{convert, declarations, limits, release_view};
 use crate::sync::lock;
 use crate::value::Value;
 
@@ -33,7 +33,7 @@ pub const BUILTINS: &[Builtin] = &[
 
 fn declared(site: &Site) -> Result<Vec<Arc<Release>>> {
     if site.frame.phase == Phase::TopLevel {
-        declarations::settle(site.host, site.context.engine())?;
+        limits::exempt(|| declarations::settle(site.host, site.context.engine()))?;
     }
     Ok(lock(&site.host.declarations).resolved().cloned().collect())
 }

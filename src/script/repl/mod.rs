@@ -7,13 +7,12 @@ mod show;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use rhai::{AST, Dynamic, Engine, EvalAltResult, Module, ParseErrorType, Scope, Stmt};
 
 use super::closure::Frame;
 use super::declarations::Declared;
-use super::{Host, api, convert, engine, errors};
+use super::{Host, api, convert, engine, errors, limits};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::execute::{Call, Scripted};
 use crate::helmfile::Loader;
@@ -67,11 +66,7 @@ impl Interpreter {
 
         let mut engine = engine::build(&host);
         api::register_table(&mut engine, &host, api::repl::BUILTINS);
-        engine
-            .on_print(move |text| print(&redact::hide(text)))
-            .on_progress(|_| process::interrupted().map(|_| Dynamic::UNIT))
-            .register_fn("sleep", sleep)
-            .register_fn("sleep", |seconds: i64| sleep(seconds as f64));
+        engine.on_print(move |text| print(&redact::hide(text)));
         let (mut scope, mut prelude) = (Scope::new(), AST::empty());
         if let Some(script) = host.sources.all().first().filter(|_| is_script) {
             prelude = AST::new([], script.functions.clone().unwrap_or_default());
@@ -130,7 +125,9 @@ impl Interpreter {
         self.inputs += 1;
         let source = Source::new(paths::working_dir().join(format!("<input {}>", self.inputs)), text);
         let ast = self.host.sources.compile(&self.engine, source.clone(), None)?;
-        let result = self.engine.eval_ast_with_scope::<Dynamic>(&mut self.scope, &self.prelude.merge(&ast));
+        let result = limits::within(source.whole(), || {
+            self.engine.eval_ast_with_scope::<Dynamic>(&mut self.scope, &self.prelude.merge(&ast))
+        });
         let result = result.map_err(|error| self.describe(*error))?;
         self.define(&source, &ast);
         if text.trim_end().ends_with(';') {
@@ -167,18 +164,10 @@ impl Interpreter {
     fn describe(&self, error: EvalAltResult) -> Diagnostic {
         match error.unwrap_inner() {
             _ if process::interrupted().is_some() => Diagnostic::new("interrupted"),
-            EvalAltResult::ErrorTerminated(..) => {
+            _ if api::HeldBack::has_stopped(&error) => {
                 Diagnostic::new("the sandbox held back what this relies on")
             }
             _ => errors::describe(&self.host, error),
         }
-    }
-}
-
-/// Rhai's own would not hear Ctrl-C.
-fn sleep(seconds: f64) {
-    let started = Instant::now();
-    while started.elapsed().as_secs_f64() < seconds && process::interrupted().is_none() {
-        std::thread::sleep(Duration::from_millis(10));
     }
 }
