@@ -1,4 +1,4 @@
-//! Paths, handled by their text alone: nothing here follows links or changes the working directory.
+//! Paths, handled by their text: only `cycle` follows links, and nothing changes the working directory.
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
@@ -54,6 +54,14 @@ pub fn show(path: &Path) -> String {
         Ok(relative) => relative.display().to_string(),
         Err(_) => path.display().to_string(),
     }
+}
+
+/// "a -> b -> a", if `next` is among the `open` files, be it through a link to its folder.
+pub fn cycle(open: &[PathBuf], next: &Path) -> Option<String> {
+    let folder = |path: &Path| parent(path).canonicalize().unwrap_or_else(|_| parent(path).into());
+    let is_next = |path: &PathBuf| path.file_name() == next.file_name() && folder(path) == folder(next);
+    let chain = open[open.iter().position(is_next)?..].iter().map(|path| show(path));
+    Some(chain.chain([show(next)]).collect::<Vec<_>>().join(" -> "))
 }
 
 /// The sorted paths that `pattern` matches from `base`, whose own name is never read as a pattern.

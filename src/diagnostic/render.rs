@@ -35,6 +35,12 @@ impl Diagnostic {
         if let Some(lines) = details.span.as_ref().and_then(rendered_lines) {
             extend(&|group| group.element(Level::NOTE.message(lines.clone())));
         }
+        let places = details.span.iter().chain(details.related.iter().map(|(span, _)| span));
+        if let Some(line) = places.filter_map(line_with_no_break_space).next() {
+            let note =
+                format!("line {line} holds a no-break space (U+00A0), which does not count as a space");
+            extend(&|group| group.element(Level::NOTE.message(note.clone())));
+        }
         for (level, texts) in [(Level::NOTE, &details.notes), (Level::HELP, &details.help)] {
             for text in texts {
                 extend(&|group| group.element(level.clone().message(redact::hide(text))));
@@ -71,6 +77,13 @@ fn with_place(
     };
     let annotation: Annotation = kind.span(marked).label(label.cloned());
     group.element(Snippet::source(shown).line_start(span.line()).path(path).annotation(annotation))
+}
+
+/// It comes along with text that is copied from a web page, and no snippet shows it.
+fn line_with_no_break_space(span: &Span) -> Option<usize> {
+    let written = span.written();
+    let number = written.line();
+    written.source.text.lines().nth(number - 1)?.contains('\u{a0}').then_some(number)
 }
 
 /// The lines around a place in rendered text, where they differ from what the user wrote.

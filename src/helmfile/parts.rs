@@ -131,7 +131,8 @@ impl PartReader<'_> {
         {
             let data = template_data::state(known, self.options.namespace(), known.merged_values());
             let context = Context { data: &data, dir: self.dir, host: self.effects };
-            return parse_state(&self.effects.inputs().templates.render(text, &context)?.whole());
+            let rendered = self.effects.inputs().templates.render(text, &context);
+            return parse_state(&rendered.map_err(|error| hint_at_separator(error, text))?.whole());
         }
         parse_state(text).map_err(|error| match has_unquoted_template(text) {
             true => error.help(
@@ -162,6 +163,14 @@ fn has_unquoted_template(text: &Span) -> bool {
     text.text()
         .lines()
         .any(|line| line.split_once("{{").is_some_and(|(before, _)| !before.contains(['"', '\'', '#'])))
+}
+
+/// YAML takes `--- ` for the start of a document, but Helmfile not for the start of a part.
+fn hint_at_separator(error: Diagnostic, text: &Span) -> Diagnostic {
+    let Some(at) = text.text().find("\n--- ").map(|at| text.range().start + at + 1) else { return error };
+    error
+        .related(&text.source.span(at..at + 4), "this starts no new part")
+        .help("remove all that follows `---`, spaces too, if what comes after it needs the values before it")
 }
 
 /// Splits by text, before any rendering, as Helmfile does.

@@ -16,6 +16,9 @@ use crate::model::{Environment, LeftOut, Order, Origins, Project, Selector, Stat
 use crate::yaml::Node;
 use crate::{fetch, log, paths};
 
+/// A few files that each name the next twice would otherwise load for ever.
+const MAX_FILES: usize = 10_000;
+
 pub struct Loader {
     pub inputs: Arc<Inputs>,
     pub options: Options,
@@ -160,13 +163,12 @@ impl Loader {
 
     fn read_file(&mut self, source: &Arc<Source>, caller: &Caller) -> Result<Option<StateFile>> {
         let (path, dir) = (&source.path, paths::parent(&source.path));
-        if self.open.contains(path) {
-            let chain =
-                self.open.iter().skip_while(|open| *open != path).chain([path]).map(|path| paths::show(path));
-            return Err(Diagnostic::new(format!(
-                "helmfiles include each other: {}",
-                chain.collect::<Vec<_>>().join(" -> ")
-            )));
+        if let Some(cycle) = paths::cycle(&self.open, path) {
+            return Err(Diagnostic::new(format!("helmfiles include each other: {cycle}")));
+        }
+        if self.project.files.len() + self.project.left_out.len() >= MAX_FILES {
+            return Err(Diagnostic::new(format!("the project loads more than {MAX_FILES} helmfiles"))
+                .note("a file counts each time that an entry of `helmfiles` names it"));
         }
         let candidate = Candidate {
             source,

@@ -14,7 +14,7 @@ use crate::model::Release;
 use crate::template::Host;
 use crate::value::{Merge, Value};
 use crate::yaml::{self, Data, Dialect, Node};
-use crate::{fetch, paths, secrets};
+use crate::{fetch, paths, redact, secrets};
 
 #[derive(Clone)]
 pub enum Layer {
@@ -242,7 +242,7 @@ impl<'a> ReleaseValues<'a> {
     pub(super) fn set(&self, entry: &Node, as_string: bool) -> Result<Option<Set>> {
         let mut secret = false;
         let mut resolve = |text: &str| {
-            secret |= secrets::has_references(text);
+            secret |= secrets::has_references(text) || redact::hide(text) != text;
             let value = self.expand(&text.into())?;
             let plain = value
                 .scalar_text()

@@ -80,7 +80,8 @@ impl Shape {
         match (self, &node.data) {
             (Self::Text, Data::Scalar { value: Value::String(_), .. }) => Ok(node.clone()),
             (Self::Text, Data::Scalar { .. }) => typed(node.as_text().unwrap_or_default().into()),
-            (Self::Text, _) => wrong("text"),
+            (Self::Text, _) => wrong("text")
+                .map_err(|error| error.help("quote a text that begins with `[` or `{`, or holds `: `")),
             (Self::OneOf(choices), _) => match node.as_text() {
                 Some(text) if text.is_empty() || choices.contains(&text) => typed(text.into()),
                 text => wrong(&format!("one of {}", choices.join(", ")))
@@ -89,13 +90,14 @@ impl Shape {
             (Self::Flag, Data::Scalar { value: Value::Bool(_), .. }) => Ok(node.clone()),
             (Self::Flag, _) => match node.as_text().and_then(old_style_bool) {
                 Some(flag) => typed(flag.into()),
-                None => wrong("true or false"),
+                None => wrong("true or false")
+                    .map_err(|error| error.suggest(node.as_text().unwrap_or_default(), ["true", "false"])),
             },
             (Self::Integer, Data::Scalar { value: Value::Int(_), .. }) => Ok(node.clone()),
             (Self::Integer, Data::Scalar { value: Value::Float(number), .. }) => {
                 typed((*number as i64).into())
             }
-            (Self::Integer, _) => wrong("a whole number"),
+            (Self::Integer, _) => wrong("a whole number").map_err(|error| hint_at_number(error, node, key)),
             (Self::LateValues, Data::Late(_)) => Ok(node.clone()),
             (
                 Self::Values | Self::LateValues,
@@ -110,7 +112,9 @@ impl Shape {
                 Ok(Node::list(present.map(|node| item.check(node, key)).collect::<Result<_>>()?, &node.span))
             }
             (Self::OneOrList(item), _) => Ok(Node::list(vec![item.check(node, key)?], &node.span)),
-            (Self::List(_), _) => wrong("a list"),
+            (Self::List(_), _) => wrong("a list").map_err(|error| {
+                error.help("for one item, put it in [ ], or in YAML after `- ` on its own line")
+            }),
             (Self::MapOf(shape), Data::Map(entries)) => {
                 let checked = entries.iter().map(|entry| {
                     let value = shape.check(&entry.value, &entry.key)?;
@@ -134,6 +138,17 @@ fn refuse_functions(node: &Node) -> Result<()> {
             .help("make it an item of a release's `values`: `values: [|ctx| #{ ... }]`"));
     }
     node.items().iter().chain(node.entries().iter().map(|entry| &entry.value)).try_for_each(refuse_functions)
+}
+
+fn hint_at_number(error: Diagnostic, node: &Node, key: &str) -> Diagnostic {
+    let text = node.as_text().unwrap_or_default();
+    match (text.parse::<i64>(), text.parse::<jiff::SignedDuration>()) {
+        (Ok(number), _) => error.help(format!("write {number} without quotes")),
+        (_, Ok(length)) if key.to_lowercase().ends_with("timeout") => {
+            error.help(format!("it counts seconds: write {}", length.as_secs()))
+        }
+        _ => error,
+    }
 }
 
 fn mismatch(node: &Node, subject: &str, expected: &str) -> Diagnostic {

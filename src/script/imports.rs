@@ -96,11 +96,10 @@ fn locate(host: &Host, name: &str, position: Position) -> Result<(PathBuf, Optio
         let action = format!("import {}, which is outside the project", paths::show(&path));
         library.admit(Permission::Files, &action)?;
     }
-    OPEN.with_borrow(|open| {
-        let Some(start) = open.iter().position(|open| *open == path) else { return Ok((path, owner)) };
-        let chain: Vec<_> = open[start..].iter().chain([&path]).map(|path| paths::show(path)).collect();
-        Err(Diagnostic::new(format!("scripts import each other: {}", chain.join(" -> "))))
-    })
+    match OPEN.with_borrow(|open| paths::cycle(open, &path)) {
+        Some(cycle) => Err(Diagnostic::new(format!("scripts import each other: {cycle}"))),
+        None => Ok((path, owner)),
+    }
 }
 
 /// A library sees only what its own `rrun.yaml` names.

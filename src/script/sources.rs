@@ -13,6 +13,8 @@ use crate::sync::lock;
 
 /// Rhai counts lines in 16 bits.
 const MAX_LINES: usize = 65_000;
+/// Compiling cannot be stopped halfway.
+const MAX_SCRIPT_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Sources(Mutex<Vec<File>>);
@@ -32,6 +34,10 @@ pub struct File {
 impl Sources {
     pub fn compile(&self, engine: &Engine, source: Arc<Source>, owner: Option<Arc<Library>>) -> Result<AST> {
         let path = source.path.clone();
+        if source.text.len() > MAX_SCRIPT_BYTES {
+            let message = format!("{} is larger than {} MiB", paths::show(&path), MAX_SCRIPT_BYTES >> 20);
+            return Err(Diagnostic::new(message).help("keep data in a file of its own, for `read_file`"));
+        }
         let lines_before = {
             let mut files = lock(&self.0);
             let lines_before = files.last().map_or(0, |last| last.lines_before + line_count(&last.source));

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, Result};
+use crate::process::processor_time;
 
 pub const MAX_TEXT_BYTES: usize = MAX_FILE_BYTES as usize;
 const MAX_HELD_BYTES: usize = 256 << 20;
@@ -63,15 +64,6 @@ pub fn exempt<T>(work: impl FnOnce() -> T) -> T {
     let result = work();
     STARTED.set(STARTED.get().map(|started| started + processor_time().saturating_sub(before)));
     result
-}
-
-/// Time that this thread has computed. A busy machine or a slow command does not add to it.
-#[allow(unsafe_code)]
-fn processor_time() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call writes only to `time`, which outlives it.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// Asks before `bytes` more are allocated.

@@ -18,6 +18,8 @@ use crate::value::{Key, Value};
 const MAX_DEPTH: usize = 200;
 /// How much aliases may add to a text, as nodes plus one for every `BYTES_PER_NODE` of scalar text.
 const MAX_ALIASED_NODES: usize = 2_000_000;
+/// What a text may hold without its aliases, in the same measure. Each node takes some hundred bytes.
+const MAX_WRITTEN_NODES: usize = 2_000_000;
 const BYTES_PER_NODE: usize = 64;
 
 /// Every document in a stretch of text. An empty document is a null.
@@ -171,6 +173,9 @@ impl Parser<'_> {
     fn check_limits(&self, span: &Span) -> Result<()> {
         if self.deepest > MAX_DEPTH {
             return Err(Diagnostic::new(format!("YAML nests more than {MAX_DEPTH} levels deep")).at(span));
+        }
+        if self.size - self.aliased > MAX_WRITTEN_NODES {
+            return Err(Diagnostic::new(format!("YAML holds more than {MAX_WRITTEN_NODES} values")).at(span));
         }
         if self.aliased > MAX_ALIASED_NODES {
             return Err(

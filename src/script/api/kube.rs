@@ -11,7 +11,7 @@ use crate::cluster::{self, ApplyOptions, FIELD_MANAGER, Scope, Target};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::execute::{Access, objects};
 use crate::model::shape::{Record, Shape};
-use crate::script::{convert, errors};
+use crate::script::{convert, errors, limits};
 use crate::value::Value;
 
 pub const BUILTINS: &[Builtin] = &[
@@ -180,7 +180,8 @@ fn wait_for(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 }
 
 fn holds(site: &Site, predicate: &FnPtr, object: &Json) -> Result<bool> {
-    match predicate.call_raw(&site.context, None, [convert::from_json(object)]) {
+    let object = convert::from_json(object);
+    match limits::within(site.span(), || predicate.call_raw(&site.context, None, [object])) {
         Ok(answer) if answer.is_unit() => Ok(false),
         Ok(answer) => answer.as_bool().map_err(|_| {
             Diagnostic::new(format!(

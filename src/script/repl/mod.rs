@@ -162,12 +162,12 @@ impl Interpreter {
     }
 
     fn describe(&self, error: EvalAltResult) -> Diagnostic {
-        match error.unwrap_inner() {
-            _ if process::interrupted().is_some() => Diagnostic::new("interrupted"),
-            _ if api::HeldBack::has_stopped(&error) => {
-                Diagnostic::new("the sandbox held back what this relies on")
-            }
-            _ => errors::describe(&self.host, error),
+        if process::interrupted().is_some() {
+            Diagnostic::new("interrupted")
+        } else if api::HeldBack::has_stopped(&error) {
+            Diagnostic::new("the sandbox held back what this relies on")
+        } else {
+            errors::describe(&self.host, error)
         }
     }
 }

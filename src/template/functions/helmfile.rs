@@ -75,7 +75,9 @@ pub fn add(table: &mut Table) {
 fn from_yaml(machine: &Machine, text: Text) -> Result<Object> {
     json::room_to_parse(&text)?;
     let path = machine.file_that_holds(&text);
-    let source = Source::new(path.as_deref().unwrap_or("(text given to fromYaml)".as_ref()), text.to_str());
+    // `readFile` gives bytes as they are, so a byte order mark may still say that they are UTF-16.
+    let decoded = encoding_rs::UTF_8.decode(&text).0;
+    let source = Source::new(path.as_deref().unwrap_or("(text given to fromYaml)".as_ref()), decoded);
     match yaml::parse_value(&source.whole(), Dialect::Helmfile) {
         Ok(value) => Object::copy_of(&value),
         Err(error) => Err(match error.span().filter(|_| path.is_none()) {

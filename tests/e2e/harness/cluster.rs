@@ -1,5 +1,6 @@
 //! The control planes that all tests share. Tests keep apart by their namespaces.
 
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -32,8 +33,13 @@ pub struct Supervisor {
 impl Supervisor {
     /// Waits until a sandbox in the new `folder` is ready.
     pub fn start(folder: &Path, contexts: &[&str]) -> Result<Self, String> {
+        Self::start_with(folder, contexts, tools().as_os_str())
+    }
+
+    /// `tools` is its RRUN_TOOLS.
+    pub fn start_with(folder: &Path, contexts: &[&str], tools: &OsStr) -> Result<Self, String> {
         let mut command = Command::new(RRUN);
-        command.args(["sandbox", "serve"]).arg(folder).env_clear().env("RRUN_TOOLS", tools());
+        command.args(["sandbox", "serve"]).arg(folder).env_clear().env("RRUN_TOOLS", tools);
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut process = command.spawn().map_err(|error| error.to_string())?;
         // If the supervisor has ended already, its reply says why.

@@ -1,0 +1,5 @@
+//! Input as people really write and save it.
+
+mod encodings;
+mod slips;
+mod text;
