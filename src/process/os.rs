@@ -26,6 +26,8 @@ pub fn tie_to_this_process(command: &mut std::process::Command, files: Vec<RawFd
                 if libc::fcntl(*file, libc::F_SETFD, 0) == -1 {
                     return Err(io::Error::last_os_error());
                 }
+                // On macOS, opening /dev/fd/N shares its position, which an earlier try has left at the end.
+                libc::lseek(*file, 0, libc::SEEK_SET);
             }
             Ok(())
         });

@@ -8,7 +8,7 @@ use rhai::{Dynamic, Engine, GlobalRuntimeState, Module, ModuleResolver, Position
 
 use super::closure::Frame;
 use super::errors::{Thrown, throw};
-use super::{Host, stdlib};
+use super::{Host, limits, stdlib};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::execute::Phase;
 use crate::library::{self, Library, MANIFEST_NAME, Permission};
@@ -40,7 +40,9 @@ impl ModuleResolver for Imports {
         name: &str,
         position: Position,
     ) -> Thrown<Shared<Module>> {
-        let (path, owner) = locate(&self.0, name, position).map_err(|error| throw(error, position))?;
+        // Finding a module may mean fetching its library.
+        let (path, owner) =
+            limits::exempt(|| locate(&self.0, name, position)).map_err(|error| throw(error, position))?;
         let name_of = |owner: &Option<Arc<Library>>| owner.as_ref().map(|library| library.name.clone());
         let mut known = self.0.sources.all().into_iter().rev();
         let known = known.find(|file| file.source.path == path && name_of(&file.owner) == name_of(&owner));
