@@ -13,6 +13,7 @@ mod hcl;
 mod helm_flags;
 mod hooks;
 mod input;
+mod install;
 mod kubeconfig;
 mod limits;
 mod output;
