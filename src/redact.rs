@@ -6,6 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 pub const MASK: &str = "(hidden)";
 
+/// What stands for a task's result in a diff. A script may pass it to `secret()`.
+pub const NEVER_SECRET: &str = "(known after apply)";
+
 /// Hiding shorter text would mangle ordinary words, and the gaps would give the secret away.
 const MIN_LENGTH: usize = 4;
 
@@ -14,7 +17,7 @@ static SECRETS: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
 /// Hides `secret` from now on: as it stands, line by line, in base64, and as quotes and URLs escape it.
 pub fn register(secret: &str) {
-    if secret.trim().len() < MIN_LENGTH {
+    if secret == NEVER_SECRET || secret.trim().len() < MIN_LENGTH {
         return;
     }
     let quoted = serde_json::Value::from(secret.trim()).to_string();
@@ -33,6 +36,10 @@ pub fn register(secret: &str) {
             secrets.insert(position, form.to_owned());
         }
     }
+}
+
+pub fn knows_any() -> bool {
+    !SECRETS.read().unwrap_or_else(PoisonError::into_inner).is_empty()
 }
 
 pub fn hide(text: &str) -> String {

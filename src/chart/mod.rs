@@ -10,6 +10,7 @@ mod remote;
 mod repositories;
 mod requirements;
 mod source;
+mod traits;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,11 +23,13 @@ use crate::fetch::{Fetcher, Memo};
 use crate::helm::{Helm, Helms};
 use crate::model::{Release, StateFile};
 use crate::paths;
+use crate::sync::in_parallel;
 use dependencies::Build;
 use files::Files;
 use remote::Downloads;
 use repositories::Repositories;
 use source::Source;
+pub use traits::Traits;
 
 #[derive(Default, Clone)]
 pub struct Options {
@@ -182,19 +185,4 @@ impl Charts {
 /// A folder of manifests, or a kustomization.
 fn is_bare_folder(path: &Path) -> bool {
     path.is_dir() && !path.join("Chart.yaml").exists()
-}
-
-/// Runs `work` for all items at once, for work that mostly waits for servers.
-fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
-    const AT_ONCE: usize = 16;
-    let mut results = Vec::new();
-    for batch in items.chunks(AT_ONCE) {
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = batch.iter().map(|item| scope.spawn(|| work(item))).collect();
-            let joined = threads.into_iter().map(|thread| thread.join());
-            results
-                .extend(joined.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))));
-        });
-    }
-    results.into_iter().collect()
 }

@@ -31,11 +31,18 @@ pub fn colour(outcome: &Outcome) -> Style {
 struct Plain;
 
 impl Observer for Plain {
+    fn show(&self, result: &str) {
+        // A closed stdout must not stop a deployment halfway.
+        let _ = super::output::print(result);
+    }
+
     fn observe(&self, progress: Progress) {
         let say = |name: &str, text: &str| {
             log::info(format!("{} {text}", style(format!("[{name}]")).for_stderr().cyan()))
         };
         match progress {
+            // It comes to every release alike, and its result follows.
+            Progress::Phase { phase: "compare", .. } => {}
             Progress::Phase { name, phase } => say(name, phase),
             Progress::Line { name, line } => say(name, line),
             Progress::Idle { .. } => {}
@@ -69,6 +76,10 @@ struct Live {
 }
 
 impl Observer for Live {
+    fn show(&self, result: &str) {
+        Plain.show(result);
+    }
+
     fn observe(&self, progress: Progress) {
         match progress {
             Progress::Phase { name, phase } => self.change(|running| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::flags::{Global, Pace};
+use super::flags::{Changes, Global, Pace};
 use super::{Exit, progress, signals};
 use crate::chart::{self, Charts};
 use crate::cluster::Clusters;
@@ -24,6 +24,7 @@ pub struct Request {
     pub selection: Selection,
     pub pace: Pace,
     pub helm: helm::Flags,
+    pub changes: Changes,
     /// Keep where each value came from.
     pub is_traced: bool,
 }
@@ -36,6 +37,7 @@ impl Request {
             selection: Selection::default(),
             pace: Pace::default(),
             helm: helm::Flags::default(),
+            changes: Changes::default(),
             is_traced: false,
         }
     }
@@ -98,7 +100,11 @@ impl<'a> Session<'a> {
         (inputs.is_traced, inputs.added_values) = (request.is_traced, request.helm.values.clone());
         let (global, inputs) = (self.global, Arc::new(inputs));
         let (project, script) = load(Loader::new(inputs.clone(), global.loading()?))?;
-        let plan = Plan::new(&project, request.purpose, &request.selection)?;
+        const CHART_COMMANDS: [&str; 8] =
+            ["lint", "unittest", "test", "status", "fetch", "deps", "build", "write-values"];
+        let selection =
+            Selection { charts_only: CHART_COMMANDS.contains(&request.command), ..request.selection };
+        let plan = Plan::new(&project, request.purpose, &selection)?;
         if let Some(sandbox) = &self.sandbox {
             let of_items = plan.items.iter().map(|item| item.context());
             let contexts: BTreeSet<_> =
@@ -114,6 +120,11 @@ impl<'a> Session<'a> {
             keep_going: request.pace.keep_going,
             hold_back_commands: global.sandbox && !global.sandbox_exec,
             show_notes: !request.helm.hide_notes,
+            show_diffs: !global.interactive,
+            diff: request.changes.diff_options(request.helm.no_hooks),
+            crds: request.changes.crds,
+            stack: request.changes.stack_label(global),
+            has_selector: global.selector.iter().any(|text| !text.is_empty()),
         };
         let sandbox = self.sandbox.as_ref().map(Sandbox::kubeconfig);
         let flags = helm::Flags { debug: global.debug, color: global.color, sandbox, ..request.helm };
@@ -135,7 +146,10 @@ pub fn with_run(
 ) -> Result<Exit> {
     let session = Session::start(global)?;
     let run = session.plan(request)?;
-    if run.plan.selected().is_empty() && !global.allow_no_matching_release {
+    // With every release gone there may still be namespaces to make, or orphans to find.
+    let has_other_work =
+        !run.settings.has_selector && (run.settings.stack.is_some() || !run.project.namespaces.is_empty());
+    if run.plan.selected().is_empty() && !has_other_work && !global.allow_no_matching_release {
         log::error(&no_match(global, &run));
         return Ok(Exit::NoMatch);
     }

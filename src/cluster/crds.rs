@@ -9,6 +9,7 @@ use super::kinds::Resource;
 use super::wait::{Poll, condition_holds, pause, stop_if_interrupted};
 use super::{ApplyOptions, Cluster, Target, items, text};
 use crate::diagnostic::{Diagnostic, Result};
+pub(super) use crate::object::crd::is_crd;
 
 const SERVED_TIMEOUT: Duration = Duration::from_secs(60);
 /// Time for the server to judge the names of a CRD.
@@ -85,11 +86,6 @@ impl Cluster {
         }
         Ok(())
     }
-}
-
-pub fn is_crd(object: &Json) -> bool {
-    text(object, "/kind") == "CustomResourceDefinition"
-        && text(object, "/apiVersion").starts_with("apiextensions.k8s.io/")
 }
 
 /// One for each served version.

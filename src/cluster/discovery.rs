@@ -26,11 +26,6 @@ pub struct Cache {
 }
 
 impl Cluster {
-    /// Asks the server afresh. An aggregated API that is down serves nothing.
-    pub fn serves(&self, api_version: &str, kind: &str) -> Result<bool> {
-        Ok(self.read_version_if_up(api_version)?.iter().any(|resource| resource.kind == kind))
-    }
-
     pub(super) fn resolve(&self, spelling: &str) -> Result<Resource> {
         self.look_up(spelling)?.ok_or_else(|| self.unknown_kind(spelling))
     }

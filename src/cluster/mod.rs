@@ -7,28 +7,33 @@ mod contexts;
 mod crds;
 mod credentials;
 mod discovery;
+pub mod inventory;
 mod kinds;
 mod kubeconfig;
 mod manifests;
+mod metadata;
 mod namespaces;
 mod objects;
 mod overlay;
 mod proxy;
+pub mod records;
 mod transport;
 mod wait;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::OnceLock;
 
 pub use apply::{ApplyOptions, FIELD_MANAGER};
 pub use contexts::Clusters;
-pub use manifests::{parse_objects, read_objects};
+pub use manifests::{missing_field, parse_objects, read_objects};
+pub use metadata::is_forbidden;
 pub use namespaces::Changes;
 pub use objects::{Scope, Target};
 pub use overlay::ContextEnv;
-use serde_json::Value as Json;
-pub use wait::{condition_holds, summary};
+pub use wait::{Poll, condition_holds, summary};
 
 use crate::diagnostic::Result;
+use crate::object::{items, text};
+use crate::sync::lock;
 
 /// The cluster of one context.
 pub struct Cluster {
@@ -36,6 +41,7 @@ pub struct Cluster {
     default_namespace: String,
     discovery: discovery::Cache,
     namespaces: namespaces::Ensured,
+    version: OnceLock<Result<Option<String>>>,
 }
 
 impl Cluster {
@@ -45,6 +51,7 @@ impl Cluster {
             api: api::Api::new(connection),
             discovery: discovery::Cache::default(),
             namespaces: namespaces::Ensured::default(),
+            version: OnceLock::new(),
         }
     }
 
@@ -62,20 +69,6 @@ impl Cluster {
     pub fn check_reachable(&self) -> Result<()> {
         self.api.check_reachable()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The text at a JSON pointer, or "".
-fn text<'a>(json: &'a Json, pointer: &str) -> &'a str {
-    json.pointer(pointer).and_then(Json::as_str).unwrap_or_default()
-}
-
-/// The list at a JSON pointer, or an empty one.
-fn items<'a>(json: &'a Json, pointer: &str) -> &'a [Json] {
-    json.pointer(pointer).and_then(Json::as_array).map_or(&[], Vec::as_slice)
 }
 
 /// In a kubeconfig, an empty text counts as none.

@@ -9,6 +9,7 @@ use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::log;
 use crate::model::{Release, StateFile};
+use crate::object::Document;
 use crate::plan::Item;
 use crate::process::{self, Command};
 use crate::sync::lock;
@@ -36,7 +37,8 @@ pub struct Call {
 
 impl Call {
     pub(super) fn for_item(run: &Arc<Run>, phase: Phase, index: usize) -> Self {
-        Self { item: Some(index), ..Self::for_file(run, phase, run.plan.items[index].file()) }
+        let changed = run.deploys() && !lock(&run.findings.unchanged).contains(&index);
+        Self { item: Some(index), changed, ..Self::for_file(run, phase, run.plan.items[index].file()) }
     }
 
     pub(super) fn for_file(run: &Arc<Run>, phase: Phase, file: &Arc<StateFile>) -> Self {
@@ -74,7 +76,22 @@ impl Call {
     }
 
     pub fn cluster(&self) -> Result<Arc<Cluster>> {
-        self.run.services.clusters.get(self.context())
+        let Some(release) = self.release() else { return self.run.services.clusters.get(self.context()) };
+        self.run.cluster_of(release)?.ok_or_else(|| {
+            Diagnostic::new("rrun cannot follow helm to the cluster or namespace that its `args` name")
+                .help("use `kubeContext`, `namespace` or --kubeconfig instead")
+        })
+    }
+
+    /// The release's rendered objects.
+    pub fn documents(&self) -> Result<Vec<Document>> {
+        match self.item.zip(self.release()) {
+            Some(_) if self.phase == Phase::LateValues => {
+                Err(Diagnostic::new("a release's values cannot depend on what it renders"))
+            }
+            Some((index, release)) => self.run.documents(index, release),
+            None => Err(Diagnostic::new("there is no release here").help("call it in a release's hook")),
+        }
     }
 
     /// Prints under the name of the release or task.
@@ -102,7 +119,9 @@ impl Call {
             return Ok(None);
         }
         let context = self.run.services.clusters.context_env(self.context())?;
-        command.clone().envs_below(context.changes()).output().map(Some)
+        let output = command.clone().envs_below(context.changes()).output();
+        self.run.world.note_command();
+        output.map(Some)
     }
 
     /// The tasks whose results this call may read, by name.
@@ -130,6 +149,9 @@ impl Call {
                 false => error.note("no task has that name").suggest(name, tasks),
             });
         };
+        if let Some(stand_in) = self.run.findings.stand_ins.provide(self.item, task) {
+            return Ok(stand_in);
+        }
         let output = lock(&self.run.outputs).get(&index).cloned();
         let why = match output {
             Some(Output::Result(Value::Null)) => {

@@ -1,14 +1,15 @@
 //! Helmfile's own hooks: a command, or `kubectlApply`.
 
 use super::{Call, Phase, hook_guess, objects};
-use crate::cluster::{self, ApplyOptions};
-use crate::diagnostic::{Diagnostic, Locate, Result, Source};
+use crate::cluster::ApplyOptions;
+use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::helmfile::Effects;
 use crate::helmfile::template_data::{self, text};
 use crate::log;
 use crate::model::Event;
+use crate::object::ObjectId;
 use crate::plan::Purpose;
-use crate::process::{Command, tools};
+use crate::process::Command;
 use crate::template::{Context, Data};
 use crate::yaml::Node;
 
@@ -139,20 +140,15 @@ impl<'spec> CommandHook<'spec> {
                 return Ok(());
             }
             Action::ApplyFiles(name) => objects::read(&name, &call.file.dir)?,
-            Action::ApplyKustomization(name) => {
-                let command = match (tools::find(call.file.kustomize_binary()), tools::locate("kubectl")) {
-                    (Err(_), Some(kubectl)) => Command::new(kubectl).arg("kustomize"),
-                    (kustomize, _) => Command::new(kustomize?).arg("build"),
-                };
-                let built = command.args(["--", &name]).dir(&call.file.dir).run()?;
-                cluster::parse_objects(&Source::new(format!("{name}, built"), built.stdout_text()))?
-            }
+            Action::ApplyKustomization(name) => objects::kustomized(&name, &call.file)?,
         };
         // Under this name the API server carries on from what `kubectl apply` has recorded.
         let options =
             ApplyOptions { field_manager: "kubectl".into(), force: true, ..ApplyOptions::default() };
-        for object in call.cluster()?.apply(&objects, &options)? {
-            show(&format!("{} applied", objects::title(&object)));
+        let applied = call.cluster()?.apply(&objects, &options);
+        call.run.world.note_write();
+        for object in applied? {
+            show(&format!("{} applied", ObjectId::of(&object, "")));
         }
         Ok(())
     }

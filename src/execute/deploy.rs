@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::prepare::Failures;
-use super::{Outcome, Phase, Progress, Run};
+use super::{Orphan, Outcome, Phase, Progress, Run};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{self, Ending, Schedule};
 use crate::helm;
 use crate::model::Event;
+use crate::plan::Purpose;
 use crate::sync::lock;
 use crate::{log, process};
 
@@ -19,8 +20,16 @@ pub struct Report {
     pub rows: Vec<Row>,
 }
 
+/// What the user has agreed to, once all is checked.
+pub enum Approval {
+    /// Go ahead, and remove these afterwards.
+    Given(Vec<Orphan>),
+    Refused,
+}
+
 pub struct Row {
-    pub item: usize,
+    /// A release's or a task's full name, or "namespace NAME".
+    pub name: String,
     pub outcome: Outcome,
     pub elapsed: Option<Duration>,
 }
@@ -38,22 +47,45 @@ struct Ledger {
     failures: Failures,
     ended: HashMap<usize, (Outcome, Option<Duration>)>,
     endings: Option<Vec<Ending>>,
+    namespaces: Vec<Row>,
+    pruned: Vec<Row>,
+    is_declined: bool,
 }
 
 impl Run {
     /// Items' errors are printed as they come; the error returned sums them up. `prepare` says whether to
     /// fire the `prepare` and `cleanup` hooks.
-    pub fn deploy(self: &Arc<Self>, prepare: bool) -> (Report, Result<()>) {
+    pub fn deploy(
+        self: &Arc<Self>,
+        prepare: bool,
+        approve: &dyn Fn() -> Result<Approval>,
+    ) -> (Report, Result<()>) {
         let mut ledger = Ledger::default();
         let mut body = || {
             if prepare {
                 ledger.failures = self.fire_prepare();
             }
             self.check_all(&mut ledger)?;
-            let result =
-                self.fire_for_run(Phase::Start, None, false).and_then(|()| self.run_graph(&mut ledger));
+            let Approval::Given(orphans) = approve()? else {
+                ledger.is_declined = true;
+                return Ok(());
+            };
+            let result = (self.fire_for_run(Phase::Start, None, false))
+                .and_then(|()| {
+                    self.put_namespaces_in_place(|name, result| {
+                        ledger.namespaces.push(self.extra_row(name, result))
+                    })
+                })
+                .and_then(|()| self.run_graph(&mut ledger))
+                .and_then(|()| self.prune_all(&orphans, &mut ledger));
             self.clean_up_the_rest();
-            let changed = ledger.ended.values().any(|(outcome, _)| matches!(outcome, Outcome::Changed(_)));
+            let extras = ledger.namespaces.iter().chain(&ledger.pruned).map(|row| &row.outcome);
+            let changed = ledger
+                .ended
+                .values()
+                .map(|(outcome, _)| outcome)
+                .chain(extras)
+                .any(|outcome| matches!(outcome, Outcome::Changed(_)));
             match (self.fire_for_run(Phase::Finish, result.as_ref().err(), changed), result) {
                 (Err(later), Err(first)) => Err(first.and(later)),
                 (finish, result) => finish.and(result),
@@ -73,6 +105,10 @@ impl Run {
                 ledger.values.extend(values.map(|values| (index, values)))
             });
             failures.into_iter().for_each(|(index, error)| _ = ledger.failures.entry(index).or_insert(error));
+            if self.settings.purpose == Purpose::Deploy && ledger.failures.is_empty() {
+                ledger.failures = self.check_crds_across_releases();
+                self.classify_namespaces()?;
+            }
         }
         if process::interrupted().is_none() && (ledger.failures.is_empty() || self.settings.keep_going) {
             return Ok(());
@@ -117,7 +153,7 @@ impl Run {
     }
 
     fn run_graph(self: &Arc<Self>, ledger: &mut Ledger) -> Result<()> {
-        if self.settings.command == "apply" {
+        if self.only_changes() {
             self.fire_preapply(ledger)?;
         }
         let started: Arc<Mutex<HashMap<usize, Instant>>> = Arc::default();
@@ -149,7 +185,25 @@ impl Run {
         }
     }
 
+    fn prune_all(&self, orphans: &[Orphan], ledger: &mut Ledger) -> Result<()> {
+        orphans.iter().try_for_each(|orphan| {
+            let result = super::lifecycle::stop_if_interrupted().and_then(|()| self.prune(orphan));
+            ledger.pruned.push(self.extra_row(orphan.release.id.to_string(), &result));
+            result.map(drop)
+        })
+    }
+
+    /// A row for what is no node of the graph.
+    fn extra_row(&self, name: String, result: &Result<Outcome>) -> Row {
+        let outcome = result.as_ref().map_or_else(failed, Outcome::clone);
+        self.say(&name, &format!("{}: {}", outcome.word(), outcome.detail()));
+        Row { name, outcome, elapsed: None }
+    }
+
     fn report(&self, mut ledger: Ledger) -> Report {
+        if ledger.is_declined {
+            return Report::default();
+        }
         let endings = ledger.endings.unwrap_or_else(|| {
             let failed: Vec<_> = ledger.ended.keys().copied().collect();
             Schedule::new(&self.plan.graph, self.policy()).abandon(&failed)
@@ -162,9 +216,10 @@ impl Run {
                 Ending::Blocked(by) => (Outcome::Blocked(self.names[by].clone()), None),
                 _ => (Outcome::Cancelled, None),
             });
-            Row { item, outcome, elapsed }
+            Row { name: self.plan.items[item].id(), outcome, elapsed }
         };
-        Report { rows: order.into_iter().map(row).collect() }
+        let items: Vec<_> = order.into_iter().map(row).collect();
+        Report { rows: ledger.namespaces.into_iter().chain(items).chain(ledger.pruned).collect() }
     }
 }
 

@@ -25,6 +25,8 @@ pub enum Progress<'a> {
 
 pub trait Observer: Send + Sync {
     fn observe(&self, progress: Progress);
+    /// Prints a result, such as a diff, whole.
+    fn show(&self, result: &str);
 }
 
 #[derive(Clone)]

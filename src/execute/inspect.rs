@@ -1,11 +1,12 @@
 //! Commands that leave the releases as they are: the same work for each, with results in a stable order.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::{Prepared, Run};
 use crate::diagnostic::Result;
 use crate::model::Release;
+use crate::object::{Document, crd};
 
 impl Run {
     /// Runs `body` between the `prepare` and `cleanup` hooks of the files and of the selected releases.
@@ -20,7 +21,8 @@ impl Run {
         work: impl Fn(&Arc<Self>, usize, &Arc<Release>) -> Result<T> + Send + Sync + 'static,
         mut show: impl FnMut(usize, T),
     ) -> Result<()> {
-        let is_release = |index: &usize| self.plan.items[*index].release().is_some();
+        let releases: BTreeSet<_> = self.plan.releases().map(|(index, _)| index).collect();
+        let is_release = |index: &usize| releases.contains(index);
         let mut order: VecDeque<_> =
             self.plan.in_helmfile_order(&self.project).into_iter().filter(is_release).collect();
         let mut early = BTreeMap::new();
@@ -55,8 +57,38 @@ impl Run {
         self.refuse(failures).map(|()| results)
     }
 
-    /// The release with its chart and values, ready for helm.
+    /// The release with its chart and values, ready for helm, unless a policy refuses it.
     pub fn prepared(self: &Arc<Self>, index: usize, release: &Arc<Release>) -> Result<Prepared> {
-        self.prepare(index, release, self.helm_values(index, release)?)
+        let built = self.build(index, release, self.helm_values(index, release)?)?;
+        self.forget_build(index);
+        if self.has_policies(release) {
+            self.check_policies(release, &self.rendering(&built)?.documents)?;
+        }
+        Ok(built.prepared.clone())
+    }
+
+    /// The objects of a release or of a `manifests()` node, patched.
+    pub fn documents(self: &Arc<Self>, index: usize, release: &Arc<Release>) -> Result<Vec<Document>> {
+        if release.is_manifests() {
+            return Ok(self.manifests_of(index, release)?.to_vec());
+        }
+        Ok(self
+            .rendering(&*self.build(index, release, self.helm_values(index, release)?)?)?
+            .documents
+            .clone())
+    }
+
+    /// Like [`Run::documents`], but only the CRDs. A chart that can hold none is not rendered.
+    pub fn crds(self: &Arc<Self>, index: usize, release: &Arc<Release>) -> Result<Vec<Document>> {
+        let mut documents = match release.is_manifests() {
+            true => self.manifests_of(index, release)?.to_vec(),
+            false => match self.build(index, release, self.helm_values(index, release)?)? {
+                built if built.traits.mentions_crds => self.rendering(&built)?.documents.clone(),
+                _ => vec![],
+            },
+        };
+        self.forget_build(index);
+        documents.retain(|document| !document.is_test() && crd::is_crd(&document.object));
+        Ok(documents)
     }
 }

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::change::{Action, Verdict};
 use super::command_hook::CommandHook;
-use super::{Call, Outcome, Output, Phase, Prepared, Run, hook_guess};
+use super::world::namespace_of;
+use super::{Call, Outcome, Output, Phase, Run, hook_guess};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::{self, Helm};
+use crate::helm;
 use crate::model::{Event, Release, Task};
 use crate::plan::{Item, Purpose};
 use crate::sync::lock;
@@ -22,6 +24,7 @@ impl Run {
             Item::Release(release) => self.sync(index, release, values),
         };
         let cleaned = self.clean_up(index, result.as_ref().err());
+        self.forget_build(index);
         self.first_error(index, result, cleaned)
     }
 
@@ -32,11 +35,58 @@ impl Run {
         values: Option<helm::Values>,
     ) -> Result<Outcome> {
         let values = values.map_or_else(|| self.helm_values(index, release), Ok)?;
+        let has_presync = self.has_hooks(release, Event::Presync);
+        let mut verdict = match self.judge(index, release, &values) {
+            // A hook may yet bring what is missing. If not, the error comes again.
+            Err(error) if has_presync && !self.is_refusal(&error) => None,
+            verdict => verdict?,
+        };
         self.ensure_namespace(release)?;
+        let is_unchanged =
+            |verdict: &Option<Verdict>| verdict.as_ref().is_some_and(|verdict| !verdict.changes_something());
         self.between_sync_hooks(index, || {
-            self.enter(index, "sync");
-            self.upgrade(index, &self.prepare(index, release, values)?)
+            if is_unchanged(&verdict) && self.has_hooks_for_unchanged(release, Event::Presync) {
+                // They may have changed what the release renders.
+                verdict = self.judge(index, release, &values)?;
+                if !is_unchanged(&verdict) {
+                    self.fire_skipped(index, Event::Presync)?;
+                }
+            }
+            verdict.iter().try_for_each(|verdict| self.show_changes(release, verdict))?;
+            match verdict {
+                Some(verdict) if release.is_manifests() && !verdict.changes_something() => {
+                    Ok(Outcome::Unchanged(verdict.reason))
+                }
+                _ if release.is_manifests() => self.apply_manifests(index, release),
+                verdict => self.bring_up_to_date(index, release, values, verdict.as_ref()),
+            }
         })
+    }
+
+    /// What `apply` finds of the release, which its hooks are then told. `sync` does not look.
+    pub(super) fn judge(
+        self: &Arc<Self>,
+        index: usize,
+        release: &Arc<Release>,
+        values: &helm::Values,
+    ) -> Result<Option<Verdict>> {
+        lock(&self.findings.unchanged).remove(&index);
+        if !self.only_changes() {
+            return Ok(None);
+        }
+        let verdict = match release.is_manifests() {
+            true => self.classify_manifests(index, release)?,
+            false => self.classify(index, release, values.clone())?,
+        };
+        lock(&self.findings.unchanged).extend((verdict.action == Action::Unchanged).then_some(index));
+        Ok(Some(verdict))
+    }
+
+    fn show_changes(&self, release: &Release, verdict: &Verdict) -> Result<()> {
+        if self.settings.show_diffs && self.only_changes() {
+            self.observer.show(&self.diff_text(release, verdict)?);
+        }
+        Ok(())
     }
 
     /// Helm makes the namespace too, but only after the hooks that may want to put something in it.
@@ -48,12 +98,8 @@ impl Run {
         {
             return Ok(());
         }
-        let cluster = self.services.clusters.get(&release.id.context)?;
-        cluster.ensure_namespace(if release.id.namespace.is_empty() {
-            cluster.default_namespace()
-        } else {
-            &release.id.namespace
-        })
+        self.cluster_of(release)?
+            .map_or(Ok(()), |cluster| cluster.ensure_namespace(namespace_of(release, Some(&cluster))))
     }
 
     /// As in Helmfile, `postsync` runs after a failure too, and is told of it.
@@ -70,34 +116,19 @@ impl Run {
         self.first_error(index, result, after)
     }
 
-    fn upgrade(self: &Arc<Self>, index: usize, prepared: &Prepared) -> Result<Outcome> {
-        let Prepared { release, helm, .. } = prepared;
-        let (upgraded, verb) = match helm.upgrade(&prepared.target()) {
-            Err(error) if release.spec.text("updateStrategy").is_some() && helm::forbids_update(&error) => {
-                self.say(
-                    &self.names[index],
-                    "the update is forbidden, so `updateStrategy` reinstalls the release",
-                );
-                self.uninstall(index, release, helm, true)?;
-                self.enter(index, "sync");
-                (helm.upgrade(&prepared.target())?, "reinstalled")
-            }
-            Ok(upgraded) if upgraded.revision == 1 => (upgraded, "installed"),
-            result => (result?, "upgraded"),
-        };
-        if self.settings.show_notes {
-            self.say(&self.names[index], upgraded.notes.trim());
-        }
-        Ok(Outcome::Changed(format!("{verb} {}, revision {}", upgraded.chart_version, upgraded.revision)))
-    }
-
     fn remove(self: &Arc<Self>, index: usize, release: &Release) -> Result<Outcome> {
-        let helm = self.services.helms.of(&release.file)?;
-        if !helm.is_installed(release)? {
-            return Ok(Outcome::Unchanged("not installed".into()));
+        let verdict = if release.is_manifests() {
+            self.classify_manifests_removal(release)
+        } else {
+            self.classify_removal(release)
+        }?;
+        if !verdict.changes_something() {
+            lock(&self.findings.unchanged).insert(index);
+            return Ok(Outcome::Unchanged(verdict.reason));
         }
+        self.show_changes(release, &verdict)?;
         let uninstall =
-            || self.uninstall(index, release, &helm, false).map(|()| Outcome::Changed("uninstalled".into()));
+            || self.uninstall(index, release, false).map(|()| Outcome::Changed("uninstalled".into()));
         if self.settings.purpose == Purpose::Destroy {
             uninstall()
         } else {
@@ -105,17 +136,21 @@ impl Run {
         }
     }
 
-    fn uninstall(
+    pub(super) fn uninstall(
         self: &Arc<Self>,
         index: usize,
         release: &Release,
-        helm: &Helm,
         force_wait: bool,
     ) -> Result<()> {
         self.fire(index, Event::Preuninstall, None)?;
         stop_if_interrupted()?;
         self.enter(index, "uninstall");
-        helm.uninstall(release, force_wait)?;
+        let removed = match release.is_manifests() {
+            true => self.remove_manifests(release),
+            false => self.services.helms.of(&release.file)?.uninstall(release, force_wait),
+        };
+        self.world.note_release(&release.id);
+        removed?;
         self.fire(index, Event::Postuninstall, None)
     }
 
@@ -123,6 +158,7 @@ impl Run {
         self.enter(index, "task");
         let call = Arc::new(Call::for_item(self, Phase::Task, index));
         let result = self.script.functions[task.function].call(&call);
+        self.world.note_write();
         // With a command missing, neither its result nor its error is the real one.
         let result = if call.held_something_back() && task.placeholder.is_some() { None } else { result? };
         let outcome = match (&result, call.held_something_back()) {
@@ -148,6 +184,6 @@ impl Run {
     }
 }
 
-fn stop_if_interrupted() -> Result<()> {
+pub(super) fn stop_if_interrupted() -> Result<()> {
     process::interrupted().map_or(Ok(()), |_| Err(Diagnostic::new("interrupted")))
 }

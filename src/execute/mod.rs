@@ -1,34 +1,48 @@
 //! Carries a plan out: hooks, tasks and each release's lifecycle.
 
 mod call;
+mod change;
 mod command_hook;
+mod crds;
 mod deploy;
 mod events;
 mod hook_guess;
 mod hooks;
 mod inspect;
 mod lifecycle;
+mod manifests;
+mod namespaces;
+mod object_hooks;
 pub mod objects;
 mod phase;
 mod preflight;
 mod prepare;
+mod upgrade;
+mod world;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, Once};
 
 pub use call::{Call, Output};
-pub use deploy::{Report, Row};
+pub use change::{Action, Orphan, Survey, Verdict, stack_label};
+pub use crds::{CrdMode, crds_among};
+pub use deploy::{Approval, Report, Row};
 pub use events::{Observer, Outcome, Progress};
 pub use hooks::{Function, ScriptHook, Scripted};
+pub use object_hooks::ObjectHook;
 pub use phase::{Access, Phase};
 pub use prepare::Prepared;
 
 use crate::chart::Charts;
 use crate::cluster::Clusters;
+use crate::diagnostic::Result;
+use crate::diff;
+use crate::fetch::Memo;
 use crate::graph::Policy;
 use crate::helm::Helms;
 use crate::helmfile::Inputs;
 use crate::model::Project;
+use crate::object::Document;
 use crate::plan::{Plan, Purpose};
 
 /// The run's ways to the world.
@@ -49,6 +63,13 @@ pub struct Settings {
     /// List deploying hooks' commands instead of running them.
     pub hold_back_commands: bool,
     pub show_notes: bool,
+    /// Print each release's changes as `apply` comes to it.
+    pub show_diffs: bool,
+    pub diff: diff::Options,
+    pub crds: CrdMode,
+    /// What marks this stack's releases, if `--stack` is given.
+    pub stack: Option<String>,
+    pub has_selector: bool,
 }
 
 pub struct Run {
@@ -65,6 +86,10 @@ pub struct Run {
     /// The releases whose `cleanup` hooks are due.
     uncleaned: Mutex<BTreeSet<usize>>,
     prefetch: Once,
+    world: world::World,
+    findings: change::Findings,
+    /// The objects of each `manifests()` node, by item and by the number of users' commands that had run.
+    manifests: Memo<(usize, u64), Result<Arc<[Document]>>>,
 }
 
 impl Run {
@@ -89,11 +114,19 @@ impl Run {
             outputs,
             uncleaned,
             prefetch,
+            world: Default::default(),
+            findings: Default::default(),
+            manifests: Memo::default(),
         })
     }
 
     fn deploys(&self) -> bool {
         matches!(self.settings.purpose, Purpose::Deploy | Purpose::Destroy)
+    }
+
+    /// Whether releases that have not changed are left alone.
+    fn only_changes(&self) -> bool {
+        self.settings.command == "apply"
     }
 
     fn policy(&self) -> Policy {

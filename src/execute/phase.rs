@@ -8,6 +8,8 @@ pub enum Phase {
     TopLevel,
     EnvironmentPolicy,
     Transform,
+    Patch,
+    Policy,
     LateValues,
     Hook(Event),
     Task,
@@ -37,6 +39,8 @@ impl Phase {
             Self::TopLevel => "top level",
             Self::EnvironmentPolicy => "environment_policy",
             Self::Transform => "transform",
+            Self::Patch => "patch",
+            Self::Policy => "policy",
             Self::LateValues => "values",
             Self::Hook(event) => event.name(),
             Self::Task => "task",
@@ -63,7 +67,10 @@ impl Phase {
             Access::Local => return Ok(()),
             Access::Declare => (self == Self::TopLevel, "declarations belong at the top level of a script"),
             Access::Read => (
-                !matches!(self, Self::TopLevel | Self::EnvironmentPolicy | Self::Transform),
+                !matches!(
+                    self,
+                    Self::TopLevel | Self::EnvironmentPolicy | Self::Transform | Self::Patch | Self::Policy
+                ),
                 "it belongs in a hook (prepare, presync and the rest), a task or late values, which get a `ctx`",
             ),
             Access::Write => (
@@ -78,6 +85,9 @@ impl Phase {
             Self::TopLevel => ("at the top level".into(), "top-level code only declares"),
             Self::EnvironmentPolicy | Self::Transform => {
                 (format!("in `{}`", self.name()), "this runs while the project loads")
+            }
+            Self::Patch | Self::Policy => {
+                (format!("in a {}", self.name()), "this runs whenever a release is rendered")
             }
             Self::LateValues if access != Access::Declare => {
                 ("in late values".into(), "these run for read-only commands such as `template` too")

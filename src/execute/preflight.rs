@@ -13,53 +13,160 @@ use crate::paths;
 use crate::plan::Purpose;
 use crate::value::Value;
 
+/// A release's values, as far as they can be told without running anything.
+pub enum Foreseen {
+    Whole(helm::Values),
+    WithoutLate(helm::Values),
+    /// They take a command's output, or a file that a hook makes.
+    Unknown,
+}
+
+impl Foreseen {
+    pub fn or_empty(self) -> helm::Values {
+        match self {
+            Self::Whole(values) | Self::WithoutLate(values) => values,
+            Self::Unknown => helm::Values::default(),
+        }
+    }
+}
+
 impl Run {
     /// Returns the release's values, unless what comes before it in the run may yet change them.
     pub(super) fn preflight(
         self: &Arc<Self>,
         index: usize,
-        release: &Release,
+        release: &Arc<Release>,
         is_first: bool,
     ) -> Result<Option<helm::Values>> {
-        let helm = self.services.helms.of(&release.file)?;
         let removing = self.settings.purpose == Purpose::Destroy || !release.installed;
+        self.check_hooks(index, release, removing)?;
+        let context = &release.id.context;
+        let cluster = self.cluster_of(release).at(release.settings("kubeContext").span_of("kubeContext"));
+        let is_reachable =
+            match cluster.and_then(|cluster| cluster.map_or(Ok(()), |cluster| cluster.check_reachable())) {
+                Err(_) if !context.is_empty() && self.a_hook_may_make(Path::new(context)) => false,
+                reached => reached.map(|()| true)?,
+            };
+        match (release.is_manifests(), removing) {
+            (false, true) if is_reachable => return self.classify_removal(release).map(|_| None),
+            (true, false) if is_reachable => {
+                return self.check_manifests(index, release, is_first).map(|()| None);
+            }
+            (false, false) => {}
+            _ => return Ok(None),
+        }
+        self.services.helms.of(&release.file)?.check(release)?;
+        let chart = paths::join(&release.file.dir, &release.chart);
+        let has_chart =
+            !release.chart.starts_with(['.', '/']) || chart.exists() || !self.a_hook_may_make(&chart);
+        if has_chart {
+            self.chart_of(release)?;
+        }
+        let is_settled = is_first && !release.has_late_values() && self.script.on_start.is_empty();
+        let settled = is_settled.then(|| self.helm_values(index, release)).transpose()?;
+        let mut values = settled
+            .clone()
+            .map_or_else(|| self.foresee_values(release), |values| Ok(Foreseen::Whole(values)))?;
+        if matches!(values, Foreseen::Unknown) && self.has_policies(release) && !release.has_late_values() {
+            values = self.helm_values(index, release).map_or(values, Foreseen::Whole);
+        }
+        if has_chart && is_reachable {
+            self.check_objects(index, release, values, is_first)?;
+        }
+        Ok(settled)
+    }
+
+    fn check_hooks(self: &Arc<Self>, index: usize, release: &Release, removing: bool) -> Result<()> {
         let reached: &[_] = match (self.settings.purpose, removing) {
             (Purpose::Destroy, _) => &[Event::Preuninstall, Event::Postuninstall],
             (_, true) => &[],
             (_, false) => &[Event::Presync, Event::Postsync],
         };
-        for event in reached {
+        reached.iter().try_for_each(|event| {
             let call = Call::for_item(self, Phase::Hook(*event), index);
-            CommandHook::all(&release.spec, *event).iter().try_for_each(|hook| hook.check(&call))?;
-        }
-        let context = &release.id.context;
-        let cluster =
-            self.services.clusters.get(context).at(release.settings("kubeContext").span_of("kubeContext"));
-        match cluster.and_then(|cluster| cluster.check_reachable()) {
-            Err(_) if !context.is_empty() && self.a_hook_may_make(Path::new(context)) => {}
-            reached => reached?,
-        }
-        if removing {
-            return Ok(None);
-        }
-        helm.check(release)?;
-        let chart = paths::join(&release.file.dir, &release.chart);
-        if !release.chart.starts_with(['.', '/']) || chart.exists() || !self.a_hook_may_make(&chart) {
-            self.chart_of(release)?;
-        }
-        if is_first && !release.has_late_values() && self.script.on_start.is_empty() {
-            return self.helm_values(index, release).map(Some);
-        }
+            CommandHook::all(&release.spec, *event).iter().try_for_each(|hook| hook.check(&call))
+        })
+    }
+
+    pub fn foresee_values(&self, release: &Release) -> Result<Foreseen> {
         if ReleaseValues::named_files(release).iter().any(|file| !file.exists() && self.a_hook_may_make(file))
         {
-            return Ok(None);
+            return Ok(Foreseen::Unknown);
         }
         self.prefetch_references();
         let effects = Effects::postponing(&self.services.inputs);
         let values = ReleaseValues::new(release, &effects, &|_| Ok(Value::empty_map()));
-        match values.for_helm().and_then(|_| values.patches()) {
-            Err(error) if !effects.postponed_something() => Err(error),
-            _ => Ok(None),
+        match values.for_helm().and_then(|whole| values.patches().map(|_| whole)) {
+            _ if effects.postponed_something() => Ok(Foreseen::Unknown),
+            whole => {
+                whole.map(if release.has_late_values() { Foreseen::WithoutLate } else { Foreseen::Whole })
+            }
+        }
+    }
+
+    /// Renders the release if `apply`, a policy or a CRD calls for that, so that their refusals come now.
+    fn check_objects(
+        self: &Arc<Self>,
+        index: usize,
+        release: &Arc<Release>,
+        values: Foreseen,
+        is_first: bool,
+    ) -> Result<()> {
+        let is_whole = matches!(values, Foreseen::Whole(_));
+        let must_render = is_whole && (self.only_changes() || self.has_policies(release));
+        if !is_whole && !self.source_traits(release)?.mentions_crds {
+            return Ok(());
+        }
+        let values = values.or_empty();
+        let check = || {
+            let built = self.build(index, release, values.clone())?;
+            if is_whole && self.only_changes() {
+                return self.judge(index, release, &values).map(drop);
+            }
+            if must_render || built.traits.mentions_crds {
+                let rendering = self.rendering(&built)?;
+                self.check_policies(release, if is_whole { &rendering.documents } else { &[] })?;
+                self.crd_work(&built, &rendering.documents)?;
+            }
+            Ok(())
+        };
+        match check() {
+            Err(error)
+                if self.is_refusal(&error) || (must_render && !self.may_render_later(release, is_first)) =>
+            {
+                Err(error)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether what comes before the release may bring what its chart fails without.
+    pub fn may_render_later(&self, release: &Release, is_first: bool) -> bool {
+        let chart = paths::join(&release.file.dir, &release.chart);
+        match self.source_traits(release) {
+            Ok(traits) => {
+                (traits.uses.lookup || traits.uses.capabilities)
+                    && (!is_first || self.has_early_hooks(release))
+            }
+            Err(_) => {
+                release.chart.starts_with(['.', '/']) && !chart.exists() && self.a_hook_may_make(&chart)
+            }
+        }
+    }
+
+    fn check_manifests(self: &Arc<Self>, index: usize, release: &Arc<Release>, is_first: bool) -> Result<()> {
+        let may_be_made = |name: &String| {
+            !paths::join(&release.file.dir, name).exists() && self.a_hook_may_make(Path::new(name))
+        };
+        if super::objects::named_paths(release).iter().any(may_be_made) {
+            return Ok(());
+        }
+        self.manifests_of(index, release)?;
+        match self.classify_manifests(index, release) {
+            // What comes before it may change what the server accepts.
+            Err(error) if self.is_refusal(&error) || error.message().starts_with("conflict in") => Err(error),
+            Err(error) if is_first && !self.has_early_hooks(release) => Err(error),
+            _ => Ok(()),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::command_hook::CommandHook;
 use super::{Call, Phase, Progress, Run};
-use crate::chart::Chart;
+use crate::chart::{Chart, Traits};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::graph::{self, Graph, Policy};
 use crate::helm::{self, Helm, Target};
@@ -16,6 +16,7 @@ use crate::value::Value;
 use crate::{log, process};
 
 /// A release with all that helm needs for it.
+#[derive(Clone)]
 pub struct Prepared {
     pub release: Arc<Release>,
     pub helm: Arc<Helm>,
@@ -153,12 +154,18 @@ impl Run {
         self.read_values(index, release, |values| values.for_helm())
     }
 
-    /// Gets the chart ready, and builds it anew where the release patches it.
+    /// Whether helm gets a chart of rrun's making, not `chart` itself.
+    pub(super) fn rebuilds(&self, release: &Release, chart: &Chart) -> bool {
+        self.services.charts.needs_rebuild(release, chart) || self.has_patches(release)
+    }
+
+    /// Gets the chart ready, and builds it anew where the release or the script patches it.
     pub(super) fn prepare(
         self: &Arc<Self>,
         index: usize,
         release: &Arc<Release>,
         values: helm::Values,
+        traits: &Traits,
     ) -> Result<Prepared> {
         let helm = self.services.helms.of(&release.file)?;
         let (charts, mut chart) = (&self.services.charts, self.chart_of(release)?);
@@ -166,11 +173,16 @@ impl Run {
             let patches = self.read_values(index, release, |values| values.patches())?;
             let render =
                 |path: &std::path::Path| self.read_values(index, release, |values| values.render_file(path));
-            // A preview must see the chart that a deployment would build.
-            let on_cluster = self.deploys() || matches!(self.settings.command, "diff" | "plan");
-            chart =
-                charts.rebuild(release, &chart, &values, &patches, on_cluster, &render).at(release.span())?;
+            chart = charts
+                .rebuild(release, &chart, &values, &patches, self.sees_cluster(), &render)
+                .at(release.span())?;
         }
-        Ok(Prepared { release: release.clone(), helm, chart, values })
+        let mut prepared = Prepared { release: release.clone(), helm, chart, values };
+        if self.has_patches(release)
+            && let Some(patched) = self.patched(release, &self.unpatched(&prepared, traits)?)?
+        {
+            prepared.chart = charts.of_documents(&prepared.chart, &patched).at(release.span())?;
+        }
+        Ok(prepared)
     }
 }

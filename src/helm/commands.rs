@@ -3,47 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use serde::Deserialize;
-
 use super::arguments::{Arguments, Settings};
-use super::{Helm, THROTTLE, Target, messages};
+use super::{Helm, Record, THROTTLE, Target, messages};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::Release;
 use crate::process::EnvChanges;
-
-#[derive(Clone, Debug, Default)]
-pub struct Upgraded {
-    pub revision: u32,
-    pub chart_version: String,
-    pub notes: String,
-}
-
-/// The parts of a release's record that are reported.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Record {
-    version: u32,
-    info: Info,
-    chart: RecordedChart,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Info {
-    notes: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct RecordedChart {
-    metadata: Metadata,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metadata {
-    version: String,
-}
 
 /// Whether an upgrade failed in the way that `updateStrategy: reinstallIfForbidden` is for.
 pub fn forbids_update(error: &Diagnostic) -> bool {
@@ -52,7 +16,7 @@ pub fn forbids_update(error: &Diagnostic) -> bool {
 
 /// Whether a command's stdout says why it failed.
 #[derive(PartialEq)]
-enum Stdout {
+pub(super) enum Stdout {
     Data,
     Findings,
 }
@@ -69,15 +33,14 @@ impl Helm {
         Diagnostic::all(settings.problems().into_iter().chain(self.post_renderer(release).err()))
     }
 
-    pub fn upgrade(&self, target: &Target) -> Result<Upgraded> {
+    /// `switches` are flags that the state of the cluster calls for.
+    pub fn upgrade(&self, target: &Target, switches: &[&str]) -> Result<Record> {
         let post_renderer = self.post_renderer(target.release)?;
-        let args = self.settings(target.release).upgrade(target, post_renderer.argument.as_deref());
+        let mut args = self.settings(target.release).upgrade(target, post_renderer.argument.as_deref());
+        args.verbatim(switches.iter().map(|switch| switch.to_string()));
         let said = self.call(target.release, &args, post_renderer.env, Stdout::Data)?;
         // The upgrade is done, even if a wrapper around helm printed something else.
-        let record: Record =
-            said.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
-        let notes = if self.flags.hide_notes { String::new() } else { record.info.notes };
-        Ok(Upgraded { revision: record.version, chart_version: record.chart.metadata.version, notes })
+        Ok(Record::from_output(&said).unwrap_or_default())
     }
 
     /// The manifests, or with `output_dir` (an absolute path) the list of files written.
@@ -155,7 +118,13 @@ impl Helm {
         self.call(release, &self.settings(release).test(), vec![], Stdout::Findings)
     }
 
-    fn call(&self, release: &Release, args: &Arguments, env: EnvChanges, stdout: Stdout) -> Result<String> {
+    pub(super) fn call(
+        &self,
+        release: &Release,
+        args: &Arguments,
+        env: EnvChanges,
+        stdout: Stdout,
+    ) -> Result<String> {
         Diagnostic::all(self.settings(release).bad_name())?;
         // Files are attached after the wait, so that a long queue holds none open.
         let _turn = THROTTLE.wait_for_turn()?;

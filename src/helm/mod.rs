@@ -8,6 +8,8 @@ pub mod fixture;
 mod flags;
 mod messages;
 mod plugins;
+mod preview;
+mod record;
 mod throttle;
 mod values;
 
@@ -17,6 +19,8 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 pub use commands::forbids_update;
 pub use flags::Flags;
+pub use preview::{Preview, Reach, lacks_kind};
+pub use record::Record;
 pub use values::{Set, SetValue, Values};
 
 use crate::diagnostic::{Diagnostic, Locate, Result};
@@ -40,6 +44,11 @@ impl Helms {
 
     pub fn flags(&self) -> &Flags {
         &self.flags
+    }
+
+    pub fn keeps_records_in_secrets(&self) -> bool {
+        let driver = std::env::var("HELM_DRIVER").unwrap_or_default();
+        self.flags.sandbox.is_some() || matches!(driver.as_str(), "" | "secret" | "secrets")
     }
 
     pub fn of(&self, file: &StateFile) -> Result<Arc<Helm>> {
@@ -89,6 +98,8 @@ impl Version {
 pub struct Helm {
     program: PathBuf,
     version: Version,
+    /// As it prints it.
+    version_text: String,
     flags: Arc<Flags>,
     settings: OnceLock<Result<BTreeMap<String, String>>>,
     adapter: OnceLock<Result<tempfile::TempDir>>,
@@ -111,7 +122,14 @@ impl Helm {
             Diagnostic::new(format!("{} is not Helm 3 or 4", paths::show(&program)))
                 .note(format!("it gives its version as `{}`", said.trim()))
         })?;
-        Ok(Self { program, version, flags, settings: OnceLock::new(), adapter: OnceLock::new() })
+        Ok(Self {
+            program,
+            version,
+            version_text: said.trim().into(),
+            flags,
+            settings: OnceLock::new(),
+            adapter: OnceLock::new(),
+        })
     }
 
     pub fn program(&self) -> &Path {

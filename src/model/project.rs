@@ -16,6 +16,7 @@ pub struct Project {
     pub orders: Vec<Order>,
     pub releases: Vec<Arc<Release>>,
     pub tasks: Vec<Arc<Task>>,
+    pub namespaces: Vec<Namespace>,
     pub left_out: Vec<LeftOut>,
     /// The names of the environments that the files declare.
     pub environments: Vec<String>,
@@ -42,6 +43,15 @@ pub struct Task {
     pub function: usize,
     pub span: Span,
     pub file: Arc<StateFile>,
+}
+
+pub struct Namespace {
+    pub name: String,
+    /// `None` for wherever releases land in it.
+    pub context: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub span: Span,
 }
 
 /// A nested file that was not loaded.

@@ -78,6 +78,14 @@ pub struct Release {
 }
 
 impl Release {
+    /// Under this key of its spec, a `manifests()` node has its sources. No helmfile can hold it.
+    pub const MANIFESTS_KEY: &str = "manifests";
+
+    /// Whether it is a script's `manifests()` node, which passes for a release but has no chart.
+    pub fn is_manifests(&self) -> bool {
+        self.spec.get(Self::MANIFESTS_KEY).is_some()
+    }
+
     /// Settles a checked spec, whose templates are rendered, in its file.
     pub fn new(mut spec: Node, file: Arc<StateFile>) -> Result<Self> {
         for key in ["namespace", "kubeContext"] {

@@ -248,6 +248,8 @@ pub const RELEASE: Record = Record {
             ("trackFailOnError", Flag),
             ("kubedogQPS", Any),
             ("kubedogBurst", Integer),
+            // rrun's own.
+            ("crds", OneOf(&["create", "upgrade", "skip"])),
         ],
         SETTINGS,
     ],

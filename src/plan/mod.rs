@@ -97,6 +97,8 @@ pub enum Purpose {
     Destroy,
     /// Work on the releases without changing them.
     Read,
+    /// Say what a deployment would do.
+    Compare,
     /// Show the model. Faults in `needs` only warn, and a false `condition` hides a release only under a selector.
     Describe,
 }
@@ -108,6 +110,7 @@ pub struct Plan {
     pub graph: Graph,
     /// For each item, the items that its needs name.
     needs: Vec<Vec<usize>>,
+    charts_only: bool,
 }
 
 impl Plan {
@@ -122,7 +125,7 @@ impl Plan {
         let graph = order::build(project, &items, &links, &selected, purpose)?;
         selection::check_left_out(&items, &links, &selected, selection, purpose)?;
         let needs = links.iter().map(|links| links.iter().flat_map(|link| link.targets()).copied().collect());
-        Ok(Self { needs: needs.collect(), items, graph })
+        Ok(Self { needs: needs.collect(), charts_only: selection.charts_only, items, graph })
     }
 
     /// The numbers of the selected items, in order of declaration.
@@ -131,7 +134,9 @@ impl Plan {
     }
 
     pub fn releases(&self) -> impl Iterator<Item = (usize, &Arc<Release>)> {
-        self.selected().into_iter().filter_map(|index| Some((index, self.items[index].release()?)))
+        let releases =
+            self.selected().into_iter().filter_map(|index| Some((index, self.items[index].release()?)));
+        releases.filter(|(_, release)| !self.charts_only || !release.is_manifests())
     }
 
     /// The number of the one release that `text` names.

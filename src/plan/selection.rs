@@ -16,6 +16,8 @@ pub struct Selection {
     pub needs_must_be_installed: bool,
     /// The command works on each release alone, so faults in `needs` only warn.
     pub ignores_needs: bool,
+    /// The command has no use for `manifests()` nodes.
+    pub charts_only: bool,
 }
 
 /// What to do about needs that the selectors leave out.

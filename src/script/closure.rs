@@ -11,7 +11,9 @@ use super::{Host, convert, errors, limits};
 use crate::diagnostic::{Diagnostic, Locate, Result, Span};
 use crate::execute::{Call, Function, Phase};
 use crate::library::Library;
+use crate::model::Release;
 use crate::value::Value;
+use serde_json::Value as Json;
 
 /// The circumstances in which code runs. It travels as Rhai's tag.
 #[derive(Clone)]
@@ -60,18 +62,31 @@ impl Closure {
         call: Option<&Arc<Call>>,
         argument: Dynamic,
     ) -> Result<Option<Dynamic>> {
+        self.call_with(host, engine, phase, call, vec![argument])
+    }
+
+    /// The function gets as many of the `offered` arguments as it takes.
+    pub fn call_with(
+        &self,
+        host: &Host,
+        engine: &Engine,
+        phase: Phase,
+        call: Option<&Arc<Call>>,
+        mut offered: Vec<Dynamic>,
+    ) -> Result<Option<Dynamic>> {
         let mut global = self.global.clone();
         global.level = 0;
         global.tag = Dynamic::from(Frame { phase, dir: self.dir.clone(), call: call.cloned() });
         let parameters = self.add_home(host, &mut global);
-        let arguments = match parameters.map(|count| count.saturating_sub(self.function.curry().len())) {
-            Some(0) => vec![],
-            None | Some(1) => vec![argument],
-            Some(count) => {
-                return Err(Diagnostic::new(format!("this function takes {count} arguments, but gets one"))
-                    .at(&self.span));
-            }
-        };
+        let count = parameters.map_or(1, |count| count.saturating_sub(self.function.curry().len()));
+        if count > offered.len() {
+            let message = format!(
+                "this function takes {count} arguments, but gets {}",
+                if offered.len() == 1 { "one" } else { "two" }
+            );
+            return Err(Diagnostic::new(message).at(&self.span));
+        }
+        offered.truncate(count);
         let context = NativeCallContext::new_with_all_fields(
             engine,
             self.function.fn_name(),
@@ -79,7 +94,7 @@ impl Closure {
             &global,
             self.position,
         );
-        match limits::within(self.span.clone(), || self.function.call_raw(&context, None, arguments)) {
+        match limits::within(self.span.clone(), || self.function.call_raw(&context, None, offered)) {
             Ok(result) => Ok(Some(result.flatten()).filter(|result| !result.is::<HeldBack>())),
             Err(error) if HeldBack::has_stopped(&error) => Ok(None),
             Err(error) => Err(errors::describe(host, *error).at(&self.span)),
@@ -157,6 +172,18 @@ pub struct Bound {
 }
 
 impl Function for Bound {
+    fn place(&self) -> &Span {
+        &self.closure.span
+    }
+
+    fn patch(&self, object: &Json, release: &Release) -> Result<Option<Json>> {
+        self.ask_patch(object, release)
+    }
+
+    fn judge(&self, object: &Json, release: &Release) -> Result<()> {
+        self.ask_policy(object, release)
+    }
+
     fn call(&self, call: &Arc<Call>) -> Result<Option<Value>> {
         let context = Dynamic::from(Context(call.clone()));
         let result = api::printing_for(call, || {

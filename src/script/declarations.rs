@@ -13,7 +13,7 @@ use super::{Host, convert, release_view};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::execute::{Phase, Scripted};
 use crate::helmfile::{self, Effects, ScriptFile};
-use crate::model::{Need, Order, Project, Release, Selector, StateFile, Task, Transformed};
+use crate::model::{Namespace, Need, Order, Project, Release, Selector, StateFile, Task, Transformed};
 use crate::sync::lock;
 use crate::yaml::Node;
 use crate::{log, paths};
@@ -27,6 +27,7 @@ pub struct Declarations {
     pub transforms: Vec<(Selector, Closure)>,
     /// Each task's checked options, and its function's number.
     pub tasks: Vec<(Node, usize)>,
+    pub namespaces: Vec<Namespace>,
     pub scripted: Scripted,
     pub closures: Vec<Closure>,
 }
@@ -42,7 +43,17 @@ impl Declarations {
     pub fn new(script: &Path) -> Self {
         let file = ScriptFile { path: script.into(), ..ScriptFile::default() };
         let (policy, releases, transforms, tasks, scripted, closures) = Default::default();
-        Self { file, has_loaded_helmfile: false, policy, releases, transforms, tasks, scripted, closures }
+        Self {
+            file,
+            has_loaded_helmfile: false,
+            policy,
+            releases,
+            transforms,
+            tasks,
+            namespaces: vec![],
+            scripted,
+            closures,
+        }
     }
 
     /// Keeps a function for the run, and returns its number.
@@ -87,12 +98,15 @@ pub fn settle(host: &Host, engine: &Engine) -> Result<()> {
         };
         let (mut release, done) = match state {
             Ok(resolved) => resolved,
+            Err((spec, dir)) if spec.get(Release::MANIFESTS_KEY).is_some() => {
+                (Arc::new(Release::new(spec, files.get(host, &dir)?)?), 0)
+            }
             Err((spec, dir)) => {
                 (Arc::new(helmfile::resolve_release(&spec, &files.get(host, &dir)?, &effects)?), 0)
             }
         };
         for (selector, closure) in &transforms[done..] {
-            if selector.matches(&release.labels) {
+            if selector.matches(&release.labels) && !release.is_manifests() {
                 let concerning = format!("while transforming the release `{}`", release.id);
                 release = Arc::new(
                     transform(host, engine, closure, &release)
@@ -153,12 +167,15 @@ pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closu
         project.releases.iter().map(|release| Declared::Resolved(release.clone(), 0)).collect();
     project.tasks =
         declarations.tasks.iter().map(|(spec, function)| Arc::new(task(spec, *function, &main))).collect();
+    project.namespaces = std::mem::take(&mut declarations.namespaces);
     project.orders.extend(files.0.values().cloned().map(Order::File));
     project.files.extend(files.0.into_values());
 
     let closures = std::mem::take(&mut declarations.closures);
     let scripted = Scripted { file: Some(main), ..std::mem::take(&mut declarations.scripted) };
     let hooks = scripted.hooks.iter().map(|hook| (&hook.selector, &closures[hook.function]));
+    let on_objects = scripted.patches.iter().chain(&scripted.policies);
+    let hooks = hooks.chain(on_objects.map(|hook| (&hook.selector, &closures[hook.function])));
     for (selector, closure) in
         hooks.chain(declarations.transforms.iter().map(|(selector, closure)| (selector, closure)))
     {

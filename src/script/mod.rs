@@ -8,6 +8,7 @@ mod engine;
 mod errors;
 mod imports;
 mod limits;
+mod object_calls;
 mod permissions;
 pub mod reference;
 mod release_view;

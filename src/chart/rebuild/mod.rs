@@ -11,6 +11,7 @@ use super::{Chart, Charts, Patches, RenderFile, Scope, is_bare_folder};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::helm::{Target, Values};
 use crate::model::Release;
+use crate::object::Document;
 use crate::semver::Version;
 use crate::value::Value;
 use crate::yaml::{self, Node};
@@ -26,6 +27,18 @@ pub fn is_asked_for(release: &Release) -> bool {
 impl Charts {
     pub fn needs_rebuild(&self, release: &Release, chart: &Chart) -> bool {
         is_asked_for(release) || is_bare_folder(&chart.path)
+    }
+
+    /// A chart that goes by the name of `chart`, and renders just these objects.
+    pub fn of_documents(&self, chart: &Chart, documents: &[Document]) -> Result<Chart> {
+        let mut texts = std::collections::BTreeMap::<&str, String>::new();
+        documents.iter().for_each(|one| {
+            *texts.entry(&one.source).or_default() +=
+                &format!("---\n{}\n", one.text.strip_suffix('\n').unwrap_or(&one.text))
+        });
+        let sources =
+            texts.into_iter().map(|(path, text)| (path.into(), crate::diagnostic::Source::new(path, text)));
+        Chart::temporary(&Manifests(sources.collect()).into_chart(&Files::read(&chart.path)?, false)?)
     }
 
     pub fn rebuild(

@@ -98,7 +98,8 @@ pub fn set(fields: &mut Fields, key: &str, value: Value) {
 }
 
 pub fn built_release(run: &Arc<Run>, index: usize, release: &Release, embed_values: bool) -> Result<Fields> {
-    let mut built: Fields = release.spec.entries().iter().map(field).collect();
+    let mut built: Fields =
+        release.spec.entries().iter().filter(|entry| &*entry.key != "crds").map(field).collect();
     set(
         &mut built,
         "labels",

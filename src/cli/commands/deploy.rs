@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::cli::flags::{Global, HelmArgs, Needs, Pace, Rendering, Syncing};
+use crate::cli::flags::{Changes, Global, HelmArgs, Needs, Pace, Rendering, Syncing};
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output, progress};
-use crate::diagnostic::Result;
-use crate::execute::{Report, Row, Run};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::diff::Format;
+use crate::execute::{Approval, Report, Row, Run};
 use crate::helm::Flags;
 use crate::plan::Purpose;
 use crate::{log, redact};
@@ -24,6 +25,17 @@ pub struct Deploy {
     rendering: Rendering,
     #[command(flatten)]
     syncing: Syncing,
+    /// Afterwards, remove what this stack once deployed and no longer declares
+    #[arg(long, requires = "stack")]
+    prune: bool,
+    /// Prune without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// The form of the diff
+    #[arg(long, value_name = "FORMAT", default_value = "diff")]
+    output: Format,
+    #[command(flatten)]
+    changes: Changes,
 }
 
 impl Deploy {
@@ -33,10 +45,14 @@ impl Deploy {
             selection: self.needs.selection(),
             pace: self.pace,
             helm,
+            changes: self.changes.showing(self.output),
             ..Request::new(command, Purpose::Deploy)
         };
         with_run(global, request, |run| {
-            let changed = carry_out(run, global, true)?;
+            if let Some(blind_spot) = run.blind_spot().filter(|_| self.prune) {
+                return Err(blind_spot.about("refusing to prune"));
+            }
+            let changed = carry_out(run, true, &|| approve(run, global, self.prune, self.yes))?;
             Ok(if changed && self.detailed_exitcode { Exit::Changes } else { Exit::Success })
         })
     }
@@ -67,41 +83,54 @@ impl Destroy {
         let Self { pace, cascade, delete_wait, delete_timeout, .. } = self;
         let helm = Flags { cascade, delete_wait, delete_timeout, ..self.args.flags() };
         let request = Request { pace, helm, ..Request::new("destroy", Purpose::Destroy) };
-        with_run(global, request, |run| carry_out(run, global, !self.skip_charts).map(|_| Exit::Success))
+        with_run(global, request, |run| {
+            carry_out(run, !self.skip_charts, &|| approve(run, global, false, false)).map(|_| Exit::Success)
+        })
     }
 }
 
 /// Says whether anything changed.
-fn carry_out(run: &Arc<Run>, global: &Global, prepare: bool) -> Result<bool> {
-    if global.interactive && !confirm(run)? {
-        log::info("nothing was changed");
-        return Ok(false);
-    }
-    let (report, result) = run.deploy(prepare);
-    let printed = if report.rows.is_empty() { Ok(()) } else { output::print(&closing_table(run, &report)) };
+fn carry_out(run: &Arc<Run>, prepare: bool, approve: &dyn Fn() -> Result<Approval>) -> Result<bool> {
+    let (report, result) = run.deploy(prepare, approve);
+    let printed = if report.rows.is_empty() { Ok(()) } else { output::print(&closing_table(&report)) };
     result.and(printed).map(|()| report.changed_something())
 }
 
-fn confirm(run: &Run) -> Result<bool> {
-    let row = |index: usize| {
-        let item = &run.plan.items[index];
-        let action = match item.release() {
-            None => "run",
-            Some(release) if release.installed && run.settings.purpose == Purpose::Deploy => "sync",
-            Some(_) => "uninstall",
-        };
-        [item.id(), action.into()]
+fn approve(run: &Arc<Run>, global: &Global, prune: bool, prune_unasked: bool) -> Result<Approval> {
+    let orphans = if prune { run.orphans()? } else { vec![] };
+    let mut question = None;
+    if global.interactive {
+        let survey = run.survey()?;
+        if run.settings.purpose == Purpose::Deploy {
+            super::diff::print_diff(run, &survey)?;
+        }
+        output::print(&super::plan::table(run, &survey, &[]))?;
+        let is_idle =
+            run.settings.command != "sync" && !survey.changes_something() && !run.acts_on_unchanged();
+        question = (!is_idle).then(|| format!("Do you really want to {}?", run.settings.command));
+    }
+    if !orphans.is_empty() {
+        orphans.iter().try_for_each(|orphan| run.warn_before_pruning(orphan))?;
+        let names: String = orphans.iter().map(|orphan| format!("  {}\n", orphan.release.id)).collect();
+        output::print(&format!("--prune removes:\n{names}"))?;
+        if question.is_some() || !prune_unasked {
+            question = Some(format!("Do you really want to {}, and remove these?", run.settings.command));
+        }
+    }
+    let advise = |error: Diagnostic| {
+        if global.interactive { error } else { error.help("pass --yes to prune without asking") }
     };
-    let rows: Vec<_> = run.plan.in_stable_order(&run.project).into_iter().map(row).collect();
-    output::print(&output::table(["RELEASE", "ACTION"], &rows, "  "))?;
-    output::confirm(&format!("Do you really want to {}?", run.settings.command))
+    if question.map_or(Ok(true), |question| output::confirm(&question)).map_err(advise)? {
+        return Ok(Approval::Given(orphans));
+    }
+    log::info("nothing was changed");
+    Ok(Approval::Refused)
 }
 
-fn closing_table(run: &Run, report: &Report) -> String {
-    let row = |Row { item, outcome, elapsed }: &Row| {
-        let item = &run.plan.items[*item];
+fn closing_table(report: &Report) -> String {
+    let row = |Row { name, outcome, elapsed }: &Row| {
         [
-            item.id(),
+            name.clone(),
             progress::colour(outcome).apply_to(outcome.word()).to_string(),
             elapsed.map(output::seconds).unwrap_or_default(),
             console::truncate_str(&redact::hide(&outcome.detail()), 100, "...").into_owned(),

@@ -55,7 +55,7 @@ impl List {
 }
 
 fn listed(run: &Run, release: &Release) -> Result<Listed> {
-    let version = run.services.charts.locked_version(release)?;
+    let version = if release.is_manifests() { None } else { run.services.charts.locked_version(release)? };
     Ok(Listed {
         name: release.id.name.clone(),
         namespace: release.id.namespace.clone(),
@@ -81,13 +81,22 @@ fn table(releases: Vec<Listed>) -> String {
 }
 
 #[derive(clap::Args)]
-pub struct ShowDag {}
+pub struct ShowDag {
+    /// The format
+    #[arg(long, value_name = "FORMAT", value_parser = ["table", "mermaid", "dot"], default_value = "table")]
+    output: String,
+}
 
 impl ShowDag {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let selection = Selection { unselected_needs: Unselected::Include, ..Selection::default() };
         with_run(global, Request { selection, ..Request::new("show-dag", Purpose::Read) }, |run| {
-            run.with_prepare_hooks(|| output::print(&groups(run))).map(|()| Exit::Success)
+            let text = match self.output.as_str() {
+                "mermaid" => super::drawings::mermaid(&run.plan),
+                "dot" => super::drawings::dot(&run.plan),
+                _ => groups(run),
+            };
+            run.with_prepare_hooks(|| output::print(&text)).map(|()| Exit::Success)
         })
     }
 }

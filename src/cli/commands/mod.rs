@@ -2,12 +2,16 @@
 
 mod build;
 mod charts;
+mod crds;
 mod deploy;
 mod describe;
+mod diff;
+mod drawings;
 mod explain;
 mod inspect;
 mod library;
 mod output_paths;
+mod plan;
 mod template;
 mod tools;
 mod values;
@@ -19,15 +23,21 @@ use crate::sandbox;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Bring the cluster in line with the project
+    /// Install, upgrade and uninstall what differs from the project
     Apply(deploy::Deploy),
     /// Upgrade or install every release, changed or not
     Sync(deploy::Deploy),
+    /// Show what `apply` would change, object by object
+    Diff(diff::Diff),
+    /// Show what `apply` would do to each release, and why
+    Plan(plan::Plan),
     /// Uninstall the releases, in reverse order
     #[command(alias = "delete")]
     Destroy(deploy::Destroy),
     /// Print the releases' manifests
     Template(template::Template),
+    /// Print only the releases' CRDs
+    Crds(crds::Crds),
     /// Run `helm lint` on each release
     Lint(inspect::Lint),
     /// List the releases
@@ -82,6 +92,9 @@ impl Command {
         match self {
             Self::Apply(command) => command.run("apply", global),
             Self::Sync(command) => command.run("sync", global),
+            Self::Diff(command) => command.run(global),
+            Self::Plan(command) => command.run(global),
+            Self::Crds(command) => command.run(global),
             Self::Destroy(command) => command.run(global),
             Self::Template(command) => command.run(global),
             Self::Lint(command) => command.run(global),

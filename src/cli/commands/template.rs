@@ -1,17 +1,21 @@
 //! `template`.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::inspect::print_each;
 use super::output_paths::PathTemplate;
 use crate::cli::Exit;
 use crate::cli::flags::{Global, Needs, Pace, Rendering};
 use crate::cli::session::{Request, with_run};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::execute::Run;
 use crate::helm::Flags;
 use crate::log;
+use crate::model::Release;
+use crate::object;
 use crate::plan::Purpose;
 
 const DEFAULT_DIR: &str =
@@ -32,6 +36,9 @@ pub struct Template {
     /// Print the CRDs of each chart's `crds/` too
     #[arg(long)]
     include_crds: bool,
+    /// Leave out every CRD, also those of templates; `rrun crds` prints them
+    #[arg(long, conflicts_with = "include_crds")]
+    skip_crds: bool,
     /// Leave out Helm's test hooks
     #[arg(long)]
     skip_tests: bool,
@@ -61,16 +68,21 @@ impl Template {
             ..Request::new("template", Purpose::Read)
         };
         with_run(global, request, |run| {
-            let folders = self.folders(run)?;
+            let (folders, skip_crds) = (self.folders(run)?, self.skip_crds);
             print_each(run, false, move |run, index, release| {
-                let prepared = run.prepared(index, release)?;
                 let folder = folders.get(&index).map(PathBuf::as_path);
-                let printed = prepared.helm.template(&prepared.target(), folder)?;
+                let text = if release.is_manifests() {
+                    plain_manifests(run, index, release, folder)?
+                } else {
+                    let prepared = run.prepared(index, release)?;
+                    prepared.helm.template(&prepared.target(), folder)?
+                };
                 if folder.is_none() {
                     // Helmfile ends each release's output with an empty line.
-                    return Ok(printed + "\n");
+                    return Ok(if skip_crds { object::without_crds(&text) } else { text } + "\n");
                 }
-                printed.lines().filter(|line| !line.is_empty()).for_each(log::info);
+                let written = if skip_crds { take_crds_out(&text)? } else { text };
+                written.lines().filter(|line| !line.is_empty()).for_each(log::info);
                 Ok(String::new())
             })
         })
@@ -85,4 +97,40 @@ impl Template {
         PathTemplate { flag: "--output-dir-template", text, output_dir }
             .render_all(run, self.output_dir_template.is_none())
     }
+}
+
+/// As `helm template` would print or write them.
+fn plain_manifests(
+    run: &Arc<Run>,
+    index: usize,
+    release: &Arc<Release>,
+    folder: Option<&Path>,
+) -> Result<String> {
+    let documents = run.documents(index, release)?;
+    run.check_policies(release, &documents)?;
+    let text: String =
+        documents.iter().map(|one| format!("---\n# Source: {}\n{}", one.source, one.text)).collect();
+    let Some(folder) = folder else { return Ok(text) };
+    let path = folder.join("manifests.yaml");
+    fs::create_dir_all(folder)
+        .and_then(|()| fs::write(&path, text))
+        .map_err(|error| Diagnostic::io("write", &path, &error))?;
+    Ok(format!("wrote {}\n", path.display()))
+}
+
+/// Edits the files that helm says it has written, and says which are left.
+fn take_crds_out(said: &str) -> Result<String> {
+    let mut left = String::new();
+    for path in
+        said.lines().filter_map(|line| line.strip_prefix("wrote ")).map(Path::new).collect::<BTreeSet<_>>()
+    {
+        let rest = object::without_crds(
+            &fs::read_to_string(path).map_err(|error| Diagnostic::io("read", path, &error))?,
+        );
+        let is_empty = object::split(&rest).is_empty();
+        if is_empty { fs::remove_file(path) } else { fs::write(path, rest) }
+            .map_err(|error| Diagnostic::io("write", path, &error))?;
+        left.extend((!is_empty).then(|| format!("wrote {}\n", path.display())));
+    }
+    Ok(left)
 }

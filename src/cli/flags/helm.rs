@@ -79,6 +79,40 @@ impl Rendering {
     }
 }
 
+/// How an upgrade treats what is deployed. A comparison takes these too.
+#[derive(clap::Args)]
+pub struct Reuse {
+    /// The same as `--crds skip`, whatever a release says
+    #[arg(long)]
+    skip_crds: bool,
+    /// Start from the values that are deployed
+    #[arg(long)]
+    reuse_values: bool,
+    /// Start from the chart's values, whatever `reuseValues` says
+    #[arg(long)]
+    reset_values: bool,
+    /// Adopt objects that belong to no release, or to another
+    #[arg(long)]
+    take_ownership: bool,
+    /// Whether Helm 4 applies server-side
+    #[arg(long, value_name = "MODE", value_parser = ["true", "false", "auto"])]
+    server_side: Option<String>,
+}
+
+impl Reuse {
+    pub fn over(&self, below: Flags) -> Flags {
+        let Self { skip_crds, reuse_values, reset_values, take_ownership, .. } = *self;
+        Flags {
+            skip_crds,
+            reuse_values,
+            reset_values,
+            take_ownership,
+            server_side: self.server_side.clone(),
+            ..below
+        }
+    }
+}
+
 /// For `helm upgrade`.
 #[derive(clap::Args)]
 pub struct Syncing {
@@ -94,24 +128,11 @@ pub struct Syncing {
     /// How long helm waits for each release
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u32>,
-    /// Install no CRDs
-    #[arg(long)]
-    skip_crds: bool,
-    /// Start from the values that are deployed
-    #[arg(long)]
-    reuse_values: bool,
-    /// Start from the chart's values, whatever `reuseValues` says
-    #[arg(long)]
-    reset_values: bool,
+    #[command(flatten)]
+    reuse: Reuse,
     /// Do not print charts' notes
     #[arg(long)]
     hide_notes: bool,
-    /// Adopt objects that belong to no release, or to another
-    #[arg(long)]
-    take_ownership: bool,
-    /// Whether Helm 4 applies server-side
-    #[arg(long, value_name = "MODE", value_parser = ["true", "false", "auto"])]
-    server_side: Option<String>,
     /// Put each release's labels on its Helm record
     #[arg(long)]
     sync_release_labels: bool,
@@ -148,19 +169,14 @@ impl Syncing {
             wait: self.wait,
             wait_for_jobs: self.wait_for_jobs,
             timeout: self.timeout.filter(|seconds| *seconds > 0),
-            skip_crds: self.skip_crds,
-            reuse_values: self.reuse_values,
-            reset_values: self.reset_values,
             hide_notes: self.hide_notes,
-            take_ownership: self.take_ownership,
-            server_side: self.server_side.clone(),
             sync_release_labels: self.sync_release_labels,
             description: self.description.clone(),
             cascade: self.cascade.clone(),
             track_mode: self.track_mode.clone(),
             track_timeout: self.track_timeout.filter(|seconds| *seconds > 0),
             track_logs: self.track_logs || self.track_failed_logs,
-            ..below
+            ..self.reuse.over(below)
         }
     }
 }

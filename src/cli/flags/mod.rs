@@ -1,9 +1,11 @@
 //! The flags that several commands share. Helmfile's keep their names and meanings.
 
+mod changes;
 mod global;
 mod helm;
 mod selection;
 
+pub use changes::Changes;
 pub use global::Global;
-pub use helm::{HelmArgs, Rendering, Syncing, ValueOverrides};
+pub use helm::{HelmArgs, Rendering, Reuse, Syncing, ValueOverrides};
 pub use selection::{Needs, Pace};

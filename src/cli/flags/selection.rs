@@ -36,6 +36,7 @@ impl Needs {
             unselected_needs,
             needs_must_be_installed: self.enforce_needs_are_installed,
             ignores_needs: false,
+            charts_only: false,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Builds helm's argument lists. Nothing here reads a file or starts a process.
 
+mod preview;
 #[cfg(test)]
 mod tests;
 
@@ -44,7 +45,7 @@ impl Arguments {
         self.values("timeout", seconds.filter(|seconds| *seconds != 0).map(|seconds| format!("{seconds}s")));
     }
 
-    fn verbatim(&mut self, words: impl IntoIterator<Item = String>) {
+    pub fn verbatim(&mut self, words: impl IntoIterator<Item = String>) {
         self.0.extend(words.into_iter().map(|word| (word, None)));
     }
 

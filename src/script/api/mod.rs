@@ -9,6 +9,7 @@ mod environments;
 mod hooks;
 mod http;
 mod kube;
+mod objects;
 mod project;
 pub mod repl;
 mod sleep;
@@ -32,6 +33,7 @@ pub const BUILTINS: &[&[Builtin]] = &[
     declare::BUILTINS,
     environments::BUILTINS,
     hooks::BUILTINS,
+    objects::BUILTINS,
     project::BUILTINS,
     data::BUILTINS,
     commands::BUILTINS,

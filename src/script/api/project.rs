@@ -40,7 +40,9 @@ fn declared(site: &Site) -> Result<Vec<Arc<Release>>> {
 
 fn releases(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let selector = arguments.selector()?;
-    let matching = declared(site)?.into_iter().filter(|release| selector.matches(&release.labels));
+    let matching = declared(site)?
+        .into_iter()
+        .filter(|release| selector.matches(&release.labels) && !release.is_manifests());
     Ok(Dynamic::from_array(matching.map(|release| release_view::view(&release)).collect()))
 }
 

@@ -1,0 +1,96 @@
+//! `crds`: the selected releases' CRDs, apart from their other manifests.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::inspect::each_alone;
+use crate::cli::flags::{Global, Needs, Pace, Rendering};
+use crate::cli::session::{Request, with_run};
+use crate::cli::{Exit, output};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::Run;
+use crate::object::{self, Document, crd};
+use crate::{log, paths};
+
+#[derive(clap::Args)]
+pub struct Crds {
+    #[command(flatten)]
+    pace: Pace,
+    #[command(flatten)]
+    needs: Needs,
+    /// The format; `json` is a map by each CRD's name
+    #[arg(long, value_name = "FORMAT", value_parser = ["yaml", "json"], default_value = "yaml")]
+    output: String,
+    /// Write one file for each CRD into this folder instead of printing
+    #[arg(long, value_name = "PATH")]
+    output_dir: Option<PathBuf>,
+    #[command(flatten)]
+    rendering: Rendering,
+}
+
+impl Crds {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let request = Request {
+            selection: self.needs.selection(),
+            ..each_alone("crds", self.pace, self.rendering.flags())
+        };
+        with_run(global, request, |run| {
+            let crds = run.with_prepare_hooks(|| gather(run))?;
+            let as_yaml = |document: &Document| format!("---\n{}\n", document.text.trim_end_matches('\n'));
+            match (&self.output_dir, self.output.as_str()) {
+                (Some(folder), format) => crds.iter().try_for_each(|(name, document)| {
+                    let text =
+                        if format == "json" { format!("{:#}\n", document.object) } else { as_yaml(document) };
+                    write(&paths::absolute(folder), &format!("{name}.{format}"), &text)
+                }),
+                (None, "json") => {
+                    let by_name = crds.into_iter().map(|(name, document)| (name, document.object));
+                    output::print(&format!("{:#}\n", serde_json::Value::from_iter(by_name)))
+                }
+                (None, _) => output::print(&crds.values().map(as_yaml).collect::<String>()),
+            }
+            .map(|()| Exit::Success)
+        })
+    }
+}
+
+/// By name. Two different CRDs of one name are an error, since only one of them could be printed.
+fn gather(run: &Arc<Run>) -> Result<BTreeMap<String, Document>> {
+    let (mut crds, mut rivals) = (BTreeMap::<String, (usize, Document)>::new(), Vec::new());
+    run.inspect(false, Run::crds, |index, documents| {
+        for document in documents {
+            match crds.entry(object::name(&document.object).into()) {
+                Entry::Vacant(new) => _ = new.insert((index, document)),
+                Entry::Occupied(known) if known.get().0 == index => {}
+                Entry::Occupied(known)
+                    if crd::definition(&known.get().1.object) == crd::definition(&document.object) => {}
+                Entry::Occupied(known) => {
+                    let [first, second] = [known.get().0, index].map(|index| &run.plan.items[index]);
+                    let message = format!(
+                        "`{}` and `{}` ship different versions of the CRD {}",
+                        first.id(),
+                        second.id(),
+                        known.key()
+                    );
+                    rivals
+                        .push(Diagnostic::new(message).at(second.span()).help("select one of them with -l"));
+                }
+            }
+        }
+    })?;
+    Diagnostic::all(rivals).map(|()| crds.into_iter().map(|(name, (_, document))| (name, document)).collect())
+}
+
+pub fn write(folder: &Path, name: &str, text: &str) -> Result<()> {
+    if name.contains('/') {
+        return Err(Diagnostic::new(format!("`{name}` would lead out of the output folder")));
+    }
+    let path = folder.join(name);
+    std::fs::create_dir_all(folder)
+        .and_then(|()| std::fs::write(&path, text))
+        .map_err(|error| Diagnostic::io("write", &path, &error))?;
+    log::info(format!("wrote {}", paths::show(&path)));
+    Ok(())
+}

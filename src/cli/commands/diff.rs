@@ -1,0 +1,87 @@
+//! `diff`, and the survey that it shares with `plan` and `--interactive`.
+
+use std::sync::Arc;
+
+use crate::cli::flags::{Changes, Global, Needs, Pace, Rendering, Reuse};
+use crate::cli::session::{Request, with_run};
+use crate::cli::{Exit, output};
+use crate::diagnostic::Result;
+use crate::diff::Format;
+use crate::execute::{Run, Survey};
+use crate::log;
+use crate::plan::Purpose;
+
+/// The flags of a command that says what `apply` would do.
+#[derive(clap::Args)]
+pub struct Comparison {
+    #[command(flatten)]
+    pace: Pace,
+    #[command(flatten)]
+    needs: Needs,
+    /// Exit with 2 if anything would change
+    #[arg(long)]
+    detailed_exitcode: bool,
+    #[command(flatten)]
+    rendering: Rendering,
+    #[command(flatten)]
+    reuse: Reuse,
+    #[command(flatten)]
+    changes: Changes,
+}
+
+impl Comparison {
+    /// `show` prints the survey.
+    pub fn run(
+        self,
+        command: &'static str,
+        format: Format,
+        global: &Global,
+        show: impl FnOnce(&Arc<Run>, &Survey) -> Result<()>,
+    ) -> Result<Exit> {
+        let request = Request {
+            selection: self.needs.selection(),
+            pace: self.pace,
+            helm: self.reuse.over(self.rendering.flags()),
+            changes: self.changes.showing(format),
+            ..Request::new(command, Purpose::Compare)
+        };
+        with_run(global, request, |run| {
+            let survey = run.with_prepare_hooks(|| run.survey())?;
+            show(run, &survey)?;
+            Ok(if self.detailed_exitcode && survey.changes_something() {
+                Exit::Changes
+            } else {
+                Exit::Success
+            })
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Diff {
+    /// The form of the diff
+    #[arg(long, value_name = "FORMAT", default_value = "diff")]
+    output: Format,
+    #[command(flatten)]
+    comparison: Comparison,
+}
+
+impl Diff {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        self.comparison.run("diff", self.output, global, |run, survey| {
+            print_diff(run, survey)?;
+            log::info(super::plan::tally(survey));
+            Ok(())
+        })
+    }
+}
+
+pub fn print_diff(run: &Run, survey: &Survey) -> Result<()> {
+    survey
+        .namespaces
+        .iter()
+        .try_for_each(|(title, verdict)| output::print(&verdict.text(title, &run.settings.diff)))?;
+    let mut releases =
+        survey.items.iter().filter_map(|(index, verdict)| Some((run.plan.items[*index].release()?, verdict)));
+    releases.try_for_each(|(release, verdict)| output::print(&run.diff_text(release, verdict)?))
+}

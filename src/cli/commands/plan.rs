@@ -1,0 +1,204 @@
+//! `plan`: one line for each release, with its reason and the hooks that would run.
+
+use serde::Serialize;
+
+use super::diff::Comparison;
+use crate::cli::flags::Global;
+use crate::cli::{Exit, output};
+use crate::diagnostic::Result;
+use crate::diff::Format;
+use crate::execute::{Action, Orphan, Run, Survey, Verdict};
+use crate::model::{Event, Release};
+use crate::plan::Purpose;
+use crate::{log, redact};
+
+/// Of the JSON. Fields may be added without a new one.
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(clap::Args)]
+pub struct Plan {
+    /// The format
+    #[arg(long, value_name = "FORMAT", value_parser = ["table", "json", "markdown"], default_value = "table")]
+    output: String,
+    #[command(flatten)]
+    comparison: Comparison,
+}
+
+#[derive(Default, Serialize)]
+struct Line {
+    /// As `needs` spells it.
+    id: String,
+    name: String,
+    namespace: String,
+    context: String,
+    #[serde(rename = "type")]
+    kind: &'static str,
+    action: &'static str,
+    reason: String,
+    caveat: Option<String>,
+    changes: Vec<ChangedObject>,
+    hooks: Vec<Hook>,
+}
+
+#[derive(Serialize)]
+struct ChangedObject {
+    action: &'static str,
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+#[derive(Serialize)]
+struct Hook {
+    event: &'static str,
+    name: String,
+}
+
+impl Plan {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        self.comparison.run("plan", Format::Diff, global, |run, survey| {
+            let blind_spot = run.blind_spot().filter(|_| run.settings.stack.is_some());
+            blind_spot.iter().for_each(log::warn);
+            let orphans = if blind_spot.is_none() { run.orphans()? } else { vec![] };
+            output::print(&match self.output.as_str() {
+                "json" => {
+                    let (releases, environment) = (lines(run, survey, &orphans), global.environment());
+                    format!("{:#}\n", serde_json::json!({"version": FORMAT_VERSION, "environment": environment, "releases": releases}))
+                }
+                "markdown" => markdown(&lines(run, survey, &orphans), global.environment(), &tally(survey)),
+                _ => table(run, survey, &orphans),
+            })
+        })
+    }
+}
+
+fn lines(run: &Run, survey: &Survey, orphans: &[Orphan]) -> Vec<Line> {
+    let namespaces = survey.namespaces.iter().map(|(title, verdict)| {
+        let name = title.split(' ').nth(1).unwrap_or_default().into();
+        judged(Line { id: title.clone(), name, kind: "namespace", ..Line::default() }, verdict)
+    });
+    let items = survey.items.iter().map(|(index, verdict)| {
+        let item = &run.plan.items[*index];
+        let line = match item.release() {
+            Some(release) => Line { hooks: hooks(run, release, verdict.action), ..named(release) },
+            None => Line {
+                id: item.id(),
+                name: item.id(),
+                context: item.context().into(),
+                kind: "task",
+                ..Line::default()
+            },
+        };
+        judged(line, verdict)
+    });
+    let reason = "no longer declared; `apply --prune` removes it";
+    let orphans = orphans.iter().map(|orphan| Line {
+        action: "orphan",
+        reason: reason.into(),
+        ..named(&orphan.release)
+    });
+    namespaces.chain(items).chain(orphans).collect()
+}
+
+fn named(release: &Release) -> Line {
+    let (id, kind) = (release.id.clone(), if release.is_manifests() { "manifests" } else { "release" });
+    Line {
+        id: id.to_string(),
+        name: id.name,
+        namespace: id.namespace,
+        context: id.context,
+        kind,
+        ..Line::default()
+    }
+}
+
+fn judged(line: Line, verdict: &Verdict) -> Line {
+    let changes = verdict.changes.iter().map(|change| {
+        let id = change.id.clone();
+        ChangedObject {
+            action: change.verb(),
+            kind: id.kind,
+            namespace: id.namespace,
+            name: redact::hide(&id.name),
+        }
+    });
+    let (reason, caveat) = (redact::hide(&verdict.reason), verdict.caveat.as_deref().map(redact::hide));
+    Line { action: verdict.action.word(), reason, caveat, changes: changes.collect(), ..line }
+}
+
+fn hooks(run: &Run, release: &Release, action: Action) -> Vec<Hook> {
+    use Event::{Cleanup, Postsync, Postuninstall, Preapply, Prepare, Presync, Preuninstall};
+    let events: &[_] = match (run.settings.purpose, action) {
+        (Purpose::Destroy, Action::Uninstall) => &[Prepare, Preuninstall, Postuninstall, Cleanup],
+        (Purpose::Destroy, _) => &[Prepare, Cleanup],
+        (_, Action::Uninstall) => {
+            &[Prepare, Preapply, Presync, Preuninstall, Postuninstall, Postsync, Cleanup]
+        }
+        _ => &[Prepare, Preapply, Presync, Postsync, Cleanup],
+    };
+    let of_event = |event: &Event| {
+        let (names, event) = (run.describe_hooks(release, *event, action != Action::Unchanged), event.name());
+        names.into_iter().map(move |name| Hook { event, name: redact::hide(&name) })
+    };
+    events.iter().flat_map(of_event).collect()
+}
+
+impl Line {
+    fn cells(&self) -> [String; 4] {
+        let hooks: Vec<_> = self.hooks.iter().map(|hook| format!("{}: {}", hook.event, hook.name)).collect();
+        let reason = match &self.caveat {
+            Some(caveat) if caveat.starts_with(&self.reason) => caveat.clone(),
+            Some(caveat) => format!("{}; {caveat}", self.reason),
+            None => self.reason.clone(),
+        };
+        [self.id.clone(), self.action.into(), reason, hooks.join(", ")]
+    }
+}
+
+pub fn table(run: &Run, survey: &Survey, orphans: &[Orphan]) -> String {
+    let row = |line: &Line| {
+        let colour = match line.action {
+            "install" => console::Style::new().green(),
+            "upgrade" => console::Style::new().yellow(),
+            "uninstall" | "orphan" => console::Style::new().red(),
+            _ => console::Style::new(),
+        };
+        let [id, action, reason, hooks] = line.cells();
+        [id, colour.apply_to(action).to_string(), reason, hooks]
+    };
+    output::table(
+        ["RELEASE", "ACTION", "REASON", "HOOKS"],
+        &lines(run, survey, orphans).iter().map(row).collect::<Vec<_>>(),
+        "  ",
+    )
+}
+
+fn markdown(lines: &[Line], environment: &str, tally: &str) -> String {
+    let escape = |cell: String| cell.replace('|', r"\|").replace('<', "&lt;").replace('\n', " ");
+    let rows: String =
+        lines.iter().map(|line| format!("| {} |\n", line.cells().map(escape).join(" | "))).collect();
+    format!(
+        "### Plan for `{environment}`\n\n{tally}\n\n| Release | Action | Reason | Hooks |\n|---|---|---|---|\n{rows}"
+    )
+}
+
+/// "1 to install, 2 to upgrade, 7 unchanged".
+pub fn tally(survey: &Survey) -> String {
+    let verdicts = || {
+        survey
+            .items
+            .iter()
+            .map(|(_, verdict)| verdict)
+            .chain(survey.namespaces.iter().map(|(_, verdict)| verdict))
+    };
+    let part = |action: Action| {
+        let count = verdicts().filter(|verdict| verdict.action == action).count();
+        let to = if action == Action::Unchanged { "" } else { "to " };
+        (count > 0).then(|| format!("{count} {to}{}", action.word()))
+    };
+    let parts: Vec<_> = [Action::Install, Action::Upgrade, Action::Uninstall, Action::Unchanged]
+        .into_iter()
+        .filter_map(part)
+        .collect();
+    if parts.is_empty() { "nothing to compare".into() } else { parts.join(", ") }
+}

@@ -1,0 +1,119 @@
+//! Requests that carry only objects' metadata, and what the server says of itself.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use http::Method;
+use serde_json::{Value as Json, json};
+
+use super::api::Request;
+use super::kinds::segment;
+use super::{Cluster, FIELD_MANAGER, Target, text};
+use crate::diagnostic::Result;
+use crate::object::Kind;
+
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+impl Cluster {
+    /// Objects of a core kind, in one namespace or in all. `None` if the user may not list that much.
+    pub fn list_metadata(
+        &self,
+        plural: &str,
+        namespace: Option<&str>,
+        selector: &str,
+    ) -> Result<Option<Vec<Json>>> {
+        let scope = namespace
+            .map(|name| segment("namespace", name).map(|name| format!("/namespaces/{name}")))
+            .transpose()?;
+        let path = format!("/api/v1{}/{plural}", scope.unwrap_or_default());
+        let (mut objects, mut next) = (Vec::new(), String::new());
+        loop {
+            let request = Request::get(&path)
+                .accept(METADATA_LIST)
+                .query("labelSelector", selector)
+                .query("limit", "2000");
+            let response = self.api.send(&request.query("continue", &next))?;
+            if response.status == 403 {
+                return Ok(None);
+            }
+            let mut page = self.api.expect(response, &format!("listing {plural}"))?;
+            next = text(&page, "/metadata/continue").to_owned();
+            if let Json::Array(items) = page["items"].take() {
+                objects.extend(items);
+            }
+            if next.is_empty() {
+                return Ok(Some(objects));
+            }
+        }
+    }
+
+    pub(super) fn patch_metadata(&self, target: &Target, metadata: &Json) -> Result<()> {
+        let (resource, namespace) =
+            (self.resolve(&target.kind)?, self.namespace_or_default(target.namespace.as_deref()));
+        let request = Request::new(Method::PATCH, resource.object_path(namespace, &target.name)?)
+            .accept(METADATA)
+            .query("fieldManager", FIELD_MANAGER)
+            .body("application/merge-patch+json", &json!({"metadata": metadata}));
+        self.api
+            .expect(
+                self.api.send(&request)?,
+                &format!("annotating {}", resource.describe(namespace, &target.name)),
+            )
+            .map(drop)
+    }
+
+    /// Such as "v1.34.3". `None` if the user may not ask.
+    pub fn version(&self) -> Result<Option<&str>> {
+        let ask =
+            || Ok(self.api.send(&Request::get("/version"))?.body["gitVersion"].as_str().map(str::to_owned));
+        self.version.get_or_init(ask).as_ref().map(Option::as_deref).map_err(Clone::clone)
+    }
+
+    /// Whether the server checks objects' fields itself, so that helm's own check adds nothing.
+    pub fn validates_fields(&self) -> Result<bool> {
+        const SINCE_MINOR: u32 = 27;
+        let minor = self
+            .version()?
+            .and_then(|version| version.strip_prefix("v1.")?.split('.').next()?.parse::<u32>().ok());
+        Ok(minor.is_some_and(|minor| minor >= SINCE_MINOR))
+    }
+
+    /// The kinds that are served, as of `since` or later.
+    pub fn kinds_since(&self, since: Instant) -> Result<BTreeSet<Kind>> {
+        let resources = self.everything_since(since)?;
+        Ok(resources
+            .iter()
+            .map(|one| Kind { api_version: one.api_version.clone(), name: one.kind.clone() })
+            .collect())
+    }
+
+    /// Like [`Cluster::get`], but an object of a kind that is not served is absent.
+    pub fn find(&self, target: &Target) -> Result<Option<Json>> {
+        Ok(self.look_up(&target.kind)?.map(|resource| self.read(&resource, target)).transpose()?.flatten())
+    }
+
+    /// Whether objects of a kind live in namespaces; `None` if it is not served.
+    pub fn is_namespaced(&self, kind: &Kind) -> Result<Option<bool>> {
+        Ok(self.look_up(&kind.to_string())?.map(|resource| resource.namespaced))
+    }
+}
+
+impl Target {
+    pub fn of(object: &Json, default_namespace: &str) -> Self {
+        let namespace = Some(text(object, "/metadata/namespace"))
+            .filter(|own| !own.is_empty())
+            .unwrap_or(default_namespace);
+        Self {
+            kind: Kind::of(object).to_string(),
+            name: text(object, "/metadata/name").into(),
+            namespace: Some(namespace.into()),
+        }
+    }
+}
+
+/// Whether the server refused for want of rights.
+pub fn is_forbidden(error: &crate::diagnostic::Diagnostic) -> bool {
+    error.message().contains(" is forbidden: User ")
+}

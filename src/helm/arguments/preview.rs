@@ -1,0 +1,102 @@
+//! The arguments with which a release is rendered as an upgrade would render it.
+
+use super::{Arguments, Settings};
+use crate::helm::{Preview, Reach, Target};
+
+/// Flags among the user's own that bear on what is rendered.
+const RENDERING_FLAGS: &[&str] =
+    &["--set", "--values", "-f", "--post-renderer", "--enable-dns", "--skip-schema-validation"];
+
+impl Settings<'_> {
+    pub fn preview(self, target: &Target, preview: &Preview, post_renderer: Option<&str>) -> Arguments {
+        if preview.reach == Reach::NoCluster {
+            let mut args = self.any_template(target);
+            args.switch("include-crds", preview.include_crds);
+            self.post_renderer(&mut args, post_renderer);
+            args.verbatim(with_flags(self.extra_words(), RENDERING_FLAGS));
+            return args;
+        }
+        let mut args = Arguments::new(["template", &self.release.id.name, &target.chart.to_string_lossy()]);
+        self.destination(&mut args);
+        args.switch("include-crds", preview.include_crds);
+        args.switch("is-upgrade", preview.is_upgrade);
+        args.values("dry-run", (preview.reach != Reach::Nothing).then_some("server"));
+        if preview.reach == Reach::Everything {
+            args.switch("validate", !self.version.is_4());
+            args.switch("disable-openapi-validation", true);
+            // Or helm would refuse the chart's own CRDs, which belong to no release.
+            args.switch("take-ownership", self.version.since_3(17));
+        } else {
+            args.values("kube-version", preview.kube_version);
+            args.values("api-versions", [preview.api_versions.join(",")]);
+        }
+        self.post_renderer(&mut args, post_renderer);
+        args.verbatim(with_flags(self.passed_on(&self.flags.sync_args, "syncArgs"), RENDERING_FLAGS));
+        self.rendering(&mut args, target);
+        args.verbatim(with_flags(self.extra_words(), RENDERING_FLAGS));
+        self.connection(&mut args);
+        args
+    }
+
+    pub fn record(self) -> Arguments {
+        let mut args = self.on_release("status");
+        args.value("output", "json");
+        self.connection(&mut args);
+        args
+    }
+
+    fn users_words(self) -> Vec<String> {
+        [self.passed_on(&self.flags.sync_args, "syncArgs"), self.extra_words()].concat()
+    }
+
+    /// Whether the user's own arguments send helm to a cluster or a namespace that rrun does not know of.
+    pub fn goes_elsewhere(self) -> bool {
+        let has = |names| !with_flags(self.users_words(), names).is_empty();
+        has(&["--namespace"])
+            || (self.flags.sandbox.is_none() && has(&["--kubeconfig", "--kube-context", "--kube-apiserver"]))
+    }
+
+    /// Whether a program, or a file that rrun does not read, has a say in the manifests.
+    pub fn has_unseen_inputs(self) -> bool {
+        self.choice("postRenderer", &self.flags.post_renderer).is_some()
+            || !with_flags(self.users_words(), &["--set-file", "--values", "-f", "--post-renderer"])
+                .is_empty()
+    }
+
+    pub fn reuses_values(self) -> bool {
+        let asked = !self.flags.reset_values && (self.flags.reuse_values || self.on("reuseValues"));
+        asked || self.users_words().iter().any(|word| word.ends_with("reuse-values"))
+    }
+
+    pub fn may_apply_server_side(self) -> bool {
+        self.server_side() != Some("false")
+    }
+
+    pub fn skips_crds(self) -> bool {
+        self.flags.skip_crds
+            || self.by_default("skipCRDs")
+            || self.users_words().iter().any(|word| word == "--skip-crds")
+    }
+}
+
+/// The flags that start like one of `names`, each with its value.
+fn with_flags(words: Vec<String>, names: &[&str]) -> Vec<String> {
+    let mut keep = false;
+    let kept = words.into_iter().filter(|word| {
+        if word.starts_with('-') {
+            keep = names.iter().any(|name| word.starts_with(name));
+        }
+        keep
+    });
+    kept.collect()
+}
+
+impl Arguments {
+    /// The words that do not depend on where the project is checked out.
+    pub fn portable_words(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .map(|(word, _)| word.as_str())
+            .filter(|word| !word.starts_with("--values=") && *word != "--debug")
+    }
+}

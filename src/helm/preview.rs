@@ -1,0 +1,94 @@
+//! What helm would deploy, and what it has deployed.
+
+use std::path::Path;
+
+use super::commands::Stdout;
+use super::{Helm, Record, Target, Values};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::Release;
+
+/// How much of the cluster a render sees.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Reach {
+    /// There is none: the capabilities are those that the helmfile states.
+    NoCluster,
+    /// Only the capabilities that are given.
+    #[default]
+    Nothing,
+    /// `lookup` works, and the capabilities are those given. Only Helm 3 has this.
+    Lookups,
+    /// As an upgrade does. A kind that the cluster does not serve is an error.
+    Everything,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Preview<'a> {
+    pub reach: Reach,
+    pub kube_version: Option<&'a str>,
+    pub api_versions: &'a [String],
+    pub is_upgrade: bool,
+    pub include_crds: bool,
+    pub post_render: bool,
+}
+
+/// Whether helm gave up, before any write, over a kind that the cluster does not serve.
+pub fn lacks_kind(error: &Diagnostic) -> bool {
+    error.message().contains("no matches for kind") && !error.message().contains(" hook ")
+}
+
+impl Helm {
+    pub fn is_4(&self) -> bool {
+        self.version.is_4()
+    }
+
+    pub fn preview(&self, target: &Target, preview: &Preview) -> Result<String> {
+        let post_renderer =
+            if preview.post_render { self.post_renderer(target.release)? } else { Default::default() };
+        let args = self.settings(target.release).preview(target, preview, post_renderer.argument.as_deref());
+        self.call(target.release, &args, post_renderer.env, Stdout::Data)
+    }
+
+    /// The latest record, asked of helm itself.
+    pub fn record(&self, release: &Release) -> Result<Option<Record>> {
+        match self.call(release, &self.settings(release).record(), vec![], Stdout::Data) {
+            Ok(said) => Record::from_output(&said)
+                .map(Some)
+                .ok_or_else(|| Diagnostic::new("`helm status` prints no release")),
+            Err(error) if error.message().contains("release: not found") => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// All that decides an upgrade, but for the chart, the values and the cluster.
+    pub fn conduct(&self, release: &Release) -> String {
+        let target = Target { release, chart: Path::new(""), values: &Values::default(), skip_crds: false };
+        let args = self.settings(release).upgrade(&target, None);
+        let is_own = |word: &&str| !word.starts_with("--kube-context=");
+        [self.version_text.as_str()]
+            .into_iter()
+            .chain(args.portable_words().filter(is_own))
+            .collect::<Vec<_>>()
+            .join("\0")
+    }
+
+    pub fn goes_elsewhere(&self, release: &Release) -> bool {
+        self.settings(release).goes_elsewhere()
+    }
+
+    pub fn has_unseen_inputs(&self, release: &Release) -> bool {
+        self.settings(release).has_unseen_inputs()
+    }
+
+    pub fn reuses_values(&self, release: &Release) -> bool {
+        self.settings(release).reuses_values()
+    }
+
+    /// Whether nothing tells Helm 4 to apply on the client's side.
+    pub fn may_apply_server_side(&self, release: &Release) -> bool {
+        self.settings(release).may_apply_server_side()
+    }
+
+    pub fn skips_crds(&self, release: &Release) -> bool {
+        self.settings(release).skips_crds()
+    }
+}

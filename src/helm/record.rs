@@ -1,0 +1,93 @@
+//! Helm's record of one revision of a release.
+
+use std::io::Read;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::object::{self, Document};
+
+const MAX_BYTES: u64 = 512 << 20;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    #[serde(rename = "version")]
+    pub revision: u32,
+    pub info: Info,
+    chart: Option<Chart>,
+    /// The values that it was given.
+    pub config: Json,
+    manifest: String,
+    hooks: Option<Vec<Hook>>,
+    apply_method: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Info {
+    pub status: String,
+    pub notes: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Chart {
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    version: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Hook {
+    manifest: String,
+}
+
+impl Record {
+    /// From what `--output json` prints. A wrapper around helm may have printed something else too.
+    pub(super) fn from_output(said: &str) -> Option<Self> {
+        said.lines().rev().find_map(|line| serde_json::from_str(line).ok())
+    }
+
+    /// From the Secret that holds it: base64 twice, around gzip, around JSON.
+    pub fn from_secret(secret: &Json) -> Result<Self> {
+        let decode = || -> Result<Self, Box<dyn std::error::Error>> {
+            let packed =
+                BASE64_STANDARD.decode(BASE64_STANDARD.decode(object::text(secret, "/data/release"))?)?;
+            let mut json = Vec::new();
+            match packed.as_slice() {
+                [0x1f, 0x8b, ..] => {
+                    _ = flate2::read::GzDecoder::new(&packed[..]).take(MAX_BYTES).read_to_end(&mut json)?
+                }
+                _ => json = packed,
+            }
+            Ok(serde_json::from_slice(&json)?)
+        };
+        decode().map_err(|error| {
+            Diagnostic::new(format!("cannot read Helm's record `{}`: {error}", object::name(secret)))
+        })
+    }
+
+    /// Unknown where `helm status` has left the chart out.
+    pub fn chart_version(&self) -> Option<&str> {
+        self.chart.as_ref().map(|chart| chart.metadata.version.as_str())
+    }
+
+    /// Whether Helm 4 applied it server-side.
+    pub fn is_server_side(&self) -> bool {
+        self.apply_method == "ssa"
+    }
+
+    /// Its objects, and then its hooks.
+    pub fn documents(&self) -> Vec<Document> {
+        let hooks = self.hooks.iter().flatten().map(|hook| &hook.manifest);
+        std::iter::once(&self.manifest).chain(hooks).flat_map(|text| object::split(text)).collect()
+    }
+}

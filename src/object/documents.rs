@@ -1,0 +1,138 @@
+//! What helm prints, cut into objects.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value as Json;
+use sha2::{Digest, Sha256};
+
+use super::{annotation, crd, items, text};
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::value::Value;
+use crate::yaml::{self, Dialect};
+
+const UNREADABLE: &str = "(unreadable)";
+
+static SEPARATOR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^---[ \t\r]*(#.*)?$\n?").expect("a valid pattern"));
+
+#[derive(Clone)]
+pub struct Document {
+    /// The file that rendered it, from the chart's top: `charts/db/crds/backup.yaml`.
+    pub source: String,
+    /// As it was rendered.
+    pub text: String,
+    pub object: Json,
+}
+
+impl Document {
+    pub fn new(source: &str, object: Json) -> Self {
+        Self { source: source.into(), text: yaml::to_string(&Value::from(&object)), object }
+    }
+
+    pub fn readable(&self) -> Result<&Json> {
+        if self.object["kind"] != UNREADABLE {
+            return Ok(&self.object);
+        }
+        Err(Diagnostic::new(format!(
+            "cannot read what {} renders: {}",
+            self.source,
+            text(&self.object, "/error")
+        )))
+    }
+
+    /// Whether it comes from the `crds` folder of the chart or of a subchart.
+    pub fn is_in_crds_folder(&self) -> bool {
+        let mut path = self.source.as_str();
+        while let Some((_, inside)) = path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
+            path = inside;
+        }
+        path.starts_with("crds/")
+    }
+
+    pub fn is_hook(&self) -> bool {
+        annotation(&self.object, "helm.sh/hook").is_some() && !self.is_in_crds_folder()
+    }
+
+    pub fn is_test(&self) -> bool {
+        annotation(&self.object, "helm.sh/hook")
+            .is_some_and(|events| events.split(',').all(|event| event.trim().starts_with("test")))
+    }
+
+    /// Whether it is in the release's manifest: one of the objects that Helm keeps up to date.
+    pub fn is_managed(&self) -> bool {
+        !self.is_hook() && !self.is_in_crds_folder()
+    }
+}
+
+/// Helm names a file only above its first document.
+pub fn split(output: &str) -> Vec<Document> {
+    let (mut documents, mut source) = (Vec::new(), "");
+    for part in SEPARATOR.split(output) {
+        let mut body = part;
+        if let Some(rest) = part.strip_prefix("# Source: ") {
+            let path;
+            (path, body) = rest.split_once('\n').unwrap_or((rest, ""));
+            source = path.split_once('/').map_or(path, |(_, inside)| inside);
+        }
+        let object = parse(source, body);
+        if text(&object, "/kind").ends_with("List") && object.get("items").is_some() {
+            let listed = items(&object, "/items").iter().filter(|item| item.is_object());
+            documents.extend(listed.map(|item| Document::new(source, item.clone())));
+        } else if object.is_object() {
+            documents.push(Document { source: source.into(), text: body.into(), object });
+        }
+    }
+    documents
+}
+
+/// Text that helm can read and rrun cannot must not stop a deployment. It compares by its digest.
+fn parse(source: &str, body: &str) -> Json {
+    let unreadable = |error: Diagnostic| {
+        let digest = hex::encode(Sha256::digest(body));
+        serde_json::json!({"kind": UNREADABLE, "metadata": {"name": source}, "digest": digest, "error": error.message()})
+    };
+    yaml::parse_value(&Source::new(source, body).whole(), Dialect::Kubernetes)
+        .map_or_else(unreadable, |value| value.to_json())
+}
+
+/// The same text without its CRDs.
+pub fn without_crds(output: &str) -> String {
+    let mut starts: Vec<_> = SEPARATOR.find_iter(output).map(|found| found.start()).collect();
+    starts.insert(0, 0);
+    starts.push(output.len());
+    let mut kept = String::new();
+    for part in starts.windows(2).map(|bounds| &output[bounds[0]..bounds[1]]) {
+        let documents = if part.contains("CustomResourceDefinition") { split(part) } else { vec![] };
+        if documents.iter().any(|document| crd::is_crd(&document.object)) {
+            let others = documents.iter().filter(|document| !crd::is_crd(&document.object));
+            kept.extend(others.map(|document| format!("---\n{}", document.text)));
+        } else {
+            kept += part;
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OUTPUT: &str = "---\n# Source: top/charts/db/crds/two.yaml\nkind: A\n---\n\
+        {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}\n\
+        ---\n# Source: top/templates/crds/list.yaml\nkind: List\nitems: [{kind: C}]\n---\n# nothing\n";
+
+    #[test]
+    fn later_documents_of_a_file_keep_its_name_and_lists_are_flattened() {
+        let documents = split(OUTPUT);
+        let seen: Vec<_> =
+            documents.iter().map(|one| (text(&one.object, "/kind"), one.is_in_crds_folder())).collect();
+        assert_eq!(seen, [("A", true), ("CustomResourceDefinition", true), ("C", false)]);
+    }
+
+    #[test]
+    fn dropping_crds_leaves_all_other_text_as_it_is() {
+        let crd = "---\n{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}\n";
+        assert_eq!(without_crds(OUTPUT), OUTPUT.replace(crd, ""));
+    }
+}

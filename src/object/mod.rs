@@ -1,0 +1,115 @@
+//! Kubernetes objects as plain data: their identity, and how two of them compare. Nothing here reaches a cluster.
+
+pub mod crd;
+mod documents;
+mod projection;
+
+use std::fmt;
+
+pub use documents::{Document, split, without_crds};
+pub use projection::{as_stored, projected, without_bookkeeping};
+use serde_json::Value as Json;
+
+/// What makes two objects the same one. The version is no part of it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectId {
+    pub namespace: String,
+    pub name: String,
+    pub kind: String,
+    pub group: String,
+}
+
+impl ObjectId {
+    pub fn of(object: &Json, default_namespace: &str) -> Self {
+        let filled = |pointer| Some(text(object, pointer)).filter(|text| !text.is_empty());
+        let (group, kind) = (group_of(text(object, "/apiVersion")), text(object, "/kind"));
+        let is_global = crd::is_crd(object) || (group, kind) == ("", "Namespace");
+        Self {
+            namespace: if is_global {
+                ""
+            } else {
+                filled("/metadata/namespace").unwrap_or(default_namespace)
+            }
+            .into(),
+            name: filled("/metadata/name").unwrap_or(text(object, "/metadata/generateName")).into(),
+            kind: kind.into(),
+            group: group.into(),
+        }
+    }
+
+    /// Such objects take others with them, so rrun never deletes one.
+    pub fn holds_others(&self) -> bool {
+        matches!(
+            (&*self.group, &*self.kind),
+            ("", "Namespace") | ("apiextensions.k8s.io", "CustomResourceDefinition")
+        )
+    }
+}
+
+/// "Deployment/web".
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+/// A kind in one version.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Kind {
+    pub api_version: String,
+    pub name: String,
+}
+
+impl Kind {
+    pub fn of(object: &Json) -> Self {
+        Self { api_version: text(object, "/apiVersion").into(), name: text(object, "/kind").into() }
+    }
+
+    /// Whether it is Kubernetes' own, so that no CRD can add it. Other `k8s.io` groups have longer names.
+    pub fn is_built_in(&self) -> bool {
+        !group_of(&self.api_version)
+            .trim_end_matches(".k8s.io")
+            .trim_end_matches(".authorization")
+            .contains('.')
+    }
+}
+
+/// "apps/v1/Deployment".
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.api_version, self.name)
+    }
+}
+
+fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// The text at a JSON pointer, or "".
+pub fn text<'a>(json: &'a Json, pointer: &str) -> &'a str {
+    json.pointer(pointer).and_then(Json::as_str).unwrap_or_default()
+}
+
+/// The list at a JSON pointer, or an empty one.
+pub fn items<'a>(json: &'a Json, pointer: &str) -> &'a [Json] {
+    json.pointer(pointer).and_then(Json::as_array).map_or(&[], Vec::as_slice)
+}
+
+pub fn name(object: &Json) -> &str {
+    text(object, "/metadata/name")
+}
+
+pub fn annotation<'a>(object: &'a Json, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+/// The object with the marks by which Helm knows it for one of a release's own.
+pub fn owned_by_helm(object: &Json, release: &str, namespace: &str) -> Json {
+    let marks = serde_json::json!({"metadata": {
+        "labels": {"app.kubernetes.io/managed-by": "Helm"},
+        "annotations": {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace},
+    }});
+    let mut owned = object.clone();
+    json_patch::merge(&mut owned, &marks);
+    owned
+}

@@ -1,0 +1,160 @@
+//! Declaring plain objects and namespaces, and having a say in what releases render.
+
+use std::collections::BTreeMap;
+
+use rhai::Dynamic;
+
+use super::arguments::pairs;
+use super::{Arguments, Builtin, Site};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::{Access, ObjectHook, Scripted, crds_among};
+use crate::model::shape::Record;
+use crate::model::shape::Shape::{Any, Flag, Integer, List, MapOf, OneOrList, Text};
+use crate::model::{Namespace, Release};
+use crate::script::convert;
+use crate::script::declarations::Declared;
+use crate::sync::lock;
+use crate::yaml::Node;
+
+pub const BUILTINS: &[Builtin] = &[
+    Builtin {
+        usage: "manifests(#{ name, namespace, needs, labels, files, kustomize, objects, force, ... })",
+        about: "Declares a node of the graph that applies plain objects server-side, with no Helm release. `files` are \
+                files, folders, patterns or URLs. `force` takes fields over from other managers. It also takes a \
+                release's `kubeContext`, `installed`, `condition`, `createNamespace` and `timeout`.",
+        access: Access::Declare,
+        arity: 1..=1,
+        run: manifests,
+    },
+    Builtin {
+        usage: "namespace(name [, #{ labels, annotations, kubeContext }])",
+        about: "Declares a namespace, which is in place before anything lands in it. Several calls add up. A label \
+                that is no longer declared is removed; others' labels stay, and so does the namespace itself.",
+        access: Access::Declare,
+        arity: 1..=2,
+        run: namespace,
+    },
+    Builtin {
+        usage: "patch([selector,] |object [, release]| ...)",
+        about: "Edits each object that a matching release renders. The function returns the object, or `false` to drop it.",
+        access: Access::Declare,
+        arity: 1..=2,
+        run: |site, arguments| object_hook(site, arguments, |scripted| &mut scripted.patches),
+    },
+    Builtin {
+        usage: "policy([selector,] |object [, release]| ...)",
+        about: "Judges each object that a matching release renders, after the patches and before the run's first \
+                write. The function refuses by returning a reason or `false`, or by throwing.",
+        access: Access::Declare,
+        arity: 1..=2,
+        run: |site, arguments| object_hook(site, arguments, |scripted| &mut scripted.policies),
+    },
+    Builtin {
+        usage: "ctx.manifests()",
+        about: "The release's rendered objects, patched, without its CRDs.",
+        access: Access::Read,
+        arity: 0..=0,
+        run: |site, _| {
+            let documents = site.call()?.documents()?;
+            let others =
+                documents.iter().filter(|one| !one.is_test() && !crate::object::crd::is_crd(&one.object));
+            Ok(Dynamic::from_array(others.map(|document| convert::from_json(&document.object)).collect()))
+        },
+    },
+    Builtin {
+        usage: "ctx.chart_crds()",
+        about: "The CRDs of the release's chart and enabled subcharts, from `crds/` and from templates.",
+        access: Access::Read,
+        arity: 0..=0,
+        run: |site, _| {
+            Ok(Dynamic::from_array(crds_among(&site.call()?.documents()?).map(convert::from_json).collect()))
+        },
+    },
+];
+
+const SOURCE_KEYS: [&str; 3] = ["files", "kustomize", "objects"];
+
+const MANIFESTS: Record = Record {
+    name: "`manifests`",
+    fields: &[&[
+        ("name", Text),
+        ("namespace", Text),
+        ("needs", List(&Text)),
+        ("labels", MapOf(&Text)),
+        ("files", OneOrList(&Text)),
+        ("kustomize", OneOrList(&Text)),
+        ("objects", OneOrList(&Any)),
+        ("force", Flag),
+        ("kubeContext", Text),
+        ("installed", Flag),
+        ("condition", Text),
+        ("createNamespace", Flag),
+        ("timeout", Integer),
+    ]],
+};
+
+const NAMESPACE: Record = Record {
+    name: "a namespace",
+    fields: &[&[("labels", MapOf(&Text)), ("annotations", MapOf(&Text)), ("kubeContext", Text)]],
+};
+
+fn manifests(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let mut spec = arguments.record(site, &MANIFESTS)?;
+    check_name(spec.text("name").unwrap_or_default(), "a node")
+        .map_err(|error| error.at(spec.span_of("name")))?;
+    if SOURCE_KEYS.iter().all(|key| spec.get(key).is_none()) {
+        return Err(arguments.misuse("needs `files`, `kustomize` or `objects`"));
+    }
+    let mut source = Node::map(vec![], &spec.span);
+    for key in SOURCE_KEYS.into_iter().chain(["force"]) {
+        spec.remove(key).into_iter().for_each(|value| source.insert(key, value));
+    }
+    spec.insert("chart", Node::new("manifests", &site.span()));
+    spec.insert(Release::MANIFESTS_KEY, source);
+    lock(&site.host.declarations).releases.push(Declared::Written(spec, site.frame.dir.clone()));
+    Ok(Dynamic::UNIT)
+}
+
+fn namespace(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let (name, options) = (arguments.text("a name")?, arguments.options(site, &NAMESPACE)?);
+    check_name(&name, "a namespace")?;
+    let context = options.text("kubeContext").map(str::to_owned);
+    let namespaces = &mut lock(&site.host.declarations).namespaces;
+    let at = namespaces
+        .iter()
+        .position(|known| known.name == name && known.context == context)
+        .unwrap_or_else(|| {
+            namespaces.push(Namespace {
+                name,
+                context,
+                labels: BTreeMap::new(),
+                annotations: BTreeMap::new(),
+                span: site.span(),
+            });
+            namespaces.len() - 1
+        });
+    namespaces[at].labels.extend(pairs(&options, "labels"));
+    namespaces[at].annotations.extend(pairs(&options, "annotations"));
+    Ok(Dynamic::UNIT)
+}
+
+fn check_name(name: &str, what: &str) -> Result<()> {
+    let is_plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    if is_plain && (1..=63).contains(&name.len()) && !name.starts_with('-') && !name.ends_with('-') {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("`{name}` cannot be the name of {what}"))
+        .help("use up to 63 lower-case letters, digits and inner dashes"))
+}
+
+fn object_hook(
+    site: &Site,
+    arguments: &mut Arguments,
+    list: fn(&mut Scripted) -> &mut Vec<ObjectHook>,
+) -> Result<Dynamic> {
+    let (selector, closure) = (arguments.selector()?, arguments.closure(site)?);
+    let mut declarations = lock(&site.host.declarations);
+    let function = declarations.keep(closure);
+    list(&mut declarations.scripted).push(ObjectHook { selector, function });
+    Ok(Dynamic::UNIT)
+}

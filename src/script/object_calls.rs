@@ -1,0 +1,56 @@
+//! Calls a patch or a policy, and reads its answer.
+
+use rhai::Dynamic;
+use serde_json::Value as Json;
+
+use super::closure::Bound;
+use super::{convert, release_view};
+use crate::cluster::missing_field;
+use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::execute::Phase;
+use crate::model::Release;
+
+impl Bound {
+    fn ask(&self, phase: Phase, object: &Json, release: &Release) -> Result<Dynamic> {
+        let offered = vec![convert::from_json(object), release_view::view(release)];
+        Ok(self.closure.call_with(&self.host, &self.engine, phase, None, offered)?.unwrap_or_default())
+    }
+
+    pub fn ask_patch(&self, object: &Json, release: &Release) -> Result<Option<Json>> {
+        let answer = self.ask(Phase::Patch, object, release)?;
+        if answer.as_bool() == Ok(false) {
+            return Ok(None);
+        }
+        let refuse = |message: String| Diagnostic::new(message).at(&self.closure.span);
+        // Nothing is what an `if` with no `else` gives, so it must not mean that the object goes.
+        if !answer.is_map() {
+            return Err(refuse(format!(
+                "a patch must return the object, but this gives {}",
+                convert::kind(&answer)
+            ))
+            .help("end it with the object, or with `false` to drop it: |o| { o.spec.replicas = 2; o }"));
+        }
+        let patched = convert::to_value(&answer).at(&self.closure.span)?.to_json();
+        match missing_field(&patched).filter(|_| missing_field(object).is_none()) {
+            Some(field) => Err(refuse(format!("this patch gives an object with no `{field}`"))),
+            None => Ok(Some(patched)),
+        }
+    }
+
+    pub fn ask_policy(&self, object: &Json, release: &Release) -> Result<()> {
+        let answer = self.ask(Phase::Policy, object, release)?;
+        let reason = match answer.as_bool() {
+            Ok(true) => return Ok(()),
+            Ok(false) => "it gives no reason".into(),
+            _ if answer.is_unit() || answer.is_string() => answer.to_string(),
+            _ => match answer.read_lock::<rhai::Array>() {
+                Some(reasons) => reasons.iter().map(Dynamic::to_string).collect::<Vec<_>>().join("; "),
+                None => format!(
+                    "it must return a reason, `false`, `true` or nothing, but gives {}",
+                    convert::kind(&answer)
+                ),
+            },
+        };
+        if reason.is_empty() { Ok(()) } else { Err(Diagnostic::new(reason).at(&self.closure.span)) }
+    }
+}
