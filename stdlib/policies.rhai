@@ -9,7 +9,7 @@ fn no_latest_tag() {
 fn no_latest_tag(selector) {
     policy(selector, |object| {
         for container in containers(object) {
-            let image = container.image ?? "";
+            let image = if type_of(container.image) == "string" { container.image } else { "" };
             // A colon before the last slash is a registry's port.
             let name = image.split("/")[-1];
             if image != "" && "@" !in name && (":" !in name || name.ends_with(":latest")) {
@@ -38,9 +38,10 @@ fn required_labels(selector, names) {
 
 /// Refuses to uninstall matching releases, by `destroy` or by `installed: false`, before anything else is removed.
 fn protect(selector) {
-    on("prepare", selector, |ctx| {
+    // `prepare` comes before every write, but `destroy --skip-charts` leaves it out.
+    on(["prepare", "preuninstall"], selector, |ctx| {
         let deploys = ctx.command in ["apply", "sync"];
-        if ctx.command == "destroy" || (deploys && !ctx.release.installed) {
+        if ctx.command == "destroy" || ctx.event == "preuninstall" || (deploys && !ctx.release.installed) {
             throw `the release ${ctx.release.name} is protected, and may not be uninstalled`;
         }
     });
@@ -54,7 +55,7 @@ fn allowed_contexts(contexts) {
             throw `the contexts of "${name}" must be an array`;
         }
     }
-    on("prepare", |ctx| {
+    on(["prepare", "preuninstall"], |ctx| {
         let context = ctx.release.kubeContext;
         if env.name in contexts {
             if context !in contexts[env.name] {

@@ -64,6 +64,11 @@ impl<'a> Session<'a> {
         Ok(session)
     }
 
+    /// One more, with no sandbox, in a process in which a session has started.
+    pub fn resume(global: &'a Global) -> Self {
+        Self { global, sandbox: None }
+    }
+
     fn clusters(&self) -> Clusters {
         match &self.sandbox {
             Some(sandbox) => Clusters::isolated(sandbox.kubeconfig(), sandbox.kubeconfig_copy()),

@@ -64,7 +64,7 @@ impl Run {
     }
 
     /// As in Helmfile, the YAML's sync hooks run only for a release that changes.
-    fn due_hooks<'run>(
+    pub(super) fn due_hooks<'run>(
         &'run self,
         release: &'run Release,
         event: Event,

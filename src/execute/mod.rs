@@ -17,6 +17,7 @@ pub mod objects;
 mod phase;
 mod preflight;
 mod prepare;
+mod rehearsal;
 mod upgrade;
 mod world;
 
@@ -32,6 +33,7 @@ pub use hooks::{Function, ScriptHook, Scripted};
 pub use object_hooks::ObjectHook;
 pub use phase::{Access, Phase};
 pub use prepare::Prepared;
+pub use rehearsal::Scene;
 
 use crate::chart::Charts;
 use crate::cluster::Clusters;

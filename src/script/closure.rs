@@ -92,7 +92,7 @@ impl Closure {
             self.function.fn_name(),
             None,
             &global,
-            self.position,
+            if parameters.is_some() { Position::NONE } else { self.position },
         );
         match limits::within(self.span.clone(), || self.function.call_raw(&context, None, offered)) {
             Ok(result) => Ok(Some(result.flatten()).filter(|result| !result.is::<HeldBack>())),
@@ -120,8 +120,12 @@ impl Closure {
     /// Brings the functions and imports of the closure's own file into sight, ahead of all others.
     /// Returns its number of parameters.
     fn add_home(&self, host: &Host, global: &mut GlobalRuntimeState) -> Option<usize> {
-        let mut parameters = None;
+        let (mut parameters, owner) = (None, self.owner(host).map(|library| library.name.clone()));
         for file in host.sources.all() {
+            // Another library's functions would stand in the way of builtins, and its imports act for it.
+            if file.owner.as_ref().map(|library| &library.name) != owner.as_ref() {
+                continue;
+            }
             let own = self.parameters_in(&file);
             let (is_home, Some(functions)) = (own.is_some(), file.functions) else { continue };
             parameters = own.or(parameters);

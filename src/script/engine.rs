@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rhai::{Dynamic, Engine, OptimizationLevel, Token};
+use rhai::{Engine, OptimizationLevel, Token};
 
 use super::imports::Imports;
 use super::{Host, api, limits};
@@ -55,13 +55,7 @@ pub fn build(host: &Arc<Host>) -> Engine {
         Token::Reserved(word) if FREED_WORDS.contains(&word.as_str()) => Token::Identifier(word),
         other => other,
     });
-    let env = rhai::Map::from([("name".into(), Dynamic::from(host.environment.clone()))]);
-    // Not a global module's constant, since a closure cannot capture one of those.
-    #[allow(deprecated, reason = "as above")]
-    engine.on_var(move |name, _, context| {
-        limits::check_nesting(context.scope())?;
-        Ok((name == "env" && !context.scope().contains(name)).then(|| env.clone().into()))
-    });
+    super::variables::register(&mut engine, host);
     limits::install(&mut engine);
     api::register(&mut engine, host);
     engine

@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rhai::{Dynamic, Engine, GlobalRuntimeState, Module, ModuleResolver, Position, Scope, Shared};
+use rhai::{Engine, GlobalRuntimeState, Module, ModuleResolver, Position, Scope, Shared};
 
 use super::closure::Frame;
 use super::errors::{Thrown, throw};
-use super::{Host, limits, stdlib};
+use super::{Host, limits, stdlib, variables};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::execute::Phase;
 use crate::library::{self, Library, MANIFEST_NAME, Permission};
@@ -161,8 +161,7 @@ fn evaluate_as(
     let source = stdlib::source(path).map_or_else(|| Source::read(path), Ok);
     let compiled = source.and_then(|source| host.sources.compile(engine, source, owner));
     let ast = compiled.map_err(|error| throw(error, Position::NONE))?;
-    let mut global = engine.new_global_runtime_state();
-    global.tag = Dynamic::from(frame.clone());
+    let mut global = variables::new_state(engine, frame.clone());
     OPEN.with_borrow_mut(|open| open.push(path.into()));
     let module = Module::eval_ast_as_new_raw(engine, &mut Scope::new(), &mut global, &ast);
     OPEN.with_borrow_mut(Vec::pop);

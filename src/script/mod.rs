@@ -16,13 +16,18 @@ pub mod repl;
 mod sources;
 mod stdlib;
 mod syntax;
+pub mod testing;
+mod variables;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use rhai::Engine;
+
 use self::closure::{Bound, Frame};
 use self::declarations::Declarations;
 use self::sources::Sources;
+use self::testing::Role;
 use crate::diagnostic::{Result, Span};
 use crate::execute::{Function, Phase, Scripted};
 use crate::helmfile::{Inputs, Loader};
@@ -43,6 +48,7 @@ struct Host {
     dir: PathBuf,
     locked: bool,
     libraries: OnceLock<Result<Libraries>>,
+    role: Role,
 }
 
 impl Host {
@@ -55,6 +61,7 @@ impl Host {
             dir: paths::parent(script).into(),
             locked: loader.options.locked,
             libraries: OnceLock::new(),
+            role: Role::Script,
             loader: Mutex::new(loader),
         }
     }
@@ -76,11 +83,17 @@ pub fn load(path: &Path, loader: Loader) -> Result<(Project, Scripted)> {
 }
 
 fn run(host: &Arc<Host>, path: &Path) -> Result<(Project, Scripted)> {
-    let engine = Arc::new(engine::build(host));
     let frame = Frame { phase: Phase::TopLevel, dir: paths::parent(path).into(), call: None };
-    let ran = limits::within(Span::named(path), || imports::evaluate(host, &engine, path, &frame))
-        .map_err(|error| errors::describe(host, *error))
-        .and_then(|_| declarations::settle(host, &engine));
+    declare(host, |engine| {
+        limits::within(Span::named(path), || imports::evaluate(host, engine, path, &frame))
+            .map(drop)
+            .map_err(|error| errors::describe(host, *error))
+    })
+}
+
+fn declare(host: &Arc<Host>, top_level: impl FnOnce(&Engine) -> Result<()>) -> Result<(Project, Scripted)> {
+    let engine = Arc::new(engine::build(host));
+    let ran = top_level(&engine).and_then(|()| declarations::settle(host, &engine));
     let mut project = lock(&host.loader).finish(ran)?;
     let (mut scripted, closures) = declarations::finish(host, &mut project)?;
     let bind = |closure| {

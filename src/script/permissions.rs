@@ -111,7 +111,8 @@ impl<'a> Guard<'a> {
             "jsonPatches" | "strategicMergePatches" | "transformers" => {
                 return names().try_for_each(|name| self.values_file(name));
             }
-            "objects" | "files" | "kustomize" => return self.objects(value),
+            "objects" => return Ok(()),
+            "files" | "kustomize" => return self.objects(value),
             "valuesTemplate" => names().try_for_each(|name| self.values_file(&format!("{prefix}{name}")))?,
             "valuesPathPrefix" => drop(self.path(text)?),
             "set" | "setString" | "setTemplate" => items

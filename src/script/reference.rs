@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::api::{self, BUILTINS, Builtin};
-use super::stdlib;
+use super::{stdlib, testing};
 use crate::execute::{Access, Phase};
 use crate::model::Event;
 
@@ -19,6 +19,9 @@ pub struct Entry {
     /// The numbers of arguments that it takes. None, for a field.
     arities: Vec<usize>,
 }
+
+/// The `phases` of what only `rrun check` offers.
+pub const IN_TESTS: &str = "tests";
 
 /// Grouped by topic.
 pub fn entries() -> Vec<Entry> {
@@ -43,7 +46,9 @@ pub fn entries() -> Vec<Entry> {
 }
 
 fn of_builtin(builtin: &Builtin) -> Entry {
+    let is_in = |table: &[Builtin]| table.iter().any(|other| other.usage == builtin.usage);
     let topic = match builtin.path().rsplit_once('.') {
+        _ if is_in(testing::ASSERTIONS) || is_in(testing::SUBJECTS) => "Tests",
         Some((receiver, _)) => receiver,
         None if builtin.access == Access::Declare => "Declarations",
         None => "Anywhere",
@@ -53,7 +58,7 @@ fn of_builtin(builtin: &Builtin) -> Entry {
         name: builtin.path().into(),
         usage: builtin.usage.into(),
         about: builtin.about.into(),
-        phases: phases(builtin.access),
+        phases: if is_in(testing::SUBJECTS) { IN_TESTS.into() } else { phases(builtin.access) },
         arities: builtin.arity.clone().collect(),
     }
 }

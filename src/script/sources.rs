@@ -60,6 +60,12 @@ impl Sources {
         Ok(ast)
     }
 
+    /// A copy for another engine, in which this one's functions can run too.
+    pub fn fork(&self, keep_modules: bool) -> Self {
+        let file = |file: File| File { module: file.module.filter(|_| keep_modules), ..file };
+        Self(Mutex::new(self.all().into_iter().map(file).collect()))
+    }
+
     pub fn update(&self, path: &Path, change: impl FnOnce(&mut File)) {
         lock(&self.0).iter_mut().rev().find(|file| file.source.path == path).map(change);
     }

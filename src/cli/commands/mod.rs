@@ -2,7 +2,9 @@
 
 mod build;
 mod charts;
+mod check;
 mod crds;
+mod create;
 mod deploy;
 mod describe;
 mod diff;
@@ -66,6 +68,10 @@ pub enum Command {
     Deps(charts::Deps),
     /// Add the project's repositories to helm
     Repos(charts::Repos),
+    /// Run the tests in *_test.rhai files, with no cluster
+    Check(check::Check),
+    /// Start a project, or a script beside a helmfile
+    Create(create::Create),
     /// Pin, vendor and list the libraries that scripts import
     #[command(subcommand)]
     Lib(library::Lib),
@@ -81,8 +87,6 @@ pub enum Command {
     Completion(tools::Completion),
     /// Print the version
     Version(tools::Version),
-    #[command(hide = true)]
-    Create(tools::Unsupported),
     #[command(hide = true)]
     Doctor(tools::Unsupported),
 }
@@ -111,15 +115,14 @@ impl Command {
             Self::Fetch(command) => command.run(global),
             Self::Deps(command) => command.run(global),
             Self::Repos(command) => command.run(global),
+            Self::Check(command) => command.run(global),
+            Self::Create(command) => command.run(global),
             Self::Lib(command) => command.run(global),
             Self::Sandbox(command) => sandbox::run(command).map(|()| Exit::Success),
             Self::Cache(command) => command.run(),
             Self::Init(command) => command.run(global),
             Self::Completion(command) => command.run(),
             Self::Version(command) => command.run(),
-            Self::Create(command) => {
-                command.refuse("create", "a helmfile.yaml with a list of `releases` is a whole project")
-            }
             Self::Doctor(command) => {
                 command.refuse("doctor", "`rrun diff` shows the changes; nothing is sent to a language model")
             }

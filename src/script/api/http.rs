@@ -47,7 +47,8 @@ fn send(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     })?;
     // A webhook's path is its password.
     let shown = format!("{} {}", request.method, url.origin().ascii_serialization());
-    if !is_loopback(&url) && site.call()?.holds_back(&shown) {
+    let call = site.call()?;
+    if !is_loopback(&url) && call.holds_back(&shown) {
         return Ok(Dynamic::from(HeldBack));
     }
     let hide_path = |error: Diagnostic| {

@@ -20,11 +20,12 @@ use std::sync::Arc;
 
 use rhai::{Dynamic, Engine, NativeCallContext};
 
-use self::arguments::Arguments;
+pub use self::arguments::{Arguments, plain_node};
 pub use self::context::{Context, FIELDS, HeldBack, Kube, print, printing_for};
 use super::closure::Frame;
 use super::errors::throw;
 use super::permissions::Guard;
+use super::testing::{self, Recorder, Role, Subject};
 use super::{Host, limits};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::execute::{Access, Call, Phase};
@@ -40,6 +41,8 @@ pub const BUILTINS: &[&[Builtin]] = &[
     sleep::BUILTINS,
     http::BUILTINS,
     kube::BUILTINS,
+    testing::ASSERTIONS,
+    testing::SUBJECTS,
 ];
 
 pub struct Builtin {
@@ -49,7 +52,7 @@ pub struct Builtin {
     pub access: Access,
     /// How many arguments it takes.
     pub arity: RangeInclusive<usize>,
-    run: fn(&Site, &mut Arguments) -> Result<Dynamic>,
+    pub run: fn(&Site, &mut Arguments) -> Result<Dynamic>,
 }
 
 impl Builtin {
@@ -66,13 +69,15 @@ impl Builtin {
     fn receiver(&self) -> Option<TypeId> {
         match self.path().rsplit_once('.')?.0 {
             "ctx" => Some(TypeId::of::<Context>()),
+            "project" => Some(TypeId::of::<Subject>()),
             _ => Some(TypeId::of::<context::Kube>()),
         }
     }
 
     /// Whether the time that it takes is up to the project or the world, and not to the script.
     fn is_off_the_clock(&self) -> bool {
-        matches!(self.access, Access::Read | Access::Write) || matches!(self.path(), "helmfile" | "values")
+        matches!(self.access, Access::Read | Access::Write)
+            || matches!(self.path(), "helmfile" | "values" | "load" | "project.values")
     }
 
     fn call(&self, site: &Site, given: Vec<Dynamic>) -> Result<Dynamic> {
@@ -81,6 +86,21 @@ impl Builtin {
         if let Some(guard) = Guard::of(site.host, owner, &site.frame.dir) {
             guard.call(self.path(), &given, &site.span())?;
         }
+        match &site.host.role {
+            Role::Test(_) if self.access == Access::Declare => {
+                Err(Diagnostic::new(format!("`{}` declares nothing in a test itself", self.path()))
+                    .help("declare inside `load`: let project = load(|| { ... });"))
+            }
+            // The builtin still checks its arguments, and stops where it would reach the world.
+            Role::Subject(recorder) if site.is_recorded => match self.perform(site, given.clone()) {
+                Err(error) if error.message() != RECORDED => Err(error),
+                _ => recorder.answer(site, self, given),
+            },
+            _ => self.perform(site, given),
+        }
+    }
+
+    fn perform(&self, site: &Site, given: Vec<Dynamic>) -> Result<Dynamic> {
         let mut arguments = Arguments::new(self, given)?;
         let mut run = || (self.run)(site, &mut arguments);
         let result = if self.is_off_the_clock() { limits::exempt(run) } else { run() }?;
@@ -91,11 +111,16 @@ impl Builtin {
     }
 }
 
+const RECORDED: &str = "a test records this call";
+
 /// The place and the circumstances of one call of a builtin.
 pub struct Site<'a> {
     pub context: NativeCallContext<'a>,
     pub frame: Frame,
-    host: &'a Host,
+    pub(super) host: &'a Host,
+    /// What a method of a test's `project` is called on.
+    pub(super) subject: Option<Subject>,
+    is_recorded: bool,
 }
 
 impl Site<'_> {
@@ -103,7 +128,11 @@ impl Site<'_> {
         self.host.sources.span(self.context.call_position()).unwrap_or_else(|| Span::named("the script"))
     }
 
+    /// The only way to commands, HTTP and the cluster.
     fn call(&self) -> Result<&Arc<Call>> {
+        if self.is_recorded {
+            return Err(Diagnostic::new(RECORDED));
+        }
         self.frame
             .call
             .as_ref()
@@ -114,6 +143,7 @@ impl Site<'_> {
 pub fn register(engine: &mut Engine, host: &Arc<Host>) {
     BUILTINS.iter().for_each(|table| register_table(engine, host, table));
     context::register(engine);
+    engine.register_type_with_name::<Subject>("project");
 }
 
 pub fn register_table(engine: &mut Engine, host: &Arc<Host>, table: &'static [Builtin]) {
@@ -138,8 +168,11 @@ pub fn register_table(engine: &mut Engine, host: &Arc<Host>, table: &'static [Bu
 
 fn register_one(engine: &mut Engine, host: &Arc<Host>, builtin: &'static Builtin, parameters: Vec<TypeId>) {
     let (host, skipped) = (host.clone(), usize::from(builtin.receiver().is_some()));
+    let is_recorded = matches!(host.role, Role::Subject(_)) && Recorder::stands_in_for(builtin);
     engine.register_raw_fn(builtin.name(), parameters, move |context, given| {
         let position = context.call_position();
+        let subject =
+            given[..skipped].first().and_then(|receiver| Some(receiver.read_lock::<Subject>()?.clone()));
         let given: Vec<_> = given[skipped..].iter().map(|argument| argument.flatten_clone()).collect();
         if given.iter().any(Dynamic::is::<HeldBack>) {
             return Err(HeldBack::stop());
@@ -150,6 +183,8 @@ fn register_one(engine: &mut Engine, host: &Arc<Host>, builtin: &'static Builtin
                 position,
             ));
         };
-        builtin.call(&Site { context, frame, host: &host }, given).map_err(|error| throw(error, position))
+        builtin
+            .call(&Site { context, frame, host: &host, subject, is_recorded }, given)
+            .map_err(|error| throw(error, position))
     });
 }

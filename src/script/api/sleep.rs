@@ -18,11 +18,13 @@ pub const BUILTINS: &[Builtin] = &[Builtin {
     run: sleep,
 }];
 
-fn sleep(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+fn sleep(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     const NAP: Duration = Duration::from_millis(50);
     let given =
         arguments.take("a length of time", |next| next.is_int() || next.is_float() || next.is_string())?;
     let (length, started) = (duration(&given.to_string())?, Instant::now());
+    // A test records the pause instead.
+    site.call()?;
     // A hook that tidies up after Ctrl-C may wait in full.
     let signal = process::interrupted();
     while let Some(left) = length.checked_sub(started.elapsed()) {

@@ -24,8 +24,10 @@ pub(super) fn topics() -> Vec<Topic> {
     });
     let is_replaced = |name: &str| api::repl::BUILTINS.iter().any(|builtin| builtin.path() == name);
     let short = |text: String| text.replacen("ctx.kube.", "kube.", 1);
-    let shared =
-        reference::entries().into_iter().filter(|entry| !is_replaced(&entry.name)).map(|entry| Topic {
+    let shared = reference::entries()
+        .into_iter()
+        .filter(|entry| !is_replaced(&entry.name) && entry.phases != reference::IN_TESTS)
+        .map(|entry| Topic {
             name: short(entry.name),
             group: entry.topic,
             usage: short(entry.usage),

@@ -49,6 +49,11 @@ impl Project {
         Self::empty().copy(&repository("examples").join(name), Path::new(""))
     }
 
+    /// A copy of any folder of the repository.
+    pub fn copy_of(folder: &str) -> Self {
+        Self::empty().copy(&repository(folder), Path::new(""))
+    }
+
     fn empty() -> Self {
         let folder = tempfile::Builder::new().prefix("rrun-test-").tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();

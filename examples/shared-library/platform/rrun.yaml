@@ -1,0 +1,2 @@
+version: 1
+minRrunVersion: 0.1.0

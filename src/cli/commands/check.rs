@@ -1,0 +1,144 @@
+//! `check`: runs the tests of scripts, with no cluster.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use console::style;
+
+use crate::cli::flags::Global;
+use crate::cli::session::{Request, Session};
+use crate::cli::{Exit, output};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::{Run, Scripted};
+use crate::fetch::VENDOR_FOLDER;
+use crate::helmfile::{Loader, Options};
+use crate::model::Project;
+use crate::plan::Purpose;
+use crate::script::testing::{self, Bench};
+use crate::{paths, process, redact};
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// Test files, or folders to search for *_test.rhai [default: .]
+    #[arg(value_name = "FILE")]
+    paths: Vec<PathBuf>,
+    /// Run only the tests whose names contain this
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+}
+
+struct Wiring(Global);
+
+impl Bench for Wiring {
+    fn options(&self) -> Result<Options> {
+        self.0.loading()
+    }
+
+    fn plan(
+        &self,
+        (command, purpose): (&'static str, Purpose),
+        load: &dyn Fn(Loader) -> Result<(Project, Scripted)>,
+    ) -> Result<Arc<Run>> {
+        Session::resume(&self.0).plan_with(Request::new(command, purpose), load)
+    }
+}
+
+impl Check {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        if global.sandbox {
+            return Err(Diagnostic::new("`check` uses no cluster, so it takes no --sandbox"));
+        }
+        let files = self.files(global)?;
+        // An empty kubeconfig, so that not even a template's `exec` finds the user's clusters.
+        let nothing = tempfile::NamedTempFile::new()
+            .map_err(|error| Diagnostic::io("write in", &std::env::temp_dir(), &error))?;
+        let mut global = global.clone();
+        global.kubeconfig = Some(nothing.path().into());
+        Session::start(&global)?;
+        let bench: Arc<dyn Bench> = Arc::new(Wiring(global));
+
+        let mut tally = Tally::default();
+        for file in &files {
+            let tests = testing::tests_in(file, &bench)
+                .or_else(|error| tally.add(&paths::show(file), Err(error)).map(|()| Vec::new()))?;
+            for test in tests.iter().filter(|test| test.contains(self.only.as_deref().unwrap_or_default())) {
+                tally.add(&format!("{} {test}", paths::show(file)), testing::run(file, test, &bench))?;
+            }
+        }
+        tally.finish()
+    }
+
+    fn files(&self, global: &Global) -> Result<Vec<PathBuf>> {
+        let script = global.script.as_ref().map(paths::absolute);
+        let by_default = match script {
+            Some(script) if is_test_file(&script) => script,
+            Some(script) => paths::parent(&script).into(),
+            None => paths::working_dir().into(),
+        };
+        let mut files = Vec::new();
+        for path in self.paths.iter().map(paths::absolute).chain(self.paths.is_empty().then_some(by_default))
+        {
+            let known = files.len();
+            if path.is_dir() {
+                find(&path, &mut files)?
+            } else {
+                files.push(path.clone())
+            }
+            if files.len() == known {
+                return Err(Diagnostic::new(format!(
+                    "there is no *_test.rhai file in {}",
+                    paths::show(&path)
+                )));
+            }
+        }
+        Ok(files)
+    }
+}
+
+fn is_test_file(path: &Path) -> bool {
+    path.to_string_lossy().ends_with("_test.rhai")
+}
+
+/// Links to folders are not followed, and other people's code is passed over.
+fn find(dir: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+    let entries = std::fs::read_dir(dir).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+    let mut entries = entries.map_err(|error| Diagnostic::io("read", dir, &error))?;
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    for entry in entries {
+        match &*entry.file_name().to_string_lossy() {
+            name if name.starts_with('.') || name == VENDOR_FOLDER || name == "node_modules" => {}
+            _ if entry.file_type().is_ok_and(|kind| kind.is_dir()) => find(&entry.path(), files)?,
+            _ => files.extend(Some(entry.path()).filter(|path| is_test_file(path))),
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    failed: usize,
+}
+
+impl Tally {
+    fn add(&mut self, title: &str, result: Result<()>) -> Result<()> {
+        if process::interrupted().is_some() {
+            return Err(Diagnostic::new("interrupted"));
+        }
+        let Err(error) = result else {
+            self.passed += 1;
+            return output::print(&format!("{}   {title}\n", style("ok").green()));
+        };
+        self.failed += 1;
+        let why = redact::hide(&error.render_error(console::colors_enabled()));
+        output::print(&format!("{} {title}\n{why}\n\n", style("FAIL").red().bold()))
+    }
+
+    fn finish(&self) -> Result<Exit> {
+        if self.passed + self.failed == 0 {
+            return Err(Diagnostic::new("no test's name contains the text of --only"));
+        }
+        output::print(&format!("{} passed, {} failed\n", self.passed, self.failed))?;
+        if self.failed == 0 { Ok(Exit::Success) } else { Err(Diagnostic::new("not all tests pass")) }
+    }
+}

@@ -1,0 +1,97 @@
+//! `rrun check`: tests of scripts, written in Rhai. docs/testing-scripts.md is the manual.
+
+mod assertions;
+mod recorder;
+mod subject;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rhai::{Dynamic, Engine, FnPtr, NativeCallContext, Position};
+
+pub use self::assertions::BUILTINS as ASSERTIONS;
+pub use self::recorder::Recorder;
+pub use self::subject::{BUILTINS as SUBJECTS, Subject};
+use super::closure::Frame;
+use super::{Host, engine, errors, imports, limits, variables};
+use crate::diagnostic::{Diagnostic, Result, Source, Span};
+use crate::execute::{Phase, Run, Scripted};
+use crate::helmfile::{Loader, Options};
+use crate::model::Project;
+use crate::paths;
+use crate::plan::Purpose;
+
+/// How the command line sets a run up.
+pub trait Bench: Send + Sync {
+    fn options(&self) -> Result<Options>;
+
+    fn plan(
+        &self,
+        command: (&'static str, Purpose),
+        load: &dyn Fn(Loader) -> Result<(Project, Scripted)>,
+    ) -> Result<Arc<Run>>;
+}
+
+/// Whose code a host runs.
+pub enum Role {
+    Script,
+    Test(Arc<dyn Bench>),
+    /// A script that a test has loaded.
+    Subject(Arc<Recorder>),
+}
+
+/// The names of a file's tests, as they are written.
+pub fn tests_in(path: &Path, bench: &Arc<dyn Bench>) -> Result<Vec<String>> {
+    let ((host, engine), source) = (set_up(path, bench)?, Source::read(path)?);
+    let ast = host.sources.compile(&engine, source.clone(), None)?;
+    let offset = |name: &str| source.text.find(&format!("fn {name}(")).map_or(0, |at| at + "fn ".len());
+    let mut tests: Vec<_> =
+        ast.iter_functions().filter(|function| function.name.starts_with("test_")).collect();
+    tests.sort_by_key(|test| (offset(test.name), test.name));
+    if let Some(test) = tests.iter().find(|test| !test.params.is_empty()) {
+        let place = source.span(offset(test.name)..offset(test.name) + test.name.len());
+        return Err(Diagnostic::new(format!("the test `{}` must have no parameters", test.name)).at(&place));
+    }
+    if tests.is_empty() {
+        return Err(Diagnostic::new(format!("{} has no tests", paths::show(path)))
+            .help("a test is a function whose name starts with `test_`"));
+    }
+    Ok(tests.iter().map(|test| test.name.to_owned()).collect())
+}
+
+/// Each test starts afresh, with the file's top level.
+pub fn run(path: &Path, test: &str, bench: &Arc<dyn Bench>) -> Result<()> {
+    let (host, engine) = set_up(path, bench)?;
+    let frame = Frame { phase: Phase::TopLevel, dir: paths::parent(path).into(), call: None };
+    let result = limits::within(Span::named(path), || {
+        let module = imports::evaluate(&host, &engine, path, &frame)?;
+        let mut global = variables::new_state(&engine, frame);
+        global.lib.push(module);
+        let context = NativeCallContext::new_with_all_fields(&engine, test, None, &global, Position::NONE);
+        FnPtr::new(test)?.call_raw(&context, None, [])
+    });
+    match result {
+        // Otherwise a test that ends in a bare comparison could never fail.
+        Ok(result) if result.as_bool() == Ok(false) => Err(Diagnostic::new("the test returns false")),
+        Ok(_) => Ok(()),
+        Err(error) => Err(errors::describe(&host, *error)),
+    }
+}
+
+fn set_up(path: &Path, bench: &Arc<dyn Bench>) -> Result<(Arc<Host>, Engine)> {
+    let loader = Loader::new(Arc::default(), bench.options()?);
+    let host = Arc::new(Host { role: Role::Test(bench.clone()), ..Host::new(path, loader) });
+    let engine = engine::build(&host);
+    Ok((host, engine))
+}
+
+/// The value of `env`. A test's function captures it when it is written, but must see the environment that it is
+/// loaded in, so there it only stands for that of whichever engine reads it.
+pub(super) fn env(engine: &mut Engine, host: &Host) -> Dynamic {
+    #[derive(Clone)]
+    struct Env;
+    let name = host.environment.clone();
+    let plain = super::convert::map([("name", name.as_str().into())]);
+    engine.register_type_with_name::<Env>("env").register_get("name", move |_: &mut Env| name.clone());
+    if matches!(host.role, Role::Test(_)) { Dynamic::from(Env) } else { plain }
+}

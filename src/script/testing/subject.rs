@@ -1,0 +1,302 @@
+//! `load`, and what a test can ask of the project that it gives.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rhai::{Dynamic, Map};
+
+use super::{Recorder, Role};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::{Access, Phase, Run, Scene};
+use crate::graph::{Policy, Schedule};
+use crate::helmfile::Loader;
+use crate::model::shape::{Record, Shape};
+use crate::model::{Event, Namespace, Release};
+use crate::object::Document;
+use crate::paths;
+use crate::plan::Purpose;
+use crate::script::api::{Arguments, Builtin, Site, plain_node};
+use crate::script::{self, Host, convert, release_view};
+use crate::value::Merge;
+use crate::yaml::{Entry, Node};
+
+pub const BUILTINS: &[Builtin] = &[
+    Builtin {
+        usage: "load(script [, environment] [, #{ values, variables, command }])",
+        about: "Runs a script's top level, checks the needs, and returns the `project`. `script` is a path, or a \
+                function that declares. `values` act as `--state-values-set`, `variables` are all that `env_var` \
+                sees, and `command` is \"apply\" unless given.",
+        access: Access::Local,
+        arity: 1..=3,
+        run: load,
+    },
+    Builtin {
+        usage: "project.releases([selector])",
+        about: "The releases, as maps, after all transforms.",
+        access: Access::Local,
+        arity: 0..=1,
+        run: |site, arguments| {
+            let (selector, subject) = (arguments.selector()?, Subject::of(site)?);
+            let matching =
+                subject.run.project.releases.iter().filter(|release| selector.matches(&release.labels));
+            Ok(Dynamic::from_array(matching.map(|release| release_view::view(release)).collect()))
+        },
+    },
+    Builtin {
+        usage: "project.release(name)",
+        about: "One release, named as in `needs`. It is an error if there is none.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: |site, arguments| Ok(release_view::view(Subject::of(site)?.release(arguments)?.1)),
+    },
+    Builtin {
+        usage: "project.values(name [, #{ outputs, answers }])",
+        about: "A release's values as one map, with its late values and without the chart's defaults.",
+        access: Access::Local,
+        arity: 1..=2,
+        run: |site, arguments| {
+            let subject = Subject::of(site)?;
+            let (index, release) = subject.release(arguments)?;
+            subject.stage(site, arguments)?;
+            Ok(convert::from_value(&subject.run.read_values(index, release, |values| values.merged())?))
+        },
+    },
+    Builtin {
+        usage: "project.order()",
+        about: "The names of the releases and tasks, in the order in which they would run one at a time.",
+        access: Access::Local,
+        arity: 0..=0,
+        run: order,
+    },
+    Builtin {
+        usage: "project.waits_for(name, other)",
+        about: "Whether a release or task starts only once `other` is done, through `needs` or the order of files.",
+        access: Access::Local,
+        arity: 2..=2,
+        run: |site, arguments| {
+            let subject = Subject::of(site)?;
+            let (later, earlier) =
+                (subject.item(&arguments.text("a name")?)?, subject.item(&arguments.text("two names")?)?);
+            Ok((later != earlier && subject.run.plan.graph.leads_to(earlier, later)).into())
+        },
+    },
+    Builtin {
+        usage: "project.fire(event [, name] [, #{ answers, outputs, changed, error }])",
+        about: "Runs the script's hooks of an event for a release, or with no name \"start\" or \"finish\". Returns \
+                the calls of `ctx` that they would make, each as `#{ name, args }`. None is carried out.",
+        access: Access::Local,
+        arity: 1..=3,
+        run: fire,
+    },
+    Builtin {
+        usage: "project.run_task(name [, #{ answers, outputs }])",
+        about: "Runs a task as `fire` runs a hook, and returns its `result` and its `calls`.",
+        access: Access::Local,
+        arity: 1..=2,
+        run: |site, arguments| {
+            let subject = Subject::of(site)?;
+            let index = subject.task(&arguments.text("a task's name")?)?;
+            subject.stage(site, arguments)?;
+            let result = convert::from_value(&subject.run.rehearse_task(index)?);
+            Ok(convert::map([("result", result), ("calls", subject.recorder.take_calls())]))
+        },
+    },
+    Builtin {
+        usage: "project.namespaces()",
+        about: "The declared namespaces, each with `name`, `labels`, `annotations` and `kubeContext`.",
+        access: Access::Local,
+        arity: 0..=0,
+        run: |site, _| {
+            Ok(Dynamic::from_array(Subject::of(site)?.run.project.namespaces.iter().map(namespace).collect()))
+        },
+    },
+    Builtin {
+        usage: "project.patch(name, object)",
+        about: "What the patches make of an object, were that release to render it; `()` if they drop it.",
+        access: Access::Local,
+        arity: 2..=2,
+        run: |site, arguments| {
+            let (_, patched) = Subject::of(site)?.patched(arguments)?;
+            Ok(patched.first().map_or(Dynamic::UNIT, |document| convert::from_json(&document.object)))
+        },
+    },
+    Builtin {
+        usage: "project.judge(name, object)",
+        about: "Patches an object as `project.patch` does, and then asks the policies. A refusal is an error.",
+        access: Access::Local,
+        arity: 2..=2,
+        run: |site, arguments| {
+            let subject = Subject::of(site)?;
+            let (release, patched) = subject.patched(arguments)?;
+            subject.run.check_policies(release, &patched).map(Dynamic::from)
+        },
+    },
+];
+
+const COMMANDS: [(&str, Purpose); 7] = [
+    ("apply", Purpose::Deploy),
+    ("sync", Purpose::Deploy),
+    ("destroy", Purpose::Destroy),
+    ("plan", Purpose::Read),
+    ("diff", Purpose::Read),
+    ("template", Purpose::Read),
+    ("lint", Purpose::Read),
+];
+
+const LOAD: Record = Record {
+    name: "the options of `load`",
+    fields: &[&[
+        ("values", Shape::MapOf(&Shape::Any)),
+        ("variables", Shape::MapOf(&Shape::Text)),
+        ("command", Shape::Text),
+    ]],
+};
+
+const STAGE: Record = Record {
+    name: "the options of a test's call",
+    fields: &[&[
+        ("answers", Shape::Any),
+        ("outputs", Shape::MapOf(&Shape::Any)),
+        ("changed", Shape::Flag),
+        ("error", Shape::Text),
+    ]],
+};
+
+#[derive(Clone)]
+pub struct Subject {
+    run: Arc<Run>,
+    recorder: Arc<Recorder>,
+}
+
+impl Subject {
+    fn of<'site>(site: &'site Site) -> Result<&'site Self> {
+        site.subject.as_ref().ok_or_else(|| Diagnostic::new("this needs a project from `load`"))
+    }
+
+    fn release(&self, arguments: &mut Arguments) -> Result<(usize, &Arc<Release>)> {
+        let releases = &self.run.project.releases;
+        let found = Release::find(releases, &arguments.text("a release's name")?)?;
+        Ok((releases.iter().position(|release| Arc::ptr_eq(release, found)).unwrap_or_default(), found))
+    }
+
+    fn patched(&self, arguments: &mut Arguments) -> Result<(&Release, Vec<Document>)> {
+        let (_, release) = self.release(arguments)?;
+        let given = vec![Document::new("the test", arguments.map("an object")?.to_json())];
+        Ok((release, self.run.patched(release, &given)?.unwrap_or(given)))
+    }
+
+    fn task(&self, name: &str) -> Result<usize> {
+        let mut items = self.run.plan.items.iter();
+        items.position(|item| item.task().is_some() && item.name() == name).ok_or_else(|| {
+            let names = self.run.project.tasks.iter().map(|task| &task.name);
+            Diagnostic::new(format!("there is no task `{name}`")).suggest(name, names)
+        })
+    }
+
+    fn item(&self, name: &str) -> Result<usize> {
+        let releases = &self.run.project.releases;
+        self.task(name).or_else(|_| {
+            let found = Release::find(releases, name)?;
+            Ok(releases.iter().position(|release| Arc::ptr_eq(release, found)).unwrap_or_default())
+        })
+    }
+
+    /// Takes a call's options, and sets the answers and outputs that they give.
+    fn stage(&self, site: &Site, arguments: &mut Arguments) -> Result<Scene> {
+        let mut options = arguments.take_if(Dynamic::is_map).map(Dynamic::cast::<Map>).unwrap_or_default();
+        arguments.finish()?;
+        let answers =
+            options.remove("answers").map_or(Some(Map::new()), |answers| answers.flatten().try_cast());
+        self.recorder.start(site, answers.ok_or_else(|| arguments.misuse("needs a map as `answers`"))?)?;
+        let options = STAGE.check(&plain_node(site, &options.into())?)?;
+        let output = |entry: &Entry| Ok((self.task(&entry.key)?, entry.value.to_value()));
+        self.run.assume_outputs(
+            &options.entries_of("outputs").iter().map(output).collect::<Result<BTreeMap<_, _>>>()?,
+        );
+        Ok(Scene {
+            error: options.text("error").map(str::to_owned),
+            changed: options.flag("changed") != Some(false),
+        })
+    }
+}
+
+fn load(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let Role::Test(bench) = &site.host.role else {
+        return Err(Diagnostic::new("`load` is only for tests, which `rrun check` runs")
+            .help("a script takes in others with `import`, and helmfiles with `helmfile`"));
+    };
+    let (path, inline) = match arguments.optional_text() {
+        Some(path) => (paths::join(&site.frame.dir, path), None),
+        None => (site.span().source.path.clone(), Some(arguments.closure(site)?)),
+    };
+    let environment = arguments.optional_text().unwrap_or_else(|| site.host.environment.clone());
+    let options = arguments.options(site, &LOAD)?;
+    arguments.finish()?;
+    let variables = options.get("variables").and_then(|variables| convert::from_node(variables).try_cast());
+    let recorder = Arc::new(Recorder::new(variables.unwrap_or_default()));
+
+    let run = bench.plan(command(&options)?, &|mut loader: Loader| {
+        loader.options.environment = environment.clone();
+        if let Some(values) = options.get("values") {
+            loader.options.state_values.merge(&values.to_value(), Merge::Sparse);
+        }
+        // A few lines in a test need not declare the environment that they are tried in.
+        loader.declare_environments(inline.iter().map(|_| environment.clone()));
+        let (role, sources) = (Role::Subject(recorder.clone()), site.host.sources.fork(inline.is_some()));
+        let host = Arc::new(Host { role, sources, ..Host::new(&path, loader) });
+        match &inline {
+            None => script::run(&host, &path),
+            Some(closure) => script::declare(&host, |engine| {
+                closure.call(&host, engine, Phase::TopLevel, None, Dynamic::UNIT).map(drop)
+            }),
+        }
+    })?;
+    Ok(Dynamic::from(Subject { run, recorder }))
+}
+
+fn command(options: &Node) -> Result<(&'static str, Purpose)> {
+    let (name, names) = (options.text("command").unwrap_or("apply"), COMMANDS.map(|(name, _)| name));
+    COMMANDS.into_iter().find(|(known, _)| *known == name).ok_or_else(|| {
+        Diagnostic::new(format!("`command` must be one of {}", names.join(", "))).suggest(name, names)
+    })
+}
+
+fn namespace(declared: &Namespace) -> Dynamic {
+    let map = |texts: &BTreeMap<String, String>| {
+        convert::map(texts.iter().map(|(key, text)| (key.as_str(), text.into())))
+    };
+    convert::map([
+        ("name", declared.name.as_str().into()),
+        ("labels", map(&declared.labels)),
+        ("annotations", map(&declared.annotations)),
+        ("kubeContext", declared.context.clone().map_or(Dynamic::UNIT, Dynamic::from)),
+    ])
+}
+
+fn order(site: &Site, _: &mut Arguments) -> Result<Dynamic> {
+    let run = &Subject::of(site)?.run;
+    let policy = Policy { limit: 1, keep_going: false, backwards: run.settings.purpose == Purpose::Destroy };
+    let (mut schedule, mut names) = (Schedule::new(&run.plan.graph, policy), Vec::new());
+    while let Some(next) = schedule.start_next() {
+        names.extend(run.names.get(next).map(|name| name.as_str().into()));
+        schedule.finish(next, true);
+    }
+    Ok(Dynamic::from_array(names))
+}
+
+fn fire(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let (subject, name) = (Subject::of(site)?, arguments.text("an event's name")?);
+    let once_a_run = [Phase::Start, Phase::Finish];
+    if let Some(phase) = once_a_run.into_iter().find(|phase| phase.name() == name) {
+        subject.run.rehearse_for_run(phase, subject.stage(site, arguments)?)?;
+    } else if let Some(event) = Event::parse(&name) {
+        let (index, _) = subject.release(arguments)?;
+        subject.run.rehearse_hooks(index, event, subject.stage(site, arguments)?)?;
+    } else {
+        let names = [&Event::ALL.map(Event::name)[..], &once_a_run.map(Phase::name)].concat();
+        return Err(Diagnostic::new(format!("there is no event `{name}`"))
+            .note(format!("the events are {}", names.join(", ")))
+            .suggest(&name, names));
+    }
+    Ok(subject.recorder.take_calls())
+}

@@ -1,0 +1,46 @@
+//! What a bare name means: a variable first, then a function, then `env`.
+//!
+//! Left to itself, Rhai lets a function win over a captured variable, and sees the functions of every caller's file.
+//! A script's `let defaults` would then turn into the standard library's `fn defaults` inside a closure.
+
+use rhai::{Dynamic, Engine, EvalContext, Expr, Expression, GlobalRuntimeState, Namespace, Position};
+
+use super::closure::Frame;
+use super::errors::Thrown;
+use super::{Host, limits, testing};
+
+/// The state in which a script's code starts.
+pub fn new_state(engine: &Engine, frame: Frame) -> GlobalRuntimeState {
+    let mut global = engine.new_global_runtime_state();
+    global.tag = Dynamic::from(frame);
+    // With this, Rhai takes no name for a function's, and leaves that to `function_named`.
+    global.always_search_scope = true;
+    global
+}
+
+#[allow(deprecated, reason = "Rhai marks its low-level callbacks so, to say that they may change")]
+pub fn register(engine: &mut Engine, host: &Host) {
+    // Not a global module's constant, since a closure cannot capture one of those.
+    let env = testing::env(engine, host);
+    engine.on_var(move |name, index, mut context| {
+        limits::check_nesting(context.scope())?;
+        match name {
+            _ if index > 0 || context.scope().contains(name) => Ok(None),
+            "env" => Ok(Some(env.clone())),
+            _ => function_named(name, &mut context),
+        }
+    });
+}
+
+fn function_named(name: &str, context: &mut EvalContext) -> Thrown<Option<Dynamic>> {
+    let mut in_sight = context.iter_namespaces().flat_map(|module| module.iter_script_fn_info());
+    if !in_sight.any(|(_, _, known, ..)| known == name) {
+        return Ok(None);
+    }
+    drop(in_sight);
+    let variable = Expr::Variable(Box::new((None, name.into(), Namespace::NONE, 0)), None, Position::NONE);
+    let before = std::mem::replace(&mut context.global_runtime_state_mut().always_search_scope, false);
+    let function = context.eval_expression_tree(&Expression::from(&variable));
+    context.global_runtime_state_mut().always_search_scope = before;
+    function.map(Some)
+}

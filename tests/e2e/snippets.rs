@@ -1,0 +1,157 @@
+//! The manual's Rhai runs, and its generated pages are current. tests/snippets/README.md explains the comments.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::harness::{Project, repository};
+
+struct Block {
+    line: usize,
+    language: String,
+    text: String,
+    comments: Vec<(String, String)>,
+}
+
+impl Block {
+    fn comment(&self, key: &str) -> Option<&str> {
+        self.comments.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
+    }
+}
+
+fn blocks(page: &str) -> Vec<Block> {
+    const KEYS: [&str; 6] = ["file", "run", "project", "before", "after", "fails"];
+    let (mut lines, mut blocks, mut comments) = (page.lines().zip(1..), Vec::new(), Vec::new());
+    while let Some((line, number)) = lines.next() {
+        let comment =
+            line.trim().strip_prefix("<!-- ").and_then(|rest| rest.strip_suffix(" -->")?.split_once(": "));
+        if let Some((key, value)) = comment.filter(|(key, _)| KEYS.contains(key)) {
+            comments.push((key.to_owned(), value.to_owned()));
+        } else if let Some((indent, info)) =
+            line.split_once("```").filter(|(indent, _)| indent.trim().is_empty())
+        {
+            let body = lines.by_ref().map(|(line, _)| line).take_while(|line| line.trim() != "```");
+            let text = body.map(|line| line.strip_prefix(indent).unwrap_or(line).to_owned() + "\n").collect();
+            let language = info.split([' ', ',']).next().unwrap().to_owned();
+            blocks.push(Block { line: number, language, text, comments: std::mem::take(&mut comments) });
+        }
+    }
+    blocks
+}
+
+fn project_for(page: &str, folder: &str) -> Project {
+    let project = Project::copy_of(folder);
+    for rest in page.split("./charts/").skip(1) {
+        let name: String = rest.chars().take_while(|c| c.is_alphanumeric() || *c == '-').collect();
+        if !name.is_empty() && !project.path(format!("charts/{name}")).exists() {
+            project.write(
+                &format!("charts/{name}/Chart.yaml"),
+                &format!("{{apiVersion: v2, name: {name}, version: 0.1.0}}"),
+            );
+            project.write(&format!("charts/{name}/templates/values.yaml"), VALUES_TEMPLATE);
+        }
+    }
+    project
+}
+
+const VALUES_TEMPLATE: &str = "
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
+    data: {values: {{ toJson .Values | quote }}}
+";
+
+/// Returns the project as the page leaves it, and a report for each snippet that ran: `None` if all was well.
+fn run_page(path: &Path) -> (Project, Vec<Option<String>>) {
+    let page = fs::read_to_string(path).unwrap();
+    let (mut project, mut reports) = (project_for(&page, "tests/snippets/project"), Vec::new());
+    for block in blocks(&page) {
+        if let Some(folder) = block.comment("project") {
+            project = project_for(&page, folder);
+        }
+        let (before, after) = (block.comment("before").unwrap_or(""), block.comment("after").unwrap_or(""));
+        let name = block.comment("file").unwrap_or("snippet.rhai");
+        if block.language == "rhai" {
+            project.write(name, &format!("{before} {}{after}", block.text));
+        } else {
+            block.comment("file").inspect(|name| project.write(name, &block.text));
+            continue;
+        }
+        let usual = match block.text.contains("fn test_") {
+            true => format!("check {name}"),
+            false => format!("{name} list --allow-no-matching-release"),
+        };
+        let run = project.rrun(block.comment("run").unwrap_or(&usual));
+        let is_well = match block.comment("fails") {
+            Some(text) => run.code == Some(1) && (run.stderr.contains(text) || run.stdout.contains(text)),
+            None => run.code == Some(0),
+        };
+        reports.push(
+            (!is_well).then(|| format!("{}:{}\n{}{}", path.display(), block.line, run.stdout, run.stderr)),
+        );
+    }
+    (project, reports)
+}
+
+fn pages(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let all = entries.flat_map(|path| if path.is_dir() { pages(&path) } else { vec![path] });
+    all.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
+}
+
+#[test]
+fn every_rhai_snippet_runs() {
+    let pages = [vec![repository("README.md")], pages(&repository("docs"))].concat();
+    let reports: Vec<_> = pages.iter().flat_map(|page| run_page(page).1).collect();
+    let written: usize =
+        pages.iter().map(|page| fs::read_to_string(page).unwrap().matches("```rhai").count()).sum();
+    assert_eq!(reports.len(), written, "a snippet was passed over");
+    let failures: Vec<_> = reports.into_iter().flatten().collect();
+    assert!(failures.is_empty(), "see tests/snippets/README.md\n\n{}", failures.join("\n"));
+}
+
+#[test]
+fn the_guides_helmfile_and_script_give_the_same_releases() {
+    let (project, _) = run_page(&repository("docs/from-templates-to-rhai.md"));
+    project.write(
+        "same_test.rhai",
+        r#"
+        fn summary(project) {
+            let all = #{};
+            for r in project.releases() {
+                r.values = project.values(r.name);
+                r.waits_for = project.order().filter(|other| project.waits_for(r.name, other));
+                all[r.name] = r;
+            }
+            all
+        }
+        fn test_same() {
+            for (environment, index) in ["staging", "production"] {
+                let yaml = summary(load(|| helmfile("helmfile.yaml.gotmpl"), environment));
+                assert_eq(yaml.len(), 3 + index);
+                assert_eq(summary(load("deploy.rhai", environment)), yaml);
+            }
+        }
+        "#,
+    );
+    project.rrun("check same_test.rhai").succeeds();
+    let sorted = |text: &str| {
+        let mut lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect();
+        lines.sort();
+        lines
+    };
+    let by_helmfile = project.helmfile("-f helmfile.yaml.gotmpl -e production template");
+    let by_script = project.rrun("deploy.rhai -e production template");
+    assert_eq!(sorted(&by_script.succeeds().stdout), sorted(&by_helmfile.succeeds().stdout));
+}
+
+#[test]
+fn the_generated_reference_and_definitions_are_current() {
+    for (page, arguments) in [
+        ("docs/scripting-reference.md", "lib reference"),
+        ("docs/rrun.d.rhai", "lib reference --definitions"),
+    ] {
+        let is_current =
+            Project::new().rrun(arguments).succeeds().stdout == fs::read_to_string(repository(page)).unwrap();
+        assert!(is_current, "{page} is stale: cargo run -- {arguments} > {page}");
+    }
+}
