@@ -30,7 +30,7 @@ pub fn listen() -> Result<()> {
                     continue;
                 }
                 log::info(
-                    "stopping: nothing new starts, and what runs is awaited (Ctrl-C again ends it at once)",
+                    "stopping: helm and hooks are told to stop, and cleanup follows (Ctrl-C again ends it at once)",
                 );
             }
         });
