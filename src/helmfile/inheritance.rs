@@ -61,7 +61,7 @@ pub struct Candidate<'a> {
 }
 
 pub enum Verdict {
-    Loaded(State),
+    Loaded(Box<State>),
     /// Left out; `chosen` if a flag or a policy said so.
     Skipped {
         chosen: bool,
@@ -129,7 +129,7 @@ impl Candidate<'_> {
             })?,
             _ => own?,
         };
-        Ok(state.map_or(Verdict::Skipped { chosen: false }, Verdict::Loaded))
+        Ok(state.map(Box::new).map_or(Verdict::Skipped { chosen: false }, Verdict::Loaded))
     }
 
     fn read(&self, reader: &PartReader, given: &Given, role: Role) -> Reading {

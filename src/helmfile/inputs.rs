@@ -186,6 +186,9 @@ impl<'spec> Missing<'spec> {
     }
 }
 
+/// A command's results so far, and how many of them the present reading has used.
+type Replay = (Vec<Result<String>>, usize);
+
 /// Carries out what templates ask of the world.
 pub struct Effects<'inputs> {
     inputs: &'inputs Inputs,
@@ -194,8 +197,7 @@ pub struct Effects<'inputs> {
     batch: Option<&'inputs Batch<'inputs>>,
     /// `.Values` as the last template that changed them left them.
     changed_values: Mutex<Option<Value>>,
-    /// Each command's results so far, and how many of them the present reading has used.
-    results: Mutex<HashMap<Exec, (Vec<Result<String>>, usize)>>,
+    results: Mutex<HashMap<Exec, Replay>>,
 }
 
 impl<'inputs> Effects<'inputs> {

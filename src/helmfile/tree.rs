@@ -193,7 +193,7 @@ impl Loader {
                 if let Some((parent, keys)) = &caller.inherits {
                     inherit_keys(&mut state.spec, parent, keys);
                 }
-                return self.new_file(path, dir, state, caller.selectors.clone()).map(Some);
+                return self.new_file(path, dir, *state, caller.selectors.clone()).map(Some);
             }
             Verdict::Skipped { chosen: true } => {
                 log::info(format!("leaving out {shown} in the environment `{name}`"))

@@ -48,7 +48,7 @@ pub fn build(host: &Arc<Host>) -> Engine {
         .set_optimization_level(OptimizationLevel::None)
         .set_module_resolver(Imports(host.clone()))
         .disable_symbol("eval")
-        .on_print(|text| api::print(text))
+        .on_print(api::print)
         .on_debug(|text, _, _| log::info(text));
     #[allow(deprecated, reason = "Rhai marks its low-level callbacks so, to say that they may change")]
     engine.on_parse_token(|token, _, _| match token {
