@@ -47,8 +47,8 @@ const API_SERVER_FLAGS: &[&str] = &[
     "--service-cluster-ip-range=10.96.0.0/16",
     "--allow-privileged",
     "--profiling=false",
+    // Every dial to a Service ends there. `--enable-aggregator-routing` would refuse the empty API's ExternalName.
     "--egress-selector-config-file=egress.json",
-    "--enable-aggregator-routing",
     // Each of these waits for something that only a cluster with nodes and storage has.
     "--disable-admission-plugins=ServiceAccount,ValidatingAdmissionWebhook,MutatingAdmissionWebhook,\
      StorageObjectInUseProtection,PersistentVolumeClaimResize",
