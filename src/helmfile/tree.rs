@@ -113,6 +113,7 @@ impl Loader {
         loaded?;
         Diagnostic::all(self.refusals.drain(..))?;
         self.notices.iter().for_each(log::warn);
+        self.environments.insert(DEFAULT_ENVIRONMENT.into());
         self.project.environments = self.environments.iter().cloned().collect();
         Ok(std::mem::take(&mut self.project))
     }

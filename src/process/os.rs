@@ -6,6 +6,7 @@ use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::sync::LazyLock;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 /// A process group lets a signal reach a child's own children, but shuts it out of the terminal, where
@@ -51,6 +52,24 @@ pub fn processor_time() -> Duration {
     // SAFETY: the call writes only to `time`, which outlives it.
     unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// Runs `body`, and meanwhile sends this very thread each signal that `news` gives when it is polled.
+pub fn nudging_this_thread<T>(mut news: impl FnMut() -> Option<i32> + Send, body: impl FnOnce() -> T) -> T {
+    // SAFETY: it has no preconditions.
+    let thread = unsafe { libc::pthread_self() } as usize;
+    std::thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while ended.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                if let Some(number) = news() {
+                    // SAFETY: the thread is alive, since it waits for this one at the end of the scope.
+                    unsafe { libc::pthread_kill(thread as libc::pthread_t, number) };
+                }
+            }
+        });
+        body()
+    })
 }
 
 #[cfg(target_os = "linux")]

@@ -20,6 +20,7 @@ mod libraries;
 mod limits;
 mod output;
 mod remote;
+mod repl;
 mod sandbox;
 mod scenarios;
 mod scheduling;

@@ -1,8 +1,6 @@
 //! The REPL on a terminal: line editing, history and completion.
 
 use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
@@ -28,7 +26,7 @@ pub fn converse(shell: &Shell) -> Result<()> {
     history.iter().for_each(|path| _ = editor.load_history(path));
     log::info(format!("{}. Type :help for help.", shell.status()));
     while process::interrupted().is_none() {
-        let text = match until_terminated(|| editor.readline(&shell.prompt())) {
+        let text = match with_signals(|| editor.readline(&shell.prompt())) {
             Ok(text) => text,
             Err(ReadlineError::Interrupted) => String::new(),
             Err(ReadlineError::Eof) => break,
@@ -55,21 +53,16 @@ fn history_file() -> Option<PathBuf> {
     Some(folder.join("repl-history"))
 }
 
-/// The editor does not hear SIGTERM. It does hear SIGINT, and then puts the terminal back as it was.
-fn until_terminated<T>(read: impl FnOnce() -> T) -> T {
-    let (reading, ended) = mpsc::channel::<()>();
-    let watcher = std::thread::spawn(move || {
-        while ended.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
-            if process::interrupted().is_some_and(|signal| signal != libc::SIGINT) {
-                process::signal(std::process::id().cast_signed(), libc::SIGINT);
-                return;
-            }
-        }
-    });
-    let result = read();
-    drop(reading);
-    let _ = watcher.join();
-    result
+/// The editor hears only signals that reach its own thread, and of those not SIGTERM. At SIGINT it puts the
+/// terminal back as it was.
+fn with_signals<T>(read: impl FnOnce() -> T) -> T {
+    let size = || console::Term::stderr().size_checked();
+    let mut known = size();
+    let news = move || match process::interrupted() {
+        Some(_) => Some(libc::SIGINT),
+        None => (std::mem::replace(&mut known, size()) != known).then_some(libc::SIGWINCH),
+    };
+    process::nudging_this_thread(news, read)
 }
 
 struct Assistant<'a>(&'a Shell<'a>);

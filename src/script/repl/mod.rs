@@ -8,7 +8,7 @@ mod show;
 use std::path::Path;
 use std::sync::Arc;
 
-use rhai::{AST, Dynamic, Engine, EvalAltResult, Module, ParseErrorType, Scope, Stmt};
+use rhai::{AST, Dynamic, Engine, EvalAltResult, Expr, Module, ParseErrorType, Scope, Stmt};
 
 use super::closure::Frame;
 use super::declarations::Declared;
@@ -135,7 +135,8 @@ impl Interpreter {
         }
         if result.is_unit() {
             // An object that is not there deserves an answer; `print(..)` and `let` do not.
-            return Ok(matches!(ast.statements().last(), Some(Stmt::Expr(_))).then_some(Value::Null));
+            let is_query = matches!(ast.statements().last(), Some(Stmt::Expr(last)) if !matches!(**last, Expr::FnCall(..)));
+            return Ok(is_query.then_some(Value::Null));
         }
         let shown = show::plain(&result)?;
         let _ = self.scope.remove::<Dynamic>(LAST_RESULT);

@@ -49,7 +49,9 @@ pub fn note_objects(result: &Dynamic) {
     };
     SECRET_FIELDS.iter().filter_map(|field| object.get(field)).for_each(|data| note("", data));
     for (key, encoded) in object.get("data").and_then(Value::as_map).into_iter().flatten() {
-        let decoded = BASE64_STANDARD.decode(encoded.as_str().unwrap_or_default()).ok();
+        let encoded = encoded.as_str().unwrap_or_default();
+        redact::register(encoded);
+        let decoded = BASE64_STANDARD.decode(encoded).ok();
         if let Some(Ok(text)) = decoded.map(String::from_utf8) {
             note(key, &text.into());
         }

@@ -26,12 +26,12 @@ fn at_depth(result: &Dynamic, depth: usize) -> Result<Value> {
         let entries = entries.iter().map(|(key, value)| Ok((key.as_str(), at_depth(value, depth + 1)?)));
         return Ok(Value::map(entries.collect::<Result<Vec<_>>>()?));
     }
-    Ok(convert::to_value(result).unwrap_or_else(|_| match result {
+    Ok(match result {
         _ if result.is::<convert::LateValues>() => "(late values)".into(),
         _ if result.is::<api::Context>() => "(see `:help ctx`)".into(),
         _ if result.is::<api::Kube>() => "(see `:help kube`)".into(),
         _ if result.is::<api::HeldBack>() => "(held back by the sandbox)".into(),
         _ if result.is_fnptr() => "(a function)".into(),
-        _ => result.to_string().into(),
-    }))
+        _ => convert::to_value(result).unwrap_or_else(|_| result.to_string().into()),
+    })
 }
