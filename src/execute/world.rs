@@ -1,7 +1,7 @@
 //! Keeps count of what the run has done to the world, so that nothing learnt before a change is trusted after it.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -17,6 +17,7 @@ pub struct World {
     last_write: Mutex<Instant>,
     commands: AtomicU64,
     written: Mutex<BTreeSet<ReleaseId>>,
+    is_comparing: AtomicBool,
 }
 
 impl Default for World {
@@ -25,6 +26,7 @@ impl Default for World {
             last_write: Mutex::new(Instant::now()),
             commands: AtomicU64::new(0),
             written: Mutex::default(),
+            is_comparing: false.into(),
         }
     }
 }
@@ -45,6 +47,15 @@ impl World {
         self.note_write();
     }
 
+    /// Runs `body` as `diff` would run it, with nothing taken as known.
+    pub fn comparing<T>(&self, body: impl FnOnce() -> T) -> T {
+        self.note_command();
+        self.is_comparing.store(true, Ordering::SeqCst);
+        let result = body();
+        self.is_comparing.store(false, Ordering::SeqCst);
+        result
+    }
+
     pub fn last_write(&self) -> Instant {
         *lock(&self.last_write)
     }
@@ -61,7 +72,9 @@ impl World {
 impl Run {
     /// Whether this command renders charts as the cluster would see them.
     pub fn sees_cluster(&self) -> bool {
-        self.deploys() || self.settings.purpose == Purpose::Compare
+        self.deploys()
+            || self.settings.purpose == Purpose::Compare
+            || self.world.is_comparing.load(Ordering::SeqCst)
     }
 
     /// The release's cluster. `None` where the user's own arguments send helm to one that rrun does not know.

@@ -17,7 +17,9 @@ pub fn stack(run: &Arc<Run>, index: usize, release: &Release) -> Result<(Stack, 
     run.read_values(index, release, |values| {
         let stack = Stack { layers: Vec::new(), result: Value::empty_map() };
         let mut gathering = Gathering { release, values, stack, unknown: Vec::new() };
-        gathering.add_all(run)?;
+        if !release.is_manifests() {
+            gathering.add_all(run)?;
+        }
         Ok((gathering.stack, gathering.unknown))
     })
 }

@@ -3,7 +3,7 @@
 use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
 
 use super::key::KeyPath;
-use super::reads::template_of;
+use super::reads::{Template, template_of};
 use super::stack::{Kind, Layer, Say, Stack};
 use crate::redact::{self, MASK};
 use crate::value::Value;
@@ -82,9 +82,27 @@ impl Report<'_> {
     fn is_secret(&self, say: &Say) -> bool {
         let is_from_secrets =
             |read: &KeyPath| !self.environment.leaves(read, |layer| layer.origin.is_secret).is_empty();
-        say.layer.origin.is_secret
-            || template_of(say.node)
-                .is_some_and(|template| template.line.is_some() && template.reads.iter().any(is_from_secrets))
+        let is_made = |template: Template| {
+            template.line.is_some()
+                && (template.reads.iter().any(is_from_secrets) || self.holds_secret_text(say))
+        };
+        say.layer.origin.is_secret || template_of(say.node).is_some_and(is_made)
+    }
+
+    /// For templates that take `.Values` as a whole, and so name no key.
+    fn holds_secret_text(&self, say: &Say) -> bool {
+        let (mut own, mut found) = (Vec::new(), false);
+        say.node
+            .to_value()
+            .for_each_string(&mut |text| own.extend((!text.is_empty()).then(|| text.to_owned())));
+        for layer in self.environment.layers.iter().filter(|layer| layer.origin.is_secret) {
+            layer
+                .origin
+                .values
+                .to_value()
+                .for_each_string(&mut |secret| found |= own.iter().any(|text| text == secret));
+        }
+        found
     }
 
     fn result<'stack>(

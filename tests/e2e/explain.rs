@@ -158,7 +158,7 @@ fn secrets_are_hidden_however_short_or_changed() {
     let project = Project::new()
         .file("env.yaml", "pin: abc\n")
         .file("web.yaml", "user: xyz\n")
-        .file("web.yaml.gotmpl", "text: {{ .Values.pin | upper }}\n")
+        .file("web.yaml.gotmpl", "text: {{ .Values.pin | upper }}\nall: {{ toJson .Values }}\n")
         .file(
             "helmfile.yaml",
             "

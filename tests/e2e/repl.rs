@@ -149,6 +149,39 @@ fn a_secrets_data_is_hidden_and_survives_being_written_back() {
     project.kubectl("get secret copy -n $NS -o jsonpath={.data.user}").succeeds().stdout_is("YWJj");
 }
 
+#[test]
+fn diff_and_deployed_state_follow_the_cluster_within_one_sitting() {
+    let project = project().cluster();
+    let input = format!(
+        r#"
+        deployed("web")
+        diff("db").contains("not installed")
+        ctx.exec(["{RRUN}", "sync"]);
+        deployed().map(|release| `${{release.name}} ${{release.revision}} ${{release.status}}`)
+        deployed("web").values
+        diff() == ""
+        :env staging
+        diff("web")
+        "#
+    );
+    let run = piped(&project, "repl --write", &input);
+    run.succeeds().stdout_has("()\ntrue\n- web 1 deployed\n- db 1 deployed\ntext: plain\ntrue\n");
+    let changed: Vec<_> =
+        run.stdout.lines().filter(|line| line.contains("text: ")).map(|line| line.replace(' ', "")).collect();
+    assert_eq!(changed[1..], ["-text:plain", "+text:staged"], "{run}");
+}
+
+#[test]
+fn a_deployed_secret_is_hidden_after_the_project_has_replaced_it() {
+    let helmfile =
+        "releases: [{name: web, namespace: $NS, chart: ./charts/note, values: [{text: ref+file://token}]}]";
+    let project = Project::new().cluster().file("helmfile.yaml", helmfile).file("token", "former-Secret-1");
+    project.rrun("sync").succeeds();
+    project.write("token", "present-Secret-2");
+    let run = piped(&project, "repl", "deployed(\"web\")\nvalues(\"web\")\nrendered(\"web\")\ndiff()\n");
+    run.succeeds().stdout_has("text: (hidden)").stdout_lacks("Secret-1").stdout_lacks("Secret-2");
+}
+
 /// The user's end of a pseudo-terminal.
 struct Terminal {
     keyboard: File,
@@ -243,7 +276,9 @@ fn ctrl_c_stops_a_loop_or_a_wait_and_the_next_input_works() {
     let (project, terminal) = (project().cluster(), Terminal::open());
     let mut running = project.spawn_tool("setsid", &terminal.command("repl"));
     terminal.answers("2 releases");
-    for endless in ["loop { try { sleep(1) } catch {} }", "kube.wait_for(\"configmap\", \"never\", 3600)"] {
+    for endless in
+        ["loop {}", "loop { try { sleep(1) } catch {} }", "kube.wait_for(\"configmap\", \"never\", 3600)"]
+    {
         terminal
             .press(&format!("print(6 * 111); {endless}\r"))
             .shows("666")

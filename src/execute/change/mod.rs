@@ -3,6 +3,7 @@
 mod build;
 mod classify;
 mod deployed;
+mod glance;
 mod live;
 mod orphans;
 mod render;

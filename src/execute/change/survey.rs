@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use super::{Action, Verdict};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::Run;
 use crate::execute::preflight::Foreseen;
+use crate::execute::{Progress, Run};
 use crate::log;
 use crate::model::{Release, Task};
 use crate::plan::Purpose;
@@ -74,6 +74,19 @@ impl Run {
         };
         let items = self.plan.in_stable_order(&self.project).into_iter().map(with_verdict).collect();
         Ok(Survey { namespaces: self.classify_namespaces()?, items })
+    }
+
+    /// A survey of one release, selected or not.
+    pub(super) fn survey_of(self: &Arc<Self>, index: usize) -> Result<Survey> {
+        self.findings.stand_ins.wanted.store(true, Ordering::SeqCst);
+        let is_first = self.plan.needs_of(index).is_empty();
+        let verdict = self.plan.items[index].release().map(|release| self.foresee(index, release, is_first));
+        self.findings.stand_ins.wanted.store(false, Ordering::SeqCst);
+        self.observer.observe(Progress::Idle { name: &self.names[index] });
+        Ok(Survey {
+            namespaces: vec![],
+            items: Vec::from_iter(verdict.transpose()?.map(|verdict| (index, verdict))),
+        })
     }
 
     fn foresee(self: &Arc<Self>, index: usize, release: &Arc<Release>, is_first: bool) -> Result<Verdict> {

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
-use crate::diagnostic::{Result, Source};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::execute::{Access, Run};
 use crate::helmfile::{Effects, ReleaseValues};
 use crate::model::Release;
+use crate::object::Document;
 use crate::script::convert;
 use crate::script::repl::secrets;
-use crate::value::Value;
-use crate::{cluster, explain, log};
+use crate::value::{Merge, Value};
+use crate::{explain, log};
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
@@ -48,25 +49,42 @@ pub const BUILTINS: &[Builtin] = &[
         arity: 1..=1,
         run: rendered,
     },
+    Builtin {
+        usage: "diff([name])",
+        about: "What `apply` would change, for one release or for all that are selected, as `rrun diff` prints it. \
+                The text is empty if nothing would change.",
+        access: Access::Read,
+        arity: 0..=1,
+        run: diff,
+    },
+    Builtin {
+        usage: "deployed([name])",
+        about: "The `revision` and `status` of each selected release in the cluster. For one release, also its \
+                chart's `version`, its `values` and its `objects`, or `()` if it is not installed.",
+        access: Access::Read,
+        arity: 0..=1,
+        run: deployed,
+    },
 ];
 
 /// The release that the next argument names, and its number in the plan.
 fn release<'run>(run: &'run Arc<Run>, arguments: &mut Arguments) -> Result<(usize, &'run Arc<Release>)> {
     let index = run.plan.find_release(&run.project, &arguments.text("a release's name")?)?;
-    note_secrets(run, &run.project.releases[index])?;
+    secrets::note("", &secrets_of(run, &run.project.releases[index])?);
     Ok((index, &run.project.releases[index]))
 }
 
-fn note_secrets(run: &Run, release: &Release) -> Result<()> {
-    let effects = Effects::new(&run.services.inputs);
+/// The release's `secrets`, as one map.
+fn secrets_of(run: &Run, release: &Release) -> Result<Value> {
+    let (effects, mut merged) = (Effects::new(&run.services.inputs), Value::empty_map());
     let values = ReleaseValues::new(release, &effects, &|_| Ok(Value::empty_map()));
     for entry in release.spec.items_of("secrets") {
         values
             .trace_secrets(entry)?
             .into_iter()
-            .for_each(|origin| secrets::note("", &origin.values.to_value()));
+            .for_each(|origin| merged.merge(&origin.values.to_value(), Merge::Replace));
     }
-    Ok(())
+    Ok(merged)
 }
 
 fn values(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
@@ -99,8 +117,57 @@ fn graph(site: &Site, _: &mut Arguments) -> Result<Dynamic> {
 fn rendered(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let run = &site.call()?.run;
     let (index, release) = release(run, arguments)?;
-    let prepared = run.prepared(index, release)?;
-    let text = prepared.helm.template(&prepared.target(), None)?;
-    let objects = cluster::parse_objects(&Source::new(format!("the manifests of {}", release.id), text))?;
-    Ok(Dynamic::from_array(objects.iter().map(convert::from_json).collect()))
+    Ok(objects(&run.documents_now(index, release)?))
+}
+
+fn objects(documents: &[Document]) -> Dynamic {
+    let objects =
+        Dynamic::from_array(documents.iter().map(|document| convert::from_json(&document.object)).collect());
+    secrets::note_objects(&objects);
+    objects
+}
+
+fn diff(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let run = &site.call()?.run;
+    let only = if arguments.is_empty() { None } else { Some(release(run, arguments)?.0) };
+    Ok(run.diff_now(only)?.into())
+}
+
+fn deployed(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let run = &site.call()?.run;
+    let state = |release: &Release, revision: Option<u32>, status: &str| {
+        vec![
+            ("name", Dynamic::from(release.id.name.clone())),
+            ("namespace", release.id.namespace.clone().into()),
+            ("revision", revision.map_or(Dynamic::UNIT, |revision| i64::from(revision).into())),
+            ("status", status.into()),
+        ]
+    };
+    if arguments.is_empty() {
+        let rows = run.revisions_now()?.into_iter().filter_map(|(index, latest)| {
+            let status = latest.as_ref().map_or("not installed", |latest| &latest.status);
+            Some(convert::map(state(
+                run.plan.items[index].release()?,
+                latest.as_ref().map(|latest| latest.revision),
+                status,
+            )))
+        });
+        return Ok(Dynamic::from_array(rows.collect()));
+    }
+    let (_, release) = release(run, arguments)?;
+    if release.is_manifests() {
+        return Err(Diagnostic::new(format!(
+            "`{}` is a set of manifests, of which Helm has no record",
+            release.id
+        ))
+        .help("use `diff`, or `kube.get`"));
+    }
+    let Some(record) = run.record_now(release)? else { return Ok(Dynamic::UNIT) };
+    let values = if record.config.is_null() { Value::empty_map() } else { Value::from(&record.config) };
+    secrets::note_former("", &secrets_of(run, release)?, &values);
+    let mut fields = state(release, Some(record.revision), &record.info.status);
+    fields.push(("version", record.chart_version().unwrap_or_default().into()));
+    fields.push(("values", convert::from_value(&values)));
+    fields.push(("objects", objects(&record.documents())));
+    Ok(convert::map(fields))
 }

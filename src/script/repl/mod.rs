@@ -8,7 +8,7 @@ mod show;
 use std::path::Path;
 use std::sync::Arc;
 
-use rhai::{AST, Dynamic, Engine, EvalAltResult, Expr, Module, ParseErrorType, Scope, Stmt};
+use rhai::{AST, Dynamic, Engine, EvalAltResult, Expr, FnCallExpr, Module, ParseErrorType, Scope, Stmt};
 
 use super::closure::Frame;
 use super::declarations::Declared;
@@ -135,7 +135,7 @@ impl Interpreter {
         }
         if result.is_unit() {
             // An object that is not there deserves an answer; `print(..)` and `let` do not.
-            let is_query = matches!(ast.statements().last(), Some(Stmt::Expr(last)) if !matches!(**last, Expr::FnCall(..)));
+            let is_query = ast.statements().last().is_some_and(is_query);
             return Ok(is_query.then_some(Value::Null));
         }
         let shown = show::plain(&result)?;
@@ -170,5 +170,17 @@ impl Interpreter {
         } else {
             errors::describe(&self.host, error)
         }
+    }
+}
+
+fn is_query(statement: &Stmt) -> bool {
+    let asks = |call: &FnCallExpr| !["print", "debug", "sleep"].contains(&call.name.as_str());
+    match statement {
+        Stmt::FnCall(call, _) => asks(call),
+        Stmt::Expr(expression) => match &**expression {
+            Expr::FnCall(call, _) => asks(call),
+            _ => true,
+        },
+        _ => false,
     }
 }

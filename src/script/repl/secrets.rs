@@ -33,6 +33,14 @@ pub fn note(key: &str, value: &Value) {
     }
 }
 
+/// Takes as secret whatever `former` holds where `present` holds a secret now.
+pub fn note_former(key: &str, present: &Value, former: &Value) {
+    let Some(present) = present.as_map() else { return note(key, former) };
+    for (key, inner) in present {
+        former.get(key).into_iter().for_each(|former| note_former(key, inner, former));
+    }
+}
+
 pub fn note_environments(project: &Project) {
     let origins = project.files.iter().flat_map(|file| &file.environment.origins.values);
     origins.filter(|origin| origin.is_secret).for_each(|origin| note("", &origin.values.to_value()));
