@@ -103,7 +103,10 @@ impl Reader<'_> {
         };
         let start = previous.map_or(list.range().end, end_of).min(call.range().end);
         let text = &call.source.text[start..call.range().end];
-        let is_item = |at: &usize| text[..*at].trim_end().ends_with(['[', ',']);
+        let is_item = |at: &usize| {
+            let before = text[..*at].trim_end();
+            before.ends_with(['[', ',']) || text[before.len()..*at].contains('\n')
+        };
         let found = text.match_indices(&*opening).map(|(at, _)| at).find(is_item);
         found.map_or_else(|| list.clone(), |at| call.source.span(start + at..start + at + opening.len()))
     }

@@ -122,7 +122,7 @@ fn script_lines_transforms_and_late_values_are_layers() {
         task(#{ name: "token", placeholder: "later" }, |ctx| "real");
         release(#{ name: "api", chart: "./charts/note", needs: ["token"], values: [
             #{ text: "first" },
-            #{ text: "second" },
+            #{ text: "second" }, // Then the task's result.
             |ctx| #{ text: ctx.outputs.token },
         ] });
         transform("name=web", |r| { r.values[1].text = "changed"; r.timeout = 9; r });
