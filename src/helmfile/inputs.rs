@@ -187,7 +187,7 @@ impl<'spec> Missing<'spec> {
 }
 
 /// A command's results so far, and how many of them the present reading has used.
-type Replay = (Vec<Result<String>>, usize);
+type Replay = (Vec<Result<Vec<u8>>>, usize);
 
 /// Carries out what templates ask of the world.
 pub struct Effects<'inputs> {
@@ -244,7 +244,7 @@ impl Host for Effects<'_> {
         *lock(&self.changed_values) = Some(values);
     }
 
-    fn exec(&self, call: &Exec) -> Result<String> {
+    fn exec(&self, call: &Exec) -> Result<Vec<u8>> {
         if self.postponing {
             return self.postpone();
         }
@@ -254,9 +254,9 @@ impl Host for Effects<'_> {
             let variables = call.env.iter().map(|(name, value)| (name.into(), Some(value.into())));
             let mut command = Command::new(&call.command).args(&call.args).dir(&call.dir);
             if let Some(input) = &call.stdin {
-                command = command.stdin(input.as_str());
+                command = command.stdin(input.as_slice());
             }
-            results.push(command.envs(variables.collect()).run().map(|output| output.stdout_text()));
+            results.push(command.envs(variables.collect()).run().map(|output| output.stdout));
         }
         *used += 1;
         results[*used - 1].clone()

@@ -10,7 +10,7 @@ use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, Result};
 use crate::process::processor_time;
 
 pub const MAX_TEXT_BYTES: usize = MAX_FILE_BYTES as usize;
-const MAX_HELD_BYTES: usize = 256 << 20;
+pub const MAX_HELD_BYTES: usize = 256 << 20;
 /// How deep a value may nest where it is printed, copied, merged or compared.
 const MAX_VALUE_DEPTH: usize = 250;
 const TIMEOUT_VARIABLE: &str = "RRUN_TEMPLATE_TIMEOUT";

@@ -1,6 +1,7 @@
 //! Runs a template's blocks, and says where an error happened.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -12,7 +13,9 @@ use super::object::{Buffer, Cycles, Object, Text};
 use super::syntax::{Definition, MAIN, Node, Pipeline, Variable};
 use crate::diagnostic::{Diagnostic, Mark, Result, Source, Span};
 
-/// Blocks, parentheses and calls within each other. Helmfile allows an `include` 1,000 calls deep.
+/// How often `include` may reach one template from within itself, as in Helmfile.
+const MAX_INCLUDES: usize = 1000;
+/// Blocks, parentheses and calls within each other.
 const MAX_DEPTH: usize = 20_000;
 /// Past this many, output is no longer traced to its line.
 const MAX_MARKS: usize = 2_000_000;
@@ -29,6 +32,7 @@ pub fn render(cache: &Cache, text: &str, origin: Origin, context: &Context) -> R
         cycles: Cycles::default(),
         last_read: RefCell::default(),
         depth: Cell::new(0),
+        including: RefCell::default(),
         failed_in_text: RefCell::default(),
         failed_call: RefCell::default(),
     };
@@ -59,6 +63,7 @@ pub struct Run<'run> {
     pub cycles: Cycles,
     pub last_read: RefCell<Option<(PathBuf, Text)>>,
     depth: Cell<usize>,
+    including: RefCell<HashMap<String, usize>>,
     /// Nothing catches an error, so these can be filled in while one travels outwards.
     failed_in_text: RefCell<Option<Span>>,
     failed_call: RefCell<Option<Span>>,
@@ -100,6 +105,17 @@ pub struct Machine<'run> {
 
 impl<'run> Machine<'run> {
     pub fn include(&self, name: &str, data: Object) -> Result<Text> {
+        let depth = self.run.including.borrow().get(name).copied().unwrap_or(0);
+        if depth > MAX_INCLUDES {
+            return Err(endless());
+        }
+        self.run.including.borrow_mut().insert(name.into(), depth + 1);
+        let text = self.capture(name, data)?;
+        self.run.including.borrow_mut().insert(name.into(), depth);
+        Ok(text)
+    }
+
+    fn capture(&self, name: &str, data: Object) -> Result<Text> {
         let mut output = Output { buffer: Buffer::default(), marks: Vec::new(), traced: None };
         self.call(name, data, &mut output)?;
         Ok(output.buffer.into())
@@ -114,7 +130,7 @@ impl<'run> Machine<'run> {
             parsed.map_err(|error| self.run.locate(error.diagnostic, &origin, &text, error.range))?;
         let _held = Held::new(parsed.bytes + text.len());
         budget::room(0)?;
-        Machine { run: self.run, main: &Unit { parsed, origin } }.include(MAIN, data)
+        Machine { run: self.run, main: &Unit { parsed, origin } }.capture(MAIN, data)
     }
 
     /// Lets an error in what `readFile` has just given name that file.
@@ -144,6 +160,11 @@ impl<'run> Machine<'run> {
         let mut frame = Frame { machine: *self, unit, variables: vec![(Variable::ROOT, data.clone())] };
         frame.block(&definition.body, &data, output).map(drop)
     }
+}
+
+fn endless() -> Diagnostic {
+    Diagnostic::new("templates call each other without end")
+        .help("look for a `tpl`, `include` or `template` that leads back to itself")
 }
 
 struct Output<'run> {
@@ -203,8 +224,7 @@ impl<'run> Frame<'run> {
     pub fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let depth = &self.machine.run.depth;
         if depth.get() >= MAX_DEPTH {
-            return Err(Diagnostic::new("templates call each other without end")
-                .help("look for a `tpl`, `include` or `template` that leads back to itself"));
+            return Err(endless());
         }
         budget::spend(1)?;
         depth.set(depth.get() + 1);
@@ -294,7 +314,7 @@ impl<'run> Frame<'run> {
         let (scope, mut looped) = (self.variables.len(), false);
         for (key, item) in turns {
             looped = true;
-            for (variable, value) in over.variables.iter().rev().zip([item.clone(), key]) {
+            for (variable, value) in over.variables.iter().rev().zip([item.clone(), key]).rev() {
                 *self.variable(*variable, &over.range)? = value;
             }
             let flow = self.block(body, &item, output)?;

@@ -8,6 +8,8 @@ mod functions;
 mod machine;
 mod object;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod time;
 
 use std::path::{Path, PathBuf};
@@ -36,14 +38,14 @@ pub struct Exec {
     pub command: String,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
-    pub stdin: Option<String>,
+    pub stdin: Option<Vec<u8>>,
     pub dir: PathBuf,
 }
 
 /// Everything with effects goes through the caller.
 pub trait Host: Sync {
     /// What the command printed.
-    fn exec(&self, call: &Exec) -> Result<String>;
+    fn exec(&self, call: &Exec) -> Result<Vec<u8>>;
     /// Resolves the `ref+` strings in a value.
     fn expand_references(&self, value: &Value, dir: &Path) -> Result<Value>;
     /// The template used the clock, randomness or DNS, so the next render may give other text.

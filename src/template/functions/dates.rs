@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use jiff::Timestamp;
+use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
 use super::numbers::int64;
@@ -121,7 +121,7 @@ fn add_time_methods(table: &mut Table) {
     });
     for (name, can_go_up) in [("Time.Truncate", false), ("Time.Round", true)] {
         table.add(name, move |time: Receiver, Duration(unit)| {
-            let since_zero = time.moment.as_nanosecond() - Time::zero().moment.as_nanosecond();
+            let since_zero = time.moment.as_nanos() - Time::zero().moment.as_nanos();
             let spare = since_zero.rem_euclid(unit.max(1).into()) as i64;
             let goes_up = can_go_up && unit > 0 && spare >= unit - spare;
             time.plus(if goes_up { unit - spare } else { -spare }).ok_or_else(out_of_range)
@@ -160,7 +160,7 @@ fn moment(machine: &Machine, when: &Object) -> Result<Time> {
     match when {
         Object::Time(time) => Ok(Time::clone(time)),
         Object::Int(second, Int::Plain | Int::Int64) => {
-            Ok(Time { moment: Timestamp::from_second(*second).map_err(|_| out_of_range())?, zone: Zone::UTC })
+            Time::new(SignedDuration::from_secs(*second), Zone::UTC).ok_or_else(out_of_range)
         }
         _ => Ok(now(machine)),
     }
@@ -171,7 +171,7 @@ fn date(machine: &Machine, layout: &str, when: &Object, zone: &str) -> Result<St
 }
 
 fn since_1970(time: &Time, unit: i64) -> i64 {
-    time.moment.as_nanosecond().div_euclid(unit.into()) as i64
+    time.moment.as_nanos().div_euclid(unit.into()) as i64
 }
 
 /// Half away from zero.
@@ -189,7 +189,7 @@ fn add_date(time: &Time, years: i64, months: i64, days: i64) -> Option<Time> {
     let (clock, span) = (time.clock(), jiff::Span::new());
     let months = span.try_months(years.checked_mul(12)?.checked_add(months)?).ok()?;
     let days = span.try_days(days.checked_add(i64::from(clock.day()) - 1)?).ok()?;
-    time.zone.resolve(clock.first_of_month().checked_add(months).ok()?.checked_add(days).ok()?)
+    Some(time.zone.resolve(clock.first_of_month().checked_add(months).ok()?.checked_add(days).ok()?))
 }
 
 fn largest_unit(machine: &Machine, value: Object) -> String {

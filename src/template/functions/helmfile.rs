@@ -1,13 +1,9 @@
 //! The functions that Helmfile adds to Sprig's.
 
-use std::io::{ErrorKind, Read};
-use std::path::PathBuf;
-use std::rc::Rc;
-
 use super::signature::Target;
-use super::{Rest, Table, fail, json};
-use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, Result, Source, closest};
-use crate::paths;
+use super::{Rest, Table, fail};
+use crate::diagnostic::{Diagnostic, Result, Source};
+
 use crate::template::machine::Machine;
 use crate::template::object::{Dict, Element, List, Object, Text};
 use crate::template::{Exec, budget};
@@ -26,40 +22,21 @@ pub fn add(table: &mut Table) {
     table.add("toYaml", |value: Object| value.check_size().map(|()| yaml::to_string(&value)));
     table.add("fromYaml", from_yaml);
 
+    table.add("errorString.Error", |error: Object| error.own_text().unwrap_or_default());
+
     table.add("get", get);
     table.add("getOrNil", |path: String, value: Object| follow(&path, value).unwrap_or_default());
     table.add("setValueAtPath", set_at_path);
 
-    table.add("exec", |machine: &Machine, command: String, args: List, Rest(input): Rest<String>| {
+    table.add("exec", |machine: &Machine, command: String, args: List, Rest(input): Rest<Text>| {
         exec(machine, "exec", &Dict::new(Element::Any), command, &args, input)
     });
     table.add(
         "envExec",
-        |machine: &Machine, env: Dict, command: String, args: List, Rest(input): Rest<String>| {
+        |machine: &Machine, env: Dict, command: String, args: List, Rest(input): Rest<Text>| {
             exec(machine, "envExec", &env, command, &args, input)
         },
     );
-
-    table.add("isFile", |machine: &Machine, path: String| {
-        is_dir(machine, &path).map(|found| found == Some(false))
-    });
-    table.add("isDir", |machine: &Machine, path: String| {
-        is_dir(machine, &path).map(|found| found == Some(true))
-    });
-    table.add("readFile", read_file);
-    table.add("readDir", |machine: &Machine, path: String| {
-        let files = entries(machine, "readDir", &path)?.into_iter().filter(|(_, is_dir)| !is_dir);
-        let folder = if path.is_empty() { "." } else { &path };
-        let paths = files.map(|(name, _)| super::paths::clean(&format!("{folder}/{name}")).into());
-        Ok(List::or_nil(Element::Text, paths.collect()))
-    });
-    table.add("readDirEntries", |machine: &Machine, path: String| {
-        let entries = entries(machine, "readDirEntries", &path)?.into_iter();
-        Ok(List::new(Element::Entry, entries.map(|entry| Object::Entry(Rc::new(entry))).collect()))
-    });
-    table.add("unixDirent.Name", |entry: Rc<(String, bool)>| entry.0.clone());
-    table.add("unixDirent.IsDir", |entry: Rc<(String, bool)>| entry.1);
-    table.add("unixDirent.String errorString.Error", |value: Object| value.own_text().unwrap_or_default());
 
     table.add("fetchSecretValue", |machine: &Machine, reference: Text| {
         match expand(machine, &Dict::of(Element::Any, [("key", reference.into())]))?.field("key") {
@@ -73,7 +50,9 @@ pub fn add(table: &mut Table) {
 }
 
 fn from_yaml(machine: &Machine, text: Text) -> Result<Object> {
-    json::room_to_parse(&text)?;
+    const BYTES_PER_NODE: usize = 256;
+    let nodes = text.iter().filter(|byte| b",:-?[{\n".contains(byte)).count();
+    budget::room(nodes * BYTES_PER_NODE)?;
     let path = machine.file_that_holds(&text);
     // `readFile` gives bytes as they are, so a byte order mark may still say that they are UTF-16.
     let decoded = encoding_rs::UTF_8.decode(&text).0;
@@ -130,7 +109,7 @@ fn set_at_path(machine: &Machine, path: String, value: Object, Target(root): Tar
     Ok(root)
 }
 
-fn check_allowed(function: &str) -> Result<()> {
+pub fn check_allowed(function: &str) -> Result<()> {
     let is_on = |name: &&str| {
         std::env::var(name).is_ok_and(|value| matches!(&*value, "1" | "t" | "T" | "true" | "True" | "TRUE"))
     };
@@ -149,8 +128,8 @@ fn exec(
     env: &Dict,
     command: String,
     args: &List,
-    input: Vec<String>,
-) -> Result<String> {
+    input: Vec<Text>,
+) -> Result<Vec<u8>> {
     check_allowed(name)?;
     let text = |value: &Object, what: &str| match value {
         Object::Text(text) => Ok(text.to_str().into_owned()),
@@ -167,60 +146,10 @@ fn exec(
         command,
         args: args.items().iter().map(|arg| text(arg, "argument")).collect::<Result<_>>()?,
         env: env.collect::<Result<_>>()?,
-        stdin: input.into_iter().next().filter(|input| !input.is_empty()),
+        stdin: input.first().filter(|input| !input.is_empty()).map(|input| input.to_vec()),
         dir: machine.run.context.dir.into(),
     };
     budget::exempt(|| machine.run.context.host.exec(&call))
-}
-
-fn locate(machine: &Machine, path: &str) -> PathBuf {
-    if path.starts_with('/') { path.into() } else { paths::join(machine.run.context.dir, path) }
-}
-
-/// `None` if nothing is there.
-fn is_dir(machine: &Machine, path: &str) -> Result<Option<bool>> {
-    let path = locate(machine, path);
-    match path.metadata() {
-        Ok(metadata) => Ok(Some(metadata.is_dir())),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(Diagnostic::io("look at", &path, &error)),
-    }
-}
-
-fn read_file(machine: &Machine, name: String) -> Result<Text> {
-    check_allowed("readFile")?;
-    let (path, mut bytes) = (locate(machine, &name), Vec::new());
-    let read =
-        std::fs::File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    read.map_err(|error| {
-        let siblings = paths::glob(paths::parent(&path), "*").unwrap_or_default();
-        let names = siblings.iter().filter_map(|sibling| sibling.file_name()?.to_str());
-        let error = Diagnostic::io("read", &path, &error);
-        match closest(&path.file_name().unwrap_or_default().to_string_lossy(), names) {
-            Some(close) if !path.exists() => error.help(format!("did you mean `{close}`?")),
-            _ => error,
-        }
-    })?;
-    budget::spend(bytes.len() / 256)?;
-    let text = Text::from(bytes);
-    machine.run.last_read.replace(Some((path, text.clone())));
-    Ok(text)
-}
-
-/// Each name in a folder, sorted, and whether it is a folder.
-fn entries(machine: &Machine, function: &str, path: &str) -> Result<Vec<(String, bool)>> {
-    check_allowed(function)?;
-    let path = locate(machine, path);
-    let describe = |entry: std::io::Result<std::fs::DirEntry>| {
-        entry.and_then(|entry| {
-            Ok((entry.file_name().to_string_lossy().into_owned(), entry.file_type()?.is_dir()))
-        })
-    };
-    let entries = path.read_dir().and_then(|entries| entries.map(describe).collect::<Result<Vec<_>, _>>());
-    let mut entries = entries.map_err(|error| Diagnostic::io("list", &path, &error))?;
-    budget::spend(entries.len())?;
-    entries.sort();
-    Ok(entries)
 }
 
 fn expand(machine: &Machine, values: &Dict) -> Result<Object> {

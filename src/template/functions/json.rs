@@ -1,11 +1,11 @@
-//! JSON as Go's `encoding/json` reads and writes it.
+//! JSON as Go's `encoding/json` writes it.
 
 use bstr::ByteSlice;
-use serde_json::Value as Json;
 
+use super::json_reader::read;
 use super::{Table, fail};
 use crate::diagnostic::Result;
-use crate::template::object::{Buffer, Dict, Element, Object, Text};
+use crate::template::object::{Buffer, Object, Text};
 use crate::template::{budget, format};
 
 pub fn add(table: &mut Table) {
@@ -16,35 +16,11 @@ pub fn add(table: &mut Table) {
         table.add(must_name, move |value: Object| must(write(&value, is_pretty, true)?));
     }
     table.add("toRawJson mustToRawJson", |value: Object| must(write(&value, false, false)?));
-    table.add("fromJson", |text: Text| read(&text).map(Result::unwrap_or_default));
-    table.add("mustFromJson", |text: Text| {
-        read(&text)?.or_else(|error| fail(format!("invalid JSON: {error}")))
+    table.add("fromJson", |text: Text| read(&text.to_str()).map(|(value, _)| value));
+    table.add("mustFromJson", |text: Text| match read(&text.to_str())? {
+        (value, None) => Ok(value),
+        (_, Some(problem)) => fail(format!("invalid JSON: {problem}")),
     });
-}
-
-/// Asks for the memory that parsing JSON or YAML may take.
-pub fn room_to_parse(text: &[u8]) -> Result<()> {
-    const BYTES_PER_NODE: usize = 256;
-    budget::room(text.len() + text.iter().filter(|byte| b",:[{\n".contains(byte)).count() * BYTES_PER_NODE)
-}
-
-fn read(text: &Text) -> Result<serde_json::Result<Object>> {
-    room_to_parse(text)?;
-    Ok(serde_json::from_str(&text.to_str()).map(from_json))
-}
-
-/// Every number is a float.
-fn from_json(json: Json) -> Object {
-    match json {
-        Json::Null => Object::Nil,
-        Json::Bool(flag) => flag.into(),
-        Json::Number(number) => number.as_f64().unwrap_or_default().into(),
-        Json::String(text) => text.into(),
-        Json::Array(items) => items.into_iter().map(from_json).collect::<Vec<_>>().into(),
-        Json::Object(entries) => {
-            Dict::of(Element::Any, entries.into_iter().map(|(key, item)| (key, from_json(item)))).into()
-        }
-    }
 }
 
 fn must(json: Option<Buffer>) -> Result<Buffer> {

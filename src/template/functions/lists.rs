@@ -27,7 +27,14 @@ pub fn add(table: &mut Table) {
     table.add("sortAlpha", |value: Object| {
         let mut texts = if value.is_nil() { vec![format::text(&value)?] } else { strings::texts(&value)? };
         texts.sort_by(|a, b| (**a).cmp(b));
-        Ok(List::of_texts(texts))
+        let sorted = List::of_texts(texts);
+        match value {
+            Object::List(list) if list.element() == Element::Text => {
+                list.replace_with_sorted(&sorted);
+                Ok(list)
+            }
+            _ => Ok(sorted),
+        }
     });
 
     table.add("compact mustCompact", |AnyList(list)| filter(&list, |item, _| Ok(item.is_true())));

@@ -4,18 +4,25 @@
 //! A method is a function named `Type.Method` whose first parameter is the receiver.
 
 mod builtin;
+mod certificates;
 mod dates;
 mod dicts;
 mod encodings;
+mod files;
 mod helmfile;
 mod json;
+mod json_reader;
+mod keys;
 mod lists;
 mod numbers;
+mod passwords;
 mod paths;
+mod random;
 pub mod regex_syntax;
 mod regexes;
 mod signature;
 mod strings;
+mod urls;
 mod versions;
 mod words;
 
@@ -33,16 +40,22 @@ static FUNCTIONS: LazyLock<Table> = LazyLock::new(|| {
     let mut table = Table(HashMap::new());
     let topics = [
         builtin::add,
+        certificates::add,
         dates::add,
         dicts::add,
         encodings::add,
+        files::add,
         helmfile::add,
         json::add,
+        keys::add,
         lists::add,
         numbers::add,
+        passwords::add,
         paths::add,
+        random::add,
         regexes::add,
         strings::add,
+        urls::add,
         versions::add,
         words::add,
     ];
@@ -118,7 +131,7 @@ pub fn find(name: &str) -> Option<&'static Function> {
 
 pub fn method(receiver: &Object, name: &str) -> Option<&'static Function> {
     let type_name = receiver.type_name();
-    find(&format!("{}.{name}", type_name.rsplit('.').next()?)).filter(|_| receiver.own_text().is_some())
+    find(&format!("{}.{name}", type_name.rsplit('.').next()?))
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -5,12 +5,16 @@
 const MAX_PATTERN_BYTES: usize = 256 << 10;
 const MAX_REPEAT: u32 = 1000;
 
-/// The error says what is wrong with the pattern.
 pub fn translate(pattern: &str) -> Result<String, String> {
+    translate_with_names(pattern).map(|(translated, _)| translated)
+}
+
+/// The new pattern, and each group's name or "". The error says what is wrong.
+pub fn translate_with_names(pattern: &str) -> Result<(String, Vec<String>), String> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err("it is too long".into());
     }
-    let mut translator = Translator { rest: pattern, output: String::new() };
+    let mut translator = Translator { rest: pattern, output: String::new(), names: vec![String::new()] };
     let mut after_repetition = false;
     while let Some(c) = translator.next() {
         let is_repetition = translator.item(c)?;
@@ -19,12 +23,14 @@ pub fn translate(pattern: &str) -> Result<String, String> {
         }
         after_repetition = is_repetition;
     }
-    Ok(translator.output)
+    Ok((translator.output, translator.names))
 }
 
 struct Translator<'pattern> {
     rest: &'pattern str,
     output: String,
+    /// Go lets two groups share a name, and lets one start with a digit; the pattern can hold neither.
+    names: Vec<String>,
 }
 
 impl<'pattern> Translator<'pattern> {
@@ -66,13 +72,7 @@ impl<'pattern> Translator<'pattern> {
         match c {
             '{' | '}' | ']' => self.literal(c),
             '[' => self.class()?,
-            '(' if self.take("?") => {
-                let flags = self.take_while(usize::MAX, |c| "imsU-".contains(c));
-                if !self.rest.starts_with([':', ')', 'P', '<']) {
-                    return Err("Go has no such `(?` group".into());
-                }
-                self.output += &format!("(?{flags}");
-            }
+            '(' => self.group()?,
             '\\' if self.take("Q") => {
                 let (quoted, rest) = self.rest.split_once("\\E").unwrap_or((self.rest, ""));
                 self.rest = rest;
@@ -87,6 +87,32 @@ impl<'pattern> Translator<'pattern> {
             _ => self.output.push(c),
         }
         Ok(())
+    }
+
+    fn group(&mut self) -> Result<(), String> {
+        self.output.push('(');
+        let is_valid = if self.take("?P<") || self.take("?<") {
+            let name = self.take_while(usize::MAX, |c| c.is_ascii_alphanumeric() || c == '_');
+            if name.starts_with(|c: char| !c.is_ascii_digit())
+                && !self.names.iter().any(|known| known == name)
+            {
+                self.output += &format!("?P<{name}>");
+            }
+            self.names.push(name.into());
+            !name.is_empty() && self.take(">")
+        } else if self.take("?") {
+            let flags = self.take_while(usize::MAX, |c| "imsU-".contains(c));
+            self.output += &format!("?{flags}");
+            self.rest.starts_with([':', ')'])
+        } else {
+            self.names.push(String::new());
+            true
+        };
+        if is_valid {
+            Ok(())
+        } else {
+            Err("Go has no such `(?` group, and cannot look ahead or behind".into())
+        }
     }
 
     /// Copies the rest of `{2}`, `{2,}` or `{2,5}`, if that is what follows.

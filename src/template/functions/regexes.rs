@@ -16,26 +16,31 @@ const MAX_COMPILED_BYTES: usize = 4 << 20;
 
 pub fn add(table: &mut Table) {
     table.add("regexMatch", |pattern: String, text: Text| {
-        compile(&pattern).is_ok_and(|regex| regex.is_match(&text))
+        compile(&pattern).is_ok_and(|compiled| compiled.regex.is_match(&text))
     });
     table.add("mustRegexMatch", |pattern: String, text: Text| {
-        compile(&pattern).map(|regex| regex.is_match(&text))
+        compile(&pattern).map(|compiled| compiled.regex.is_match(&text))
     });
     table.add("regexFind mustRegexFind", |pattern: String, text: Text| {
-        compile(&pattern).map(|regex| Text::from(regex.find(&text).map_or(&[][..], |found| found.as_bytes())))
+        compile(&pattern)
+            .map(|compiled| Text::from(compiled.regex.find(&text).map_or(&[][..], |found| found.as_bytes())))
     });
     table.add("regexFindAll mustRegexFindAll", |pattern: String, text: Text, limit: i64| {
-        let regex = compile(&pattern)?;
-        let found =
-            matches(&regex, &text).take(limit as usize).map(|found| Ok(Text::from(&found?[0]).into()));
+        let compiled = compile(&pattern)?;
+        let found = matches(&compiled.regex, &text)
+            .take(limit as usize)
+            .map(|found| Ok(Text::from(&found?[0]).into()));
         Ok(List::or_nil(Element::Text, found.collect::<Result<_>>()?))
     });
     table.add("regexReplaceAll mustRegexReplaceAll", |pattern: String, text: Text, new: Text| {
-        replace(&pattern, &text, |output, found| expand(output, &new, found))
+        let compiled = compile(&pattern)?;
+        replace(&compiled.regex, &text, |output, found| expand(output, &new, found, &compiled.group_names))
     });
     table.add(
         "regexReplaceAllLiteral mustRegexReplaceAllLiteral",
-        |pattern: String, text: Text, new: Text| replace(&pattern, &text, |output, _| output.push(&new)),
+        |pattern: String, text: Text, new: Text| {
+            replace(&compile(&pattern)?.regex, &text, |output, _| output.push(&new))
+        },
     );
     table.add("regexSplit mustRegexSplit", split);
     table.add("regexQuoteMeta", |text: Text| {
@@ -45,16 +50,23 @@ pub fn add(table: &mut Table) {
     });
 }
 
-fn compile(pattern: &str) -> Result<Arc<Regex>> {
-    static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Regex>>>> = LazyLock::new(Mutex::default);
+struct Pattern {
+    regex: Regex,
+    group_names: Vec<String>,
+}
+
+fn compile(pattern: &str) -> Result<Arc<Pattern>> {
+    static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Pattern>>>> = LazyLock::new(Mutex::default);
     let compiled = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(regex) = compiled().get(pattern) {
         return Ok(regex.clone());
     }
     budget::spend(1000)?;
-    let built = regex_syntax::translate(pattern).and_then(|translated| {
+    let built = regex_syntax::translate_with_names(pattern).and_then(|(translated, group_names)| {
         let built = RegexBuilder::new(&translated).size_limit(MAX_COMPILED_BYTES).build();
-        built.map_err(|error| error.to_string().rsplit("error: ").next().unwrap_or_default().to_owned())
+        built
+            .map(|regex| Pattern { regex, group_names })
+            .map_err(|error| error.to_string().rsplit("error: ").next().unwrap_or_default().to_owned())
     });
     let regex = Arc::new(built.or_else(|problem| fail(format!("invalid regular expression: {problem}")))?);
     let mut compiled = compiled();
@@ -84,12 +96,12 @@ fn matches<'text>(regex: &Regex, text: &'text [u8]) -> impl Iterator<Item = Resu
 }
 
 fn replace(
-    pattern: &str,
+    regex: &Regex,
     text: &[u8],
     write: impl Fn(&mut Buffer, &Captures) -> Result<()>,
 ) -> Result<Buffer> {
     let (mut output, mut copied) = (Buffer::default(), 0);
-    for found in matches(&*compile(pattern)?, text) {
+    for found in matches(regex, text) {
         let found = found?;
         output.push(&text[copied..found.get_match().start()])?;
         write(&mut output, &found)?;
@@ -99,7 +111,7 @@ fn replace(
 }
 
 /// Fills in `$1`, `${1}` and `$name`. Any other `$` stands for itself.
-fn expand(output: &mut Buffer, mut template: &[u8], found: &Captures) -> Result<()> {
+fn expand(output: &mut Buffer, mut template: &[u8], found: &Captures, names: &[String]) -> Result<()> {
     while let Some((before, rest)) = template.split_once_str("$") {
         output.push(before)?;
         let braced = rest.strip_prefix(b"{");
@@ -113,7 +125,8 @@ fn expand(output: &mut Buffer, mut template: &[u8], found: &Captures) -> Result<
             continue;
         };
         let number = name.parse().ok().filter(|_| name == "0" || !name.starts_with('0'));
-        let group = number.map_or_else(|| found.name(&name), |number| found.get(number));
+        let named = || (0..names.len()).filter(|at| names[*at] == name).find_map(|at| found.get(at));
+        let group = number.map_or_else(named, |number| found.get(number));
         output.push(group.map_or(&[][..], |group| group.as_bytes()))?;
         template = after;
     }
@@ -121,14 +134,14 @@ fn expand(output: &mut Buffer, mut template: &[u8], found: &Captures) -> Result<
 }
 
 fn split(pattern: String, text: Text, limit: i64) -> Result<List> {
-    let regex = compile(&pattern)?;
+    let compiled = compile(&pattern)?;
     if limit == 0 {
         return Ok(List::or_nil(Element::Text, Vec::new()));
     } else if text.is_empty() && !pattern.is_empty() {
         return Ok(List::of_texts([""]));
     }
     let (mut parts, mut start, mut end) = (Vec::new(), 0, 0);
-    for found in matches(&regex, &text).take(limit as usize) {
+    for found in matches(&compiled.regex, &text).take(limit as usize) {
         if parts.len() as i64 + 1 == limit {
             break;
         }

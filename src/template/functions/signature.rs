@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::semver::Version;
 use crate::template::budget;
 use crate::template::machine::Machine;
-use crate::template::object::{Dict, Element, Int, List, Object, Text};
+use crate::template::object::{Dict, Element, Entry, Int, List, Object, Text};
 use crate::template::time::Time;
 
 pub struct Argument {
@@ -84,7 +84,7 @@ accept! {
     AnyList, "a list", { (Object::List(list), _) => AnyList(list.clone()) }
     Rc<Time>, "a time", { (Object::Time(time), _) => time.clone() }
     Rc<Version>, "a version from `semver`", { (Object::Version(version), _) => version.clone() }
-    Rc<(String, bool)>, "a folder's entry", { (Object::Entry(entry), _) => entry.clone() }
+    Rc<Entry>, "a folder's entry", { (Object::Entry(entry), _) => entry.clone() }
 }
 
 impl Accept for Object {

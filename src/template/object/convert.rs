@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{Buffer, Dict, Element, Int, List, Object, Struct, Text};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::template::time::{self, Time};
 use crate::template::{Data, budget};
 use crate::value::{Key, Value};
@@ -49,14 +49,18 @@ impl From<&Data> for Object {
 }
 
 impl Object {
-    /// For a value that the render itself made: all of it counts against the limits, and every key is text.
+    /// For a value that the render itself made: all of it counts against the limits.
     pub fn copy_of(value: &Value) -> Result<Self> {
         budget::spend(1)?;
         Ok(match value {
             Value::String(text) => Self::from(&**text),
             Value::List(items) => items.iter().map(Self::copy_of).collect::<Result<Vec<_>>>()?.into(),
             Value::Map(map) => {
-                let entries = map.iter().map(|(key, item)| Ok((key.text.clone(), Self::copy_of(item)?)));
+                if let Some(key) = map.keys().find(|key| key.bare) {
+                    let message = format!("the key `{}` is not text", key.text);
+                    return Err(Diagnostic::new(message).help("put it in quotes, as Helmfile requires"));
+                }
+                let entries = map.iter().map(|(key, item)| Ok((key.clone(), Self::copy_of(item)?)));
                 Dict::of(Element::Any, entries.collect::<Result<Vec<_>>>()?).into()
             }
             _ => value.into(),
@@ -96,8 +100,8 @@ impl Object {
             Self::Int(number, Int::Duration) => time::duration_text(*number),
             Self::Time(time) => time.to_string(),
             Self::Version(version) => version.to_string(),
-            Self::Entry(entry) if entry.1 => format!("d {}/", entry.0),
-            Self::Entry(entry) => format!("- {}", entry.0),
+            Self::Entry(entry) => entry.to_string(),
+            Self::Int(mode, Int::FileMode) => super::entry::mode_text(*mode),
             Self::Error(Some(message)) => message.to_string(),
             _ => return None,
         })

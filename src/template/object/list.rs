@@ -1,4 +1,4 @@
-//! Lists. They never change, but the maps in them can.
+//! Lists. Their items stay, but the maps among them can change.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -21,6 +21,8 @@ struct Contents {
     shared: Option<Arc<Vec<Value>>>,
     picked: RefCell<BTreeMap<usize, Object>>,
     items: OnceCell<Vec<Object>>,
+    /// Takes the place of `items` once they are sorted.
+    sorted: OnceCell<List>,
     held: Held,
 }
 
@@ -59,7 +61,15 @@ impl List {
     ) -> Self {
         let held = Held::new(BYTES_PER_ITEM + items.as_ref().map_or(0, Vec::capacity) * size_of::<Object>());
         let items = items.map_or_else(OnceCell::new, OnceCell::from);
-        Self(Rc::new(Contents { element, is_nil, shared, picked: RefCell::default(), items, held }))
+        Self(Rc::new(Contents {
+            element,
+            is_nil,
+            shared,
+            picked: RefCell::default(),
+            items,
+            sorted: OnceCell::new(),
+            held,
+        }))
     }
 
     pub fn element(&self) -> Element {
@@ -75,14 +85,22 @@ impl List {
     }
 
     pub fn get(&self, index: usize) -> Option<Object> {
-        if let Some(items) = self.0.items.get() {
-            return items.get(index).cloned();
+        if self.0.items.get().is_some() {
+            return self.items().get(index).cloned();
         }
         let value = self.0.shared.as_ref()?.get(index)?;
         Some(self.0.picked.borrow_mut().entry(index).or_insert_with(|| value.into()).clone())
     }
 
+    /// Sprig's `sortAlpha` sorts a list of strings where it is.
+    pub fn replace_with_sorted(&self, sorted: &Self) {
+        _ = self.0.sorted.set(Self::new(self.element(), sorted.items().into()));
+    }
+
     pub fn items(&self) -> &[Object] {
+        if let Some(sorted) = self.0.sorted.get() {
+            return sorted.items();
+        }
         self.0.items.get_or_init(|| {
             let mut picked = self.0.picked.take();
             let shared = self.0.shared.as_ref().map_or(&[][..], |shared| shared);

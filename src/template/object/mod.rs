@@ -2,6 +2,7 @@
 
 mod convert;
 mod dict;
+mod entry;
 mod list;
 mod text;
 
@@ -10,6 +11,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub use dict::{Cycles, Dict};
+pub use entry::Entry;
 pub use list::List;
 pub use text::{Buffer, Text};
 
@@ -35,8 +37,7 @@ pub enum Object {
     Struct(Rc<Struct>),
     Time(Rc<Time>),
     Version(Rc<Version>),
-    /// What `readDirEntries` lists: a name, and whether it is a folder.
-    Entry(Rc<(String, bool)>),
+    Entry(Rc<Entry>),
     Error(Option<Rc<str>>),
 }
 
@@ -50,6 +51,7 @@ pub enum Int {
     Month,
     Weekday,
     Duration,
+    FileMode,
 }
 
 /// The Go type of what a list or a map holds.
@@ -84,6 +86,7 @@ impl Object {
     pub fn type_name(&self) -> Cow<'static, str> {
         Cow::Borrowed(match self {
             Self::Nil | Self::Error(None) => "<nil>",
+            Self::Int(_, Int::FileMode) => "fs.FileMode",
             Self::Int(_, Int::Month) => "time.Month",
             Self::Int(_, Int::Weekday) => "time.Weekday",
             Self::Int(_, Int::Duration) => "time.Duration",
@@ -106,6 +109,7 @@ impl Object {
             Self::Int(_, Int::Plain | Int::Month | Int::Weekday) => "int",
             Self::Int(_, Int::Int64 | Int::Duration) => "int64",
             Self::Int(_, Int::Byte) => "uint8",
+            Self::Int(_, Int::FileMode) => "uint32",
             Self::Int(_, Int::Uint64) => "uint64",
             Self::Float(_) => "float64",
             Self::Complex(..) => "complex128",

@@ -3,7 +3,7 @@
 use super::Constant;
 
 pub fn number(text: &str) -> Option<Constant> {
-    if let Some(rest) = text.strip_suffix('i') {
+    if let Some(rest) = text.strip_suffix('i').filter(|rest| !rest.contains(['n', 'N'])) {
         let with_real_part = rest.rmatch_indices(['+', '-']).take(2).find_map(|(at, _)| {
             Some(Constant::Complex(parse_float(&rest[..at])?, parse_float(&rest[at..])?))
         });

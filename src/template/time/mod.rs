@@ -28,6 +28,7 @@ const MONTHS: [&str; 12] = [
 ];
 const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 const RFC_3339: &str = "2006-01-02T15:04:05.999999999Z07:00";
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 /// The start of the year 1.
 const ZERO_SECOND: i64 = -62_135_596_800;
 
@@ -41,7 +42,8 @@ pub fn weekday_name(weekday: i64) -> &'static str {
 
 #[derive(Clone, PartialEq)]
 pub struct Time {
-    pub moment: Timestamp,
+    /// Since 1970. A `Timestamp` stops short of 9999-12-31, which people write for "never".
+    pub moment: SignedDuration,
     pub zone: Zone,
 }
 
@@ -68,10 +70,11 @@ impl Zone {
     }
 
     /// The offset and its abbreviation.
-    pub fn at(&self, moment: Timestamp) -> (Offset, String) {
+    pub fn at(&self, moment: SignedDuration) -> (Offset, String) {
         match self {
             Self::Rules(rules) => {
-                let info = rules.to_offset_info(moment);
+                let info =
+                    rules.to_offset_info(Timestamp::UNIX_EPOCH.saturating_add(moment).unwrap_or_default());
                 (info.offset(), info.abbreviation().into())
             }
             Self::Fixed(offset, name) => (*offset, name.clone()),
@@ -79,23 +82,26 @@ impl Zone {
     }
 
     /// The time that the clocks here show as `clock`. Around a change of the clocks, it is Go's choice.
-    pub fn resolve(&self, clock: DateTime) -> Option<Time> {
-        let mut moment = Offset::UTC.to_timestamp(clock).ok()?;
-        for _ in 0..2 {
-            moment = self.at(moment).0.to_timestamp(clock).ok()?;
-        }
-        Some(Time { moment, zone: self.clone() })
+    pub fn resolve(&self, clock: DateTime) -> Time {
+        let as_utc = clock.duration_since(EPOCH);
+        let shifted = |guess| as_utc - self.at(guess).0.duration_since(Offset::UTC);
+        Time { moment: shifted(shifted(as_utc)), zone: self.clone() }
     }
 }
 
 impl Time {
+    /// `None` outside the years -9999 to 9999.
+    pub fn new(moment: SignedDuration, zone: Zone) -> Option<Self> {
+        EPOCH.checked_add(moment).is_ok().then_some(Self { moment, zone })
+    }
+
     pub fn now() -> Self {
-        Self { moment: Timestamp::now(), zone: Zone::local() }
+        Self { moment: Timestamp::now().as_duration(), zone: Zone::local() }
     }
 
     /// What Go gives where it has no time to give.
     pub fn zero() -> Self {
-        Self { moment: Timestamp::constant(ZERO_SECOND, 0), zone: Zone::UTC }
+        Self { moment: SignedDuration::from_secs(ZERO_SECOND), zone: Zone::UTC }
     }
 
     pub fn from_yaml(text: &str) -> Option<Self> {
@@ -107,18 +113,16 @@ impl Time {
     }
 
     pub fn clock(&self) -> DateTime {
-        self.zone.at(self.moment).0.to_datetime(self.moment)
+        EPOCH.saturating_add(self.moment + self.zone.at(self.moment).0.duration_since(Offset::UTC))
     }
 
     pub fn plus(&self, nanoseconds: i64) -> Option<Self> {
-        let moment = self.moment.checked_add(SignedDuration::from_nanos(nanoseconds)).ok()?;
-        Some(Self { moment, zone: self.zone.clone() })
+        Self::new(self.moment + SignedDuration::from_nanos(nanoseconds), self.zone.clone())
     }
 
     /// In nanoseconds, or as near as Go's durations reach.
     pub fn since(&self, earlier: &Self) -> i64 {
-        (self.moment.as_nanosecond() - earlier.moment.as_nanosecond()).clamp(i64::MIN.into(), i64::MAX.into())
-            as i64
+        (self.moment.as_nanos() - earlier.moment.as_nanos()).clamp(i64::MIN.into(), i64::MAX.into()) as i64
     }
 
     pub fn rfc3339(&self) -> String {

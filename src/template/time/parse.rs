@@ -151,21 +151,21 @@ impl<'text> Reader<'text> {
         let (clock, name) = (self.clock()?, self.zone_name);
         let fixed = |seconds| Some(Zone::Fixed(Offset::from_seconds(seconds).ok()?, name.into()));
         if name == "UTC" {
-            return Zone::UTC.resolve(clock);
+            return Some(Zone::UTC.resolve(clock));
         }
         if let Some(seconds) = self.offset {
-            let time = fixed(seconds)?.resolve(clock)?;
+            let time = fixed(seconds)?.resolve(clock);
             let (offset, own_name) = zone.at(time.moment);
             let is_in_zone = offset.seconds() == seconds && (name.is_empty() || name == own_name);
             return Some(if is_in_zone { time.in_zone(zone.clone()) } else { time });
         }
-        let time = zone.resolve(clock)?;
+        let time = zone.resolve(clock);
         if name.is_empty() || zone.at(time.moment).1 == name {
             return Some(time);
         }
         // Go reads the clock as UTC for a name that it does not know, even `GMT+2`.
         let hours = name.strip_prefix("GMT").and_then(|hours| hours.parse().ok()).unwrap_or(0);
-        Some(Zone::UTC.resolve(clock)?.in_zone(fixed(hours * 3600)?))
+        Some(Zone::UTC.resolve(clock).in_zone(fixed(hours * 3600)?))
     }
 }
 

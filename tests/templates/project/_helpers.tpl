@@ -1,0 +1,4 @@
+{{ define "greet" }}hi{{ end }}
+{{ define "port" }}{{ .port }}{{ end }}
+{{ define "later" }}first{{ end }}
+{{ define "calls" }}{{ template "own" . }}{{ end }}

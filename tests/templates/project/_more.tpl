@@ -1,0 +1,1 @@
+{{ define "later" }}second{{ end }}{{ define "greet" }} {{ end }}
