@@ -189,3 +189,18 @@ fn http_sends_json_and_keeps_a_webhooks_path_out_of_errors() {
         ["web", "application/json"]
     );
 }
+
+#[test]
+fn a_scripts_sync_hooks_run_for_an_unchanged_release_unless_they_opt_out() {
+    let project = Project::new().cluster();
+    let script = r#"
+        release(#{ name: "web", namespace: "$NS", chart: "./charts/note" });
+        on(["presync", "postsync"], |ctx| print(`always ${ctx.event} ${ctx.changed}`));
+        on("presync", #{ only_changed: true }, |ctx| print("only on a change"));
+    "#;
+    let run = project.script(script, "apply");
+    run.succeeds().stderr_in_order(&["always presync true", "only on a change", "always postsync true"]);
+    let run = project.script(script, "apply");
+    run.succeeds().outcomes_are("$NS/web unchanged").stderr_lacks("only on a change");
+    run.stderr_in_order(&["always presync false", "always postsync false"]);
+}
