@@ -27,7 +27,7 @@ fn task(options: ?, function: ?) -> ?;
 /// Changes every matching release, whether declared before or after. The function returns the release.
 ///
 /// Allowed in: the top level.
-fn transform(argument1: ?) -> ?;
+fn transform(function: ?) -> ?;
 
 /// `transform([selector,] |release| ...)`
 ///
@@ -62,7 +62,7 @@ fn environments(options: ?) -> ?;
 /// Decides about each nested helmfile that lacks the chosen environment, or with `all` about every one. `file` has `path`, `parent`, `declared`, `environment` and `parent_values`. The answer is "inherit", "skip", "fail", "own" or `#{ environment, values }`.
 ///
 /// Allowed in: the top level.
-fn environment_policy(argument1: ?) -> ?;
+fn environment_policy(function: ?) -> ?;
 
 /// `environment_policy([#{ all },] |file| ...)`
 ///
@@ -76,14 +76,14 @@ fn environment_policy(options: ?, function: ?) -> ?;
 /// Declares a hook for every matching release. `event` is one of prepare, preapply, presync, postsync, preuninstall, postuninstall and cleanup, or an array of them.
 ///
 /// Allowed in: the top level.
-fn on(event: ?, selector: ?) -> ?;
+fn on(event: ?, function: ?) -> ?;
 
 /// `on(event [, selector] [, #{ only_changed }], |ctx| ...)`
 ///
 /// Declares a hook for every matching release. `event` is one of prepare, preapply, presync, postsync, preuninstall, postuninstall and cleanup, or an array of them.
 ///
 /// Allowed in: the top level.
-fn on(event: ?, selector: ?, options: ?) -> ?;
+fn on(event: ?, selector: ?, function: ?) -> ?;
 
 /// `on(event [, selector] [, #{ only_changed }], |ctx| ...)`
 ///
@@ -105,6 +105,55 @@ fn on_start(function: ?) -> ?;
 ///
 /// Allowed in: the top level.
 fn on_finish(function: ?) -> ?;
+
+/// `manifests(#{ name, namespace, needs, labels, files, kustomize, objects, force, ... })`
+///
+/// Declares a node of the graph that applies plain objects server-side, with no Helm release. `files` are files, folders, patterns or URLs. `force` takes fields over from other managers. It also takes a release's `kubeContext`, `installed`, `condition`, `createNamespace` and `timeout`.
+///
+/// Allowed in: the top level.
+fn manifests(options: ?) -> ?;
+
+/// `namespace(name [, #{ labels, annotations, kubeContext }])`
+///
+/// Declares a namespace, which is in place before anything lands in it. Several calls add up. A label that is no longer declared is removed; others' labels stay, and so does the namespace itself.
+///
+/// Allowed in: the top level.
+fn namespace(name: ?) -> ?;
+
+/// `namespace(name [, #{ labels, annotations, kubeContext }])`
+///
+/// Declares a namespace, which is in place before anything lands in it. Several calls add up. A label that is no longer declared is removed; others' labels stay, and so does the namespace itself.
+///
+/// Allowed in: the top level.
+fn namespace(name: ?, options: ?) -> ?;
+
+/// `patch([selector,] |object [, release]| ...)`
+///
+/// Edits each object that a matching release renders. The function returns the object, or `false` to drop it.
+///
+/// Allowed in: the top level.
+fn patch(function: ?) -> ?;
+
+/// `patch([selector,] |object [, release]| ...)`
+///
+/// Edits each object that a matching release renders. The function returns the object, or `false` to drop it.
+///
+/// Allowed in: the top level.
+fn patch(selector: ?, function: ?) -> ?;
+
+/// `policy([selector,] |object [, release]| ...)`
+///
+/// Judges each object that a matching release renders, after the patches and before the run's first write. The function refuses by returning a reason or `false`, or by throwing.
+///
+/// Allowed in: the top level.
+fn policy(function: ?) -> ?;
+
+/// `policy([selector,] |object [, release]| ...)`
+///
+/// Judges each object that a matching release renders, after the patches and before the run's first write. The function refuses by returning a reason or `false`, or by throwing.
+///
+/// Allowed in: the top level.
+fn policy(selector: ?, function: ?) -> ?;
 
 /// `env.name`
 ///
@@ -239,6 +288,13 @@ fn merge(base: ?, over: ?, argument3: ?, argument4: ?, argument5: ?) -> ?;
 /// Allowed in: every phase.
 fn secret(data: ?) -> ?;
 
+/// `sleep(length)`
+///
+/// Waits for a number of seconds, or for a length such as "90s". Only in code that gets a `ctx`.
+///
+/// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
+fn sleep(length: ?) -> ?;
+
 /// `ctx.release`
 ///
 /// The release, as a map with the keys of a YAML one. `()` in a task, `on_start` and `on_finish`.
@@ -294,6 +350,20 @@ fn get outputs(ctx: ?) -> ?;
 ///
 /// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
 fn get kube(ctx: ?) -> ?;
+
+/// `ctx.manifests()`
+///
+/// The release's rendered objects, patched, without its CRDs.
+///
+/// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
+fn manifests(ctx: ?) -> ?;
+
+/// `ctx.chart_crds()`
+///
+/// The CRDs of the release's chart and enabled subcharts, from `crds/` and from templates.
+///
+/// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
+fn chart_crds(ctx: ?) -> ?;
 
 /// `ctx.exec(argv [, #{ stdin, env, dir, timeout, check }])`
 ///
@@ -582,6 +652,27 @@ fn run_task(project: ?, name: ?) -> ?;
 /// Allowed in: tests.
 fn run_task(project: ?, name: ?, options: ?) -> ?;
 
+/// `project.namespaces()`
+///
+/// The declared namespaces, each with `name`, `labels`, `annotations` and `kubeContext`.
+///
+/// Allowed in: tests.
+fn namespaces(project: ?) -> ?;
+
+/// `project.patch(name, object)`
+///
+/// What the patches make of an object, were that release to render it; `()` if they drop it.
+///
+/// Allowed in: tests.
+fn patch(project: ?, name: ?, object: ?) -> ?;
+
+/// `project.judge(name, object)`
+///
+/// Patches an object as `project.patch` does, and then asks the policies. A refusal is an error.
+///
+/// Allowed in: tests.
+fn judge(project: ?, name: ?, object: ?) -> ?;
+
 module crds {
     /// `crds::install(selector, source)`
     ///
@@ -650,12 +741,12 @@ module environments {
 }
 
 module namespaces {
-    /// `namespaces::labels(name, labels)`
+    /// `namespaces::labels(name, wanted)`
     ///
     /// Declares a namespace with these labels. Labels that others have set stay.
     ///
     /// Allowed in: the top level.
-    fn labels(name: ?, labels: ?) -> ?;
+    fn labels(name: ?, wanted: ?) -> ?;
 
     /// `namespaces::pod_security(name, level)`
     ///
@@ -678,12 +769,12 @@ module namespaces {
     /// Allowed in: the top level.
     fn mesh(name: ?, kind: ?) -> ?;
 
-    /// `namespaces::label_for(selector, labels)`
+    /// `namespaces::label_for(selector, wanted)`
     ///
     /// Labels the namespace of each matching release before it is synced, for when the names are not known in advance.
     ///
     /// Allowed in: the top level.
-    fn label_for(selector: ?, labels: ?) -> ?;
+    fn label_for(selector: ?, wanted: ?) -> ?;
 }
 
 module notify {

@@ -1,8 +1,8 @@
 //! Namespaces with their labels in place before anything is installed in them.
 
 /// Declares a namespace with these labels. Labels that others have set stay.
-fn labels(name, labels) {
-    namespace(name, #{ labels: labels });
+fn labels(name, wanted) {
+    namespace(name, #{ labels: wanted });
 }
 
 /// Enforces a Pod Security level in a namespace: "privileged", "baseline" or "restricted".
@@ -36,6 +36,6 @@ fn mesh(name, kind) {
 }
 
 /// Labels the namespace of each matching release before it is synced, for when the names are not known in advance.
-fn label_for(selector, labels) {
-    on("presync", selector, |ctx| ctx.kube.label_namespace(ctx.release.namespace, labels));
+fn label_for(selector, wanted) {
+    on("presync", selector, |ctx| ctx.kube.label_namespace(ctx.release.namespace, wanted));
 }

@@ -118,8 +118,8 @@ fn alias(module: &str) -> &str {
 const INTRODUCTION: &str = "# Scripting reference
 
 Every function that a script can call. `rrun lib reference` prints this page, so change the source and not the page.
-Arguments in square brackets may be left out. \"Every phase\" takes in the functions given to `environment_policy`,
-`transform`, `patch` and `policy`, where nothing else may be called.
+Arguments in square brackets may be left out. \"Every phase\" includes the functions given to `environment_policy`,
+`transform`, `patch` and `policy`, which may call nothing else.
 ";
 
 /// docs/scripting-reference.md.
@@ -169,26 +169,22 @@ fn definition(entry: &Entry) -> String {
         }
         _ => {}
     }
-    let names = parameter_names(&entry.usage);
     let overload = |count: &usize| {
-        let own = (0..*count).map(|at| {
-            match names.get(at).filter(|_| *count == names.len() || !entry.usage.contains(",]")) {
-                Some(name) => name.clone(),
-                None => format!("argument{}", at + 1),
-            }
-        });
-        let parameters: Vec<_> =
-            receiver.map(str::to_owned).into_iter().chain(own).map(|name| name + ": ?").collect();
-        format!("{comment}fn {name}({}) -> ?;\n", parameters.join(", "))
+        let names = receiver.map(str::to_owned).into_iter().chain(parameter_names(&entry.usage, *count));
+        format!(
+            "{comment}fn {name}({}) -> ?;\n",
+            names.map(|name| name + ": ?").collect::<Vec<_>>().join(", ")
+        )
     };
     entry.arities.iter().map(overload).collect()
 }
 
-/// `on(event [, selector] [, #{ a, b }], |ctx| ...)` has `event`, `selector`, `options` and `function`.
-fn parameter_names(usage: &str) -> Vec<String> {
+/// The names for a call with `count` arguments, which leaves out the last optional ones.
+fn parameter_names(usage: &str, count: usize) -> Vec<String> {
     let mut rest = usage.split_once('(').map_or("", |(_, rest)| rest);
-    let mut names = Vec::new();
+    let (mut names, mut is_optional) = (Vec::new(), false);
     while let Some(start) = rest.find(|c: char| c.is_alphabetic() || c == '#' || c == '|') {
+        is_optional = rest[..start].rfind(['[', ']']).map_or(is_optional, |at| rest[at..].starts_with('['));
         rest = &rest[start..];
         let word_end = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
         let (name, end) = match rest.as_bytes()[0] {
@@ -196,10 +192,17 @@ fn parameter_names(usage: &str) -> Vec<String> {
             b'|' => ("function", rest[1..].find('|').map_or(rest.len(), |at| at + 2)),
             _ => (&rest[..word_end], word_end),
         };
-        names.push(name.to_owned());
+        names.push((name.to_owned(), is_optional));
         rest = &rest[end..];
     }
-    names
+    while let Some(last) =
+        names.iter().rposition(|(_, is_optional)| *is_optional).filter(|_| names.len() > count)
+    {
+        names.remove(last);
+    }
+    (0..count)
+        .map(|at| names.get(at).map_or_else(|| format!("argument{}", at + 1), |(name, _)| name.clone()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -215,6 +218,14 @@ mod tests {
     }
 
     #[test]
+    fn no_function_of_the_standard_library_hides_a_builtin() {
+        for builtin in BUILTINS.iter().copied().flatten() {
+            let signature = format!("fn {}(", builtin.name());
+            assert!(stdlib::MODULES.iter().all(|(_, text)| !text.contains(&signature)), "{signature}");
+        }
+    }
+
+    #[test]
     fn phases_come_from_the_gate() {
         let phases_of = |name| entries().into_iter().find(|entry| entry.name == name).unwrap().phases;
         assert_eq!(phases_of("release"), "the top level");
@@ -225,7 +236,9 @@ mod tests {
 
     #[test]
     fn parameters_are_named_after_the_usage() {
-        let names = parameter_names("on(event [, selector] [, #{ a, b }], |ctx, more| ...)");
-        assert_eq!(names, ["event", "selector", "options", "function"]);
+        let usage = "on(event [, selector] [, #{ a, b }], |ctx [, more]| ...)";
+        assert_eq!(parameter_names(usage, 4), ["event", "selector", "options", "function"]);
+        assert_eq!(parameter_names(usage, 2), ["event", "function"]);
+        assert_eq!(parameter_names("patch([selector,] |object| ...)", 1), ["function"]);
     }
 }

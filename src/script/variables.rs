@@ -5,8 +5,10 @@
 
 use rhai::{Dynamic, Engine, EvalContext, Expr, Expression, GlobalRuntimeState, Namespace, Position};
 
+use super::api::Context;
 use super::closure::Frame;
 use super::errors::Thrown;
+use super::testing::Subject;
 use super::{Host, limits, testing};
 
 /// The state in which a script's code starts.
@@ -24,12 +26,23 @@ pub fn register(engine: &mut Engine, host: &Host) {
     let env = testing::env(engine, host);
     engine.on_var(move |name, index, mut context| {
         limits::check_nesting(context.scope())?;
+        if let Some(handle) = handle(name, index, &context) {
+            return Ok(Some(handle));
+        }
         match name {
             _ if index > 0 || context.scope().contains(name) => Ok(None),
             "env" => Ok(Some(env.clone())),
             _ => function_named(name, &mut context),
         }
     });
+}
+
+/// A captured variable is locked while a method of it runs, so `ctx.kube.list(..).map(|x| ctx.kube.delete(x))` would
+/// end in "data race". These two never change, so closures get copies instead.
+fn handle(name: &str, index: usize, context: &EvalContext) -> Option<Dynamic> {
+    let value = context.scope().get(name)?;
+    // Only a capture comes with an index, and a test may well assign another project to the same variable.
+    (value.is::<Context>() || (index > 0 && value.is::<Subject>())).then(|| value.flatten_clone())
 }
 
 fn function_named(name: &str, context: &mut EvalContext) -> Thrown<Option<Dynamic>> {

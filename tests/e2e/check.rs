@@ -145,3 +145,18 @@ fn beside_a_helmfile_create_adds_a_script_that_changes_nothing() {
     project.rrun("create --force").succeeds();
     assert_eq!(project.read("helmfile.yaml"), helmfile);
 }
+
+#[test]
+fn ctx_and_a_project_can_be_used_inside_their_own_method_chains() {
+    let script = format!(
+        r#"{WEB} on("presync", |ctx| ctx.kube.list("pod").map(|pod| ctx.kube.delete("pod", pod.name)));"#
+    );
+    let test = r#"fn test_chains() {
+        let project = load(|| ());
+        project = load("deploy.rhai");
+        assert_eq(project.releases().map(|r| project.values(r.name).size), [1]);
+        let calls = project.fire("presync", "web", #{ answers: #{ "kube.list": [#{ name: "old" }] } });
+        assert_eq(calls[1].args, ["pod", "old"]);
+    }"#;
+    with_test(&script, test).rrun("check").succeeds();
+}

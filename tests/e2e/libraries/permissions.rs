@@ -128,7 +128,7 @@ fn a_function_belongs_to_whoever_wrote_it_and_not_to_whoever_registers_it() {
     let module = r#"
         fn hook() { |ctx| ctx.exec(["touch", "theirs"]) }
         fn adding() { |r| { r.postRenderer = "cat"; r } }
-        fn register(hook) { on("prepare", |ctx| hook.call(ctx)); }
+        fn register(given) { on("prepare", |ctx| given.call(ctx)); }
         fn apply(change) { transform(change); }
     "#;
     let project = with_library(module);
