@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use rhai::{Dynamic, Engine, FnPtr, NativeCallContext, Position};
 
-pub use self::assertions::BUILTINS as ASSERTIONS;
-pub use self::recorder::Recorder;
-pub use self::subject::{BUILTINS as SUBJECTS, Subject};
+pub(super) use self::assertions::BUILTINS as ASSERTIONS;
+pub(super) use self::recorder::Recorder;
+pub(super) use self::subject::{BUILTINS as SUBJECTS, Subject};
 use super::closure::Frame;
 use super::{Host, engine, errors, imports, limits, variables};
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
@@ -33,7 +33,7 @@ pub trait Bench: Send + Sync {
 }
 
 /// Whose code a host runs.
-pub enum Role {
+pub(super) enum Role {
     Script,
     Test(Arc<dyn Bench>),
     /// A script that a test has loaded.
