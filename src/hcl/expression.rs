@@ -56,6 +56,9 @@ impl Scope<'_> {
             Expression::StringTemplate(template) => self.quoted(template),
             Expression::HeredocTemplate(heredoc) => self.heredoc(heredoc),
             Expression::Parenthesis(inner) => self.evaluate(inner.inner()),
+            Expression::Variable(name) if name.as_str() == "local" && self.variable(name).is_none() => {
+                self.locals()
+            }
             Expression::Variable(name) => self.variable(name).ok_or_else(|| {
                 Diagnostic::new(format!("`{}` is not a value", name.as_str()))
                     .help("write `hv.NAME` or `local.NAME`")
@@ -83,6 +86,15 @@ impl Scope<'_> {
 
     fn each<'e>(&mut self, expressions: impl Iterator<Item = &'e Expression>) -> Result<Vec<Value>> {
         expressions.map(|expression| self.evaluate(expression)).collect()
+    }
+
+    /// `local` on its own: all of this file's locals, as a map.
+    fn locals(&mut self) -> Result<Value> {
+        let file = Some(self.definition.file);
+        let names: Vec<_> =
+            self.project.definitions.keys().filter(|name| name.file == file).cloned().collect();
+        let resolve = |name: Name| self.project.resolve(&name).map(|value| (name.text, value));
+        names.into_iter().map(resolve).collect::<Result<Vec<_>>>().map(Value::map)
     }
 
     fn variable(&self, name: &str) -> Option<Value> {
