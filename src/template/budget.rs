@@ -29,6 +29,7 @@ static TIMEOUT: LazyLock<Result<u32>> = LazyLock::new(|| match std::env::var(TIM
 
 thread_local! {
     static HELD: Cell<usize> = const { Cell::new(0) };
+    static TIMED_OUT: Cell<bool> = const { Cell::new(false) };
     static STEPS: Cell<usize> = const { Cell::new(0) };
     static STARTED: Cell<Option<Duration>> = const { Cell::new(None) };
 }
@@ -36,6 +37,11 @@ thread_local! {
 pub fn start() {
     STEPS.set(0);
     STARTED.set(None);
+    TIMED_OUT.set(false);
+}
+
+pub fn timed_out() -> bool {
+    TIMED_OUT.get()
 }
 
 /// Counts work. A step is about one node of a template, or one item of a list.
@@ -51,6 +57,7 @@ pub fn spend(steps: usize) -> Result<()> {
     STARTED.set(Some(started));
     let seconds = TIMEOUT.clone()?;
     if now.saturating_sub(started).as_secs() >= seconds.into() {
+        TIMED_OUT.set(true);
         return Err(Diagnostic::new(format!("the template is still computing after {seconds} s")).help(
             format!("look for a loop that is too long, or allow more seconds with {TIMEOUT_VARIABLE}"),
         ));

@@ -12,6 +12,10 @@ use crate::paths;
 /// `tpl` can make new texts without end, so the cache starts afresh at this size.
 const MAX_CACHED_BYTES: usize = 64 << 20;
 
+const COMPUTED: &str = "(text given to tpl)";
+/// An error does not quote a computed text that is longer.
+const MAX_QUOTED_BYTES: usize = 1 << 20;
+
 #[derive(Clone)]
 pub enum Origin {
     /// The text stands here, byte for byte.
@@ -34,7 +38,8 @@ impl Origin {
                 Some(offset) => shifted(place, offset),
                 None => place.clone(),
             },
-            Self::Computed => Source::new("(text given to tpl)", text).span(range),
+            Self::Computed if text.len() > MAX_QUOTED_BYTES => Span::named(COMPUTED),
+            Self::Computed => Source::new(COMPUTED, text).span(range),
         }
     }
 }

@@ -23,6 +23,9 @@ const MAX_MARKS: usize = 2_000_000;
 pub fn render(cache: &Cache, text: &str, origin: Origin, context: &Context) -> Result<(Vec<u8>, Vec<Mark>)> {
     budget::start();
     let parsed = cache.parse(text).map_err(|error| error.diagnostic.at(&origin.span(text, error.range)))?;
+    if let Some(error) = parsed.timed_out.get() {
+        return Err(error.clone());
+    }
     let partials = cache.partials(context.dir)?;
     let main = Unit { parsed, origin };
     let run = Run {
@@ -51,7 +54,10 @@ pub fn render(cache: &Cache, text: &str, origin: Origin, context: &Context) -> R
     }
     match done {
         Ok(()) => Ok((output.buffer.into_bytes(), output.marks)),
-        Err(error) => Err(run.with_trail(error.at(&main.origin.span(text, 0..0)))),
+        Err(error) => {
+            let error = run.with_trail(error.at(&main.origin.span(text, 0..0)));
+            Err(if budget::timed_out() { main.parsed.timed_out.get_or_init(|| error).clone() } else { error })
+        }
     }
 }
 
@@ -146,13 +152,15 @@ impl<'run> Machine<'run> {
     fn find(&self, name: &str) -> Result<(&'run Unit, &'run Definition)> {
         let units = || std::iter::once(self.main).chain(self.run.partials.iter().rev());
         let named = || units().filter_map(|unit| Some((unit, unit.parsed.definitions.get(name)?)));
-        named().find(|(_, definition)| !definition.is_blank).or_else(|| named().last()).ok_or_else(|| {
-            let mut known: Vec<_> = units().flat_map(|unit| unit.parsed.definitions.keys()).collect();
-            known.sort();
-            Diagnostic::new(format!("no template is named `{name}`"))
-                .suggest(name, known)
-                .note("a template is defined in the same text, or in a `_*.tpl` file of the same folder")
-        })
+        named().find(|(_, definition)| !definition.is_blank).or_else(|| named().next_back()).ok_or_else(
+            || {
+                let mut known: Vec<_> = units().flat_map(|unit| unit.parsed.definitions.keys()).collect();
+                known.sort();
+                Diagnostic::new(format!("no template is named `{name}`"))
+                    .suggest(name, known)
+                    .note("a template is defined in the same text, or in a `_*.tpl` file of the same folder")
+            },
+        )
     }
 
     fn call(&self, name: &str, data: Object, output: &mut Output) -> Result<()> {

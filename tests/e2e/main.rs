@@ -30,4 +30,5 @@ mod scheduling;
 mod scripts;
 mod secrets;
 mod snippets;
+mod templates;
 mod tools;

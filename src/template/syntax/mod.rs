@@ -7,7 +7,7 @@ mod pipeline;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use literal::{parse_float, parse_integer};
 pub use parser::parse;
@@ -34,6 +34,8 @@ pub struct Parsed {
     pub definitions: HashMap<String, Definition>,
     /// Roughly the memory that this takes.
     pub bytes: usize,
+    /// Callers retry, and many releases share a file, but a runaway loop is waited for only once.
+    pub timed_out: OnceLock<Diagnostic>,
 }
 
 pub struct Definition {

@@ -28,7 +28,7 @@ pub fn parse(text: &str) -> Result<Parsed> {
         Stop::Else => return fault("this `else` belongs to no `if`, `with` or `range`", range),
     }
     let bytes = text.len() + parser.tokens.len() * BYTES_PER_TOKEN;
-    Ok(Parsed { text: text.into(), definitions: parser.definitions, bytes })
+    Ok(Parsed { text: text.into(), definitions: parser.definitions, bytes, timed_out: Default::default() })
 }
 
 /// What ended a run of nodes. After `Else`, the rest of its action is still to be read.

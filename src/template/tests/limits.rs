@@ -1,4 +1,4 @@
-use super::{refusal, render};
+use super::{DATA, World, refusal, render, render_with};
 
 fn assert_refused(templates: &[&str], reason: &str) {
     for template in templates {
@@ -53,8 +53,12 @@ fn hoarding_memory_is_refused() {
 }
 
 #[test]
-fn an_endless_loop_is_refused() {
-    assert_refused(&["{{ range 9000000000000000000 }}{{ end }}"], "still computing after 3 s");
+fn an_endless_loop_is_refused_and_not_run_again() {
+    let template = "{{ $_ := now }}{{ range 9000000000000000000 }}{{ end }}";
+    assert_refused(&[template], "still computing after 3 s");
+    let world = World::default();
+    assert!(render_with(template, &DATA, &world).is_err());
+    assert!(!world.is_impure.into_inner(), "it read the clock again");
 }
 
 #[test]

@@ -68,6 +68,7 @@ fn ask_helmfile(probes: &[&mut Line]) -> Vec<String> {
     Command::new("cp").arg("-R").arg(project().join(".")).arg(folder.path()).run().unwrap();
     let mut waiting: Vec<usize> = (0..probes.len()).collect();
     let mut answers = vec![answer(None); probes.len()];
+    let [result, mention] = [r"probe-(\d+): \((.*)\)", r"probe-(\d+)"].map(|text| Regex::new(text).unwrap());
     while !waiting.is_empty() {
         let line = |index: &usize| {
             fs::write(folder.path().join(format!("probe-{index}")), probes[*index].template()).unwrap();
@@ -83,13 +84,13 @@ fn ask_helmfile(probes: &[&mut Line]) -> Vec<String> {
             .output()
             .unwrap();
         if output.success() {
-            for found in Regex::new(r"probe-(\d+): \((.*)\)").unwrap().captures_iter(&output.stdout_text()) {
+            for found in result.captures_iter(&output.stdout_text()) {
                 let text = String::from_utf8(BASE64.decode(found[2].as_bytes()).unwrap());
                 answers[found[1].parse::<usize>().unwrap()] = answer(text.ok());
             }
             break;
         }
-        let refused = Regex::new(r"probe-(\d+)").unwrap().captures(&output.stderr).expect(&output.stderr);
+        let refused = mention.captures(&output.stderr).expect(&output.stderr);
         waiting.retain(|index| index.to_string() != refused[1]);
     }
     answers
