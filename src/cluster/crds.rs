@@ -55,7 +55,7 @@ impl Cluster {
     }
 
     /// `crds` are as the server stored them.
-    pub(super) fn wait_until_served(&self, crds: &[&Json]) -> Result<()> {
+    pub fn wait_until_served(&self, crds: &[&Json]) -> Result<()> {
         for crd in crds {
             if !is_established(crd).unwrap_or(false) {
                 // A refusal in the answer to the write is that of the version before.

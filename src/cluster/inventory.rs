@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::records::STACK_LABEL;
-use super::{ApplyOptions, Cluster, Target, text};
+use super::{ApplyOptions, Cluster, Target, items, text};
 use crate::diagnostic::{Diagnostic, Result};
 
 /// Its value is the node's name.
@@ -75,6 +75,25 @@ impl Cluster {
         pack(&inventory.entries, &mut stored)
             .map_err(|error| Diagnostic::new(format!("cannot write an inventory: {error}")))?;
         self.apply(&[stored], &ApplyOptions { force: true, ..ApplyOptions::default() }).map(drop)
+    }
+
+    /// Takes `manager` off an object and leaves its fields, to `heir` if there is one. Fails if the object has
+    /// changed since `live` was read.
+    pub fn hand_over(&self, live: &Json, manager: &str, heir: Option<&str>) -> Result<()> {
+        let (own, mut rest): (Vec<_>, Vec<_>) = items(live, "/metadata/managedFields")
+            .iter()
+            .cloned()
+            .partition(|entry| entry["manager"] == manager);
+        let Some(mut own) = own.into_iter().next() else { return Ok(()) };
+        if let Some(heir) = heir.filter(|heir| rest.iter().all(|entry| entry["manager"] != *heir)) {
+            own["manager"] = heir.into();
+            rest.push(own);
+        }
+        // The server ignores an empty list.
+        let fields = if rest.is_empty() { vec![json!({})] } else { rest };
+        let metadata =
+            json!({"managedFields": fields, "resourceVersion": live["metadata"]["resourceVersion"]});
+        self.patch_metadata(&Target::of(live, ""), &metadata)
     }
 
     pub fn delete_inventory(&self, namespace: &str, node: &str) -> Result<()> {

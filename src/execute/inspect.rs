@@ -83,7 +83,16 @@ impl Run {
         let mut documents = match release.is_manifests() {
             true => self.manifests_of(index, release)?.to_vec(),
             false => match self.build(index, release, self.helm_values(index, release)?)? {
-                built if built.traits.mentions_crds => self.rendering(&built)?.documents.clone(),
+                built if built.traits.mentions_crds => {
+                    let explain = |error: crate::diagnostic::Diagnostic| match built.traits.uses.capabilities
+                    {
+                        true => error.help(
+                            "`crds` reads no cluster: if the chart needs an API, add it to `apiVersions`",
+                        ),
+                        false => error,
+                    };
+                    self.rendering(&built).map_err(explain)?.documents.clone()
+                }
                 _ => vec![],
             },
         };

@@ -62,6 +62,10 @@ pub fn of_node(release: &Release) -> Result<Vec<Document>> {
     {
         let name = entry.as_text().unwrap_or(key);
         let objects = match key {
+            "files" if is_kustomization(&paths::join(&release.file.dir, name)) => {
+                Err(Diagnostic::new(format!("`{name}` is a kustomization"))
+                    .help("name it in `kustomize`, not in `files`"))
+            }
             "files" => read_at_depth(name, &release.file.dir, true),
             "kustomize" => kustomized(name, &release.file),
             _ => written(entry),
@@ -77,6 +81,12 @@ pub fn of_node(release: &Release) -> Result<Vec<Document>> {
         }
     }
     Ok(documents)
+}
+
+fn is_kustomization(folder: &Path) -> bool {
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"]
+        .iter()
+        .any(|name| folder.join(name).is_file())
 }
 
 fn written(entry: &Node) -> Result<Vec<Json>> {

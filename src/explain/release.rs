@@ -146,6 +146,9 @@ impl Gathering<'_> {
 }
 
 fn chart_defaults(run: &Run, release: &Release) -> Result<Vec<Node>> {
+    if release.is_manifests() {
+        return Ok(vec![]);
+    }
     let (chart, local) = (run.chart_of(release)?, paths::join(&release.file.dir, &release.chart));
     let shown_as = if local.exists() { local } else { format!("{}@{}", release.chart, chart.version).into() };
     chart.default_values(&shown_as)

@@ -20,6 +20,7 @@ const NOISE: &[&str] = &[
     "Flag --validate has been deprecated",
     "Use --debug flag to render out invalid YAML",
     "found symbolic link in path",
+    "contains CRDs. Rendering may fail or contain inaccuracies",
     "Pulled: ",
     "Digest: sha256:",
     "Login Succeeded",

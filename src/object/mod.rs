@@ -65,12 +65,14 @@ impl Kind {
         Self { api_version: text(object, "/apiVersion").into(), name: text(object, "/kind").into() }
     }
 
-    /// Whether it is Kubernetes' own, so that no CRD can add it. Other `k8s.io` groups have longer names.
+    /// Whether it is Kubernetes' own, so that no CRD can add it. Add-ons have `k8s.io` groups too.
     pub fn is_built_in(&self) -> bool {
-        !group_of(&self.api_version)
-            .trim_end_matches(".k8s.io")
-            .trim_end_matches(".authorization")
-            .contains('.')
+        const OWN: &str = "admissionregistration apiextensions apiregistration authentication authorization \
+            certificates coordination discovery events flowcontrol.apiserver internal.apiserver networking node \
+            rbac.authorization resource scheduling storage storagemigration";
+        let group = group_of(&self.api_version);
+        !group.contains('.')
+            || group.strip_suffix(".k8s.io").is_some_and(|name| OWN.split(' ').any(|own| own == name))
     }
 }
 
@@ -112,4 +114,21 @@ pub fn owned_by_helm(object: &Json, release: &str, namespace: &str) -> Json {
     let mut owned = object.clone();
     json_patch::merge(&mut owned, &marks);
     owned
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_add_ons_group_is_not_built_in_even_under_k8s_io() {
+        let is_built_in =
+            |version: &str| Kind { api_version: version.into(), name: "A".into() }.is_built_in();
+        for own in ["v1", "autoscaling/v2", "networking.k8s.io/v1", "rbac.authorization.k8s.io/v1"] {
+            assert!(is_built_in(own), "{own}");
+        }
+        for added in ["autoscaling.k8s.io/v1", "gateway.networking.k8s.io/v1", "traefik.io/v1alpha1"] {
+            assert!(!is_built_in(added), "{added}");
+        }
+    }
 }

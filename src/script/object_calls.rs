@@ -17,7 +17,12 @@ impl Bound {
     }
 
     pub fn ask_patch(&self, object: &Json, release: &Release) -> Result<Option<Json>> {
-        let answer = self.ask(Phase::Patch, object, release)?;
+        // So that `o.metadata.labels.team = "web"` works on an object that has no labels.
+        let is_lacking = |key: &&str| object["metadata"].is_object() && object["metadata"][key].is_null();
+        let lent: Vec<_> = ["labels", "annotations"].into_iter().filter(is_lacking).collect();
+        let (mut offered, empty) = (object.clone(), serde_json::json!({}));
+        lent.iter().for_each(|key| offered["metadata"][key] = empty.clone());
+        let answer = self.ask(Phase::Patch, &offered, release)?;
         if answer.as_bool() == Ok(false) {
             return Ok(None);
         }
@@ -30,7 +35,15 @@ impl Bound {
             ))
             .help("end it with the object, or with `false` to drop it: |o| { o.spec.replicas = 2; o }"));
         }
-        let patched = convert::to_value(&answer).at(&self.closure.span)?.to_json();
+        let mut patched = convert::to_value(&answer).at(&self.closure.span)?.to_json();
+        if let Some(metadata) = patched.get_mut("metadata").and_then(Json::as_object_mut) {
+            for key in lent {
+                if metadata.get(key) == Some(&empty) {
+                    metadata.shift_remove(key);
+                    metadata.extend(object["metadata"].get(key).map(|null| (key.into(), null.clone())));
+                }
+            }
+        }
         match missing_field(&patched).filter(|_| missing_field(object).is_none()) {
             Some(field) => Err(refuse(format!("this patch gives an object with no `{field}`"))),
             None => Ok(Some(patched)),

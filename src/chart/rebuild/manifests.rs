@@ -121,10 +121,26 @@ impl Manifests {
         }
         Ok(Files(files))
     }
+
+    /// Puts files back into subcharts, which Helm leaves out of the record: large CRDs would take it past 1 MiB.
+    pub fn add_as_subcharts(self, files: &mut Files) {
+        for (path, source) in self.0 {
+            let mut rest = path.as_str();
+            while let Some((name, inside)) =
+                rest.strip_prefix("charts/").and_then(|rest| rest.split_once('/'))
+            {
+                let metadata = serde_json::json!({"apiVersion": "v2", "name": name, "version": "0.0.0"});
+                let folder = &path[..path.len() - inside.len()];
+                files.0.insert(format!("{folder}Chart.yaml"), metadata.to_string().into());
+                rest = inside;
+            }
+            files.0.insert(path, source.text.clone().into_bytes());
+        }
+    }
 }
 
 /// Whether a path is in the `crds` of the chart or of a subchart.
-fn is_in_crds(path: &str) -> bool {
+pub fn is_in_crds(path: &str) -> bool {
     let subchart = path.strip_prefix("charts/").and_then(|rest| rest.split_once('/'));
     subchart.map_or(path.starts_with("crds/"), |(_, inside)| is_in_crds(inside))
 }

@@ -38,7 +38,11 @@ impl Charts {
         });
         let sources =
             texts.into_iter().map(|(path, text)| (path.into(), crate::diagnostic::Source::new(path, text)));
-        Chart::temporary(&Manifests(sources.collect()).into_chart(&Files::read(&chart.path)?, false)?)
+        let (of_subcharts, rest) = sources
+            .partition(|(path, _): &(String, _)| path.starts_with("charts/") && manifests::is_in_crds(path));
+        let mut files = Manifests(rest).into_chart(&Files::read(&chart.path)?, false)?;
+        Manifests(of_subcharts).add_as_subcharts(&mut files);
+        Chart::temporary(&files)
     }
 
     pub fn rebuild(

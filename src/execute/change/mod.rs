@@ -88,5 +88,7 @@ pub struct Findings {
     built: Mutex<HashMap<usize, Arc<Built>>>,
     /// The releases that `apply` leaves as they are.
     pub unchanged: Mutex<BTreeSet<usize>>,
+    /// The releases that ship different versions of one CRD.
+    pub rivals: Mutex<BTreeSet<crate::model::ReleaseId>>,
     pub stand_ins: survey::StandIns,
 }

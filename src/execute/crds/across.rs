@@ -12,7 +12,7 @@ use crate::execute::prepare::Failures;
 use crate::log;
 use crate::model::{Event, Release};
 use crate::object::{self, Document, Kind, crd};
-use crate::sync::in_parallel;
+use crate::sync::{in_parallel, lock};
 
 impl Run {
     /// A release's objects, as far as they can be told before its turn. None unless `worth_it` says yes to the
@@ -123,13 +123,15 @@ impl Run {
                     problem.note("each would undo the other's upgrade").help("give one of them `crds: skip`"),
                 );
             } else if !modes.contains(&CrdMode::Skip) {
+                let releases = [item, other].into_iter().filter_map(|item| item.release());
+                lock(&self.findings.rivals).extend(releases.map(|release| release.id.clone()));
                 log::warn(&problem.help("give one of them `crds: skip`"));
             }
         }
         failures
     }
 
-    fn mode_of(&self, release: Option<&Arc<Release>>) -> CrdMode {
+    pub(super) fn mode_of(&self, release: Option<&Arc<Release>>) -> CrdMode {
         let of_chart = |release: &Arc<Release>| {
             Some(self.crd_mode(release, &*self.services.helms.of(&release.file).ok()?))
         };
@@ -188,11 +190,14 @@ impl Run {
                 .help("pass --include-needs, or deploy that release first"),
             (_, true) => problem("which comes after this release")
                 .help(format!("turn the order round, with `needs: [{}]` here", other.id())),
-            _ => problem("which does not come before this release").help(format!(
-                "add to `{}`: needs: [{}]",
-                item.name(),
-                other.id()
-            )),
+            _ => {
+                let selected = if self.plan.graph.is_work(owner) { "" } else { ", and pass --include-needs" };
+                problem("which does not come before this release").help(format!(
+                    "add to `{}`: needs: [{}]{selected}",
+                    item.name(),
+                    other.id()
+                ))
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Puts a release's CRDs in before helm runs. Nothing here deletes one. docs/crds.md is the manual.
 
 mod across;
+mod templated;
 mod waiting;
 
 use std::collections::BTreeSet;
@@ -12,14 +13,14 @@ use serde_json::Value as Json;
 use super::Run;
 use super::change::Built;
 use super::world::namespace_of;
-use crate::cluster::{self, ApplyOptions, Cluster, FIELD_MANAGER, Target};
+use crate::cluster::{self, ApplyOptions, FIELD_MANAGER, Target};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::Change;
 use crate::helm::Helm;
 use crate::log;
 use crate::model::Release;
-use crate::object::{self, Document, Kind, ObjectId, crd};
-use crate::sync::in_parallel;
+use crate::object::{self, Document, ObjectId, crd};
+use crate::sync::{in_parallel, lock};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum CrdMode {
@@ -47,10 +48,13 @@ impl CrdMode {
 pub struct CrdWork {
     /// Objects of `crds/` to apply, each with what the cluster has now.
     from_folder: Vec<(Option<Json>, Json)>,
-    /// CRDs of `templates/` without which helm cannot read the rest of the chart.
+    /// New or changed CRDs of `templates/` that the rest of the chart uses.
     templated: Vec<Json>,
+    /// CRDs of `crds/` that are stored but not served yet, as when another release has just put them in.
+    unserved: Vec<Json>,
     /// Helm must leave `crds/` alone.
     pub is_seen_to: bool,
+    /// There was a warning, which the next run must repeat.
     pub has_stale: bool,
 }
 
@@ -130,6 +134,9 @@ impl Run {
             }
             stored => stored?,
         };
+        let served = self.served_kinds(&cluster)?;
+        let is_unserved = |stored: &&Json| crd::kinds(stored).any(|kind| !served.contains(&kind));
+        work.unserved = stored.iter().flatten().filter(is_unserved).cloned().collect();
         let (mut stale, mut refusals) = (Vec::new(), Vec::new());
         for (stored, shipped) in stored.into_iter().zip(shipped) {
             match &stored {
@@ -138,7 +145,9 @@ impl Run {
                     stale.push(object::name(shipped));
                     continue;
                 }
-                Some(stored) => refusals.extend(check_upgrade(release, stored, shipped).err()),
+                Some(stored) => refusals.extend(check_upgrade(release, stored, shipped).err().map(|error| {
+                    error.help("migrate its objects first, or leave the CRD as it is with --crds create")
+                })),
                 None => {}
             }
             work.from_folder.push((stored, shipped.clone()));
@@ -156,45 +165,22 @@ impl Run {
                     .help("pass --crds upgrade"),
             );
         }
-        Ok(CrdWork { has_stale: !stale.is_empty(), ..work })
-    }
-
-    fn templated_crds(
-        &self,
-        release: &Release,
-        cluster: &Cluster,
-        documents: &[Document],
-    ) -> Result<Vec<Json>> {
-        let managed =
-            || documents.iter().filter(|document| document.is_managed()).map(|document| &document.object);
-        let served = self.served_kinds(cluster)?;
-        let unserved: BTreeSet<_> = managed().map(Kind::of).filter(|kind| !served.contains(kind)).collect();
-        let (name, namespace) = (release.id.name.as_str(), namespace_of(release, Some(cluster)));
-        let mut wanted = Vec::new();
-        for shipped in managed()
-            .filter(|object| crd::is_crd(object) && crd::kinds(object).any(|kind| unserved.contains(&kind)))
-        {
-            if let Some(stored) = cluster.find(&Target::of(shipped, ""))? {
-                let owner = ["name", "namespace"]
-                    .map(|part| object::annotation(&stored, &format!("meta.helm.sh/release-{part}")));
-                if owner != [Some(name), Some(namespace)] {
-                    let message = format!(
-                        "the CRD {} is in the cluster, in another version, and is not this release's",
-                        object::name(shipped)
-                    );
-                    return Err(Diagnostic::new(message)
-                        .at(release.span())
-                        .help("upgrade it where it came from"));
-                }
-                check_upgrade(release, &stored, shipped)?;
-            }
-            wanted.push(object::owned_by_helm(shipped, name, namespace));
-        }
-        Ok(wanted)
+        let has_rival = lock(&self.findings.rivals).contains(&release.id);
+        Ok(CrdWork { has_stale: has_rival || !stale.is_empty(), ..work })
     }
 
     pub fn put_crds_in(self: &Arc<Self>, index: usize, release: &Release, work: &CrdWork) -> Result<()> {
-        let Some(cluster) = self.cluster_of(release)?.filter(|_| work.count() > 0) else { return Ok(()) };
+        let Some(cluster) = self.cluster_of(release)? else { return Ok(()) };
+        let is_replaced =
+            |stored: &Json| work.from_folder.iter().any(|(old, _)| old.as_ref() == Some(stored));
+        let awaited: Vec<_> = work.unserved.iter().filter(|stored| !is_replaced(stored)).collect();
+        if !awaited.is_empty() {
+            cluster.wait_until_served(&awaited)?;
+            self.world.note_write();
+        }
+        if work.count() == 0 {
+            return Ok(());
+        }
         self.enter(index, "crds");
         let (crds, others): (Vec<_>, Vec<_>) =
             work.from_folder.iter().map(|(_, shipped)| shipped.clone()).partition(crd::is_crd);
@@ -232,13 +218,18 @@ impl Run {
 }
 
 fn check_upgrade(release: &Release, stored: &Json, shipped: &Json) -> Result<()> {
-    const MAX_NAMED: usize = 20;
     let name = object::name(shipped);
     if let Some(problem) = crd::unsafe_change(stored, shipped) {
         return Err(Diagnostic::new(format!("{REFUSAL} {name}: the chart {problem}"))
-            .at(release.spec.span_of("chart"))
-            .help("migrate its objects first, or leave the CRD as it is with --crds create"));
+            .at(release.spec.span_of("chart")));
     }
+    warn_of_removed_fields(stored, shipped);
+    Ok(())
+}
+
+pub(super) fn warn_of_removed_fields(stored: &Json, shipped: &Json) {
+    const MAX_NAMED: usize = 20;
+    let name = object::name(shipped);
     let removed = Vec::from_iter(crd::removed_fields(stored, shipped));
     if !removed.is_empty() {
         let more = if removed.len() > MAX_NAMED {
@@ -252,5 +243,4 @@ fn check_upgrade(release: &Release, stored: &Json, shipped: &Json) -> Result<()>
         );
         log::warn(&Diagnostic::new(message).note("objects lose what they hold in them"));
     }
-    Ok(())
 }

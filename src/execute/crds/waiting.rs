@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value as Json;
 
+use super::CrdMode;
 use crate::cluster::Poll;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::execute::Run;
@@ -50,8 +51,12 @@ impl Run {
             Diagnostic::new(format!("the cluster does not serve {}", list(kinds))).at(release.span())
         };
         if !self.something_comes_before(index, release) {
+            let why = match self.mode_of(self.plan.items[index].release()) {
+                CrdMode::Skip => "this release's own CRDs are skipped, and nothing comes before it",
+                _ => "nothing comes before this release that could install the CRD",
+            };
             return Err(unserved(&missing)
-                .note("nothing comes before this release that could install the CRD")
+                .note(why)
                 .help("add the release that brings it to `needs`, or install it in a presync hook"));
         }
         let of_release = release
@@ -76,7 +81,7 @@ impl Run {
         Ok(())
     }
 
-    fn something_comes_before(&self, index: usize, release: &Release) -> bool {
+    pub fn something_comes_before(&self, index: usize, release: &Release) -> bool {
         self.plan.graph.depths()[index] > 0 || self.has_early_hooks(release)
     }
 

@@ -1,17 +1,21 @@
 //! A `manifests()` node: plain objects, applied server-side, with an inventory in place of Helm's record.
 
+mod compare;
+mod pruning;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::change::{Action, Doubt, Verdict, live_changes};
+use super::change::{Action, Verdict};
 use super::world::namespace_of;
 use super::{Outcome, Run, objects};
 use crate::cluster::inventory::{Entry, Inventory};
-use crate::cluster::{ApplyOptions, Cluster, FIELD_MANAGER, Target};
+use crate::cluster::{ApplyOptions, Cluster, FIELD_MANAGER, Poll, Target};
 use crate::diagnostic::{Diagnostic, Locate, Result};
-use crate::diff::{self, Change};
+use crate::diff;
 use crate::model::Release;
 use crate::object::{self, Document, Kind, ObjectId, crd};
 use crate::sync::in_parallel;
@@ -62,34 +66,29 @@ impl Placed<'_> {
         Ok(entries)
     }
 
-    /// The live objects among `entries` that are this node's alone to delete.
-    fn removable<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<Vec<Json>> {
-        let named: Vec<_> =
-            entries.map(Entry::object).filter(|object| !ObjectId::of(object, "").holds_others()).collect();
-        let is_ours = |live: &Json| {
-            let managers = object::items(live, "/metadata/managedFields")
-                .iter()
-                .map(|fields| object::text(fields, "/manager"));
-            let nodes: BTreeSet<_> =
-                managers.filter(|name| name.starts_with(&format!("{FIELD_MANAGER}/"))).collect();
-            nodes.iter().all(|name| *name == self.manager())
-                && object::annotation(live, "meta.helm.sh/release-name").is_none()
+    /// Those of `entries` that the cluster lacks.
+    fn absent(&self, entries: BTreeSet<Entry>) -> Result<BTreeSet<Entry>> {
+        let keep = |entry: &Entry| {
+            let live = self.cluster.find(&Target::of(&entry.object(), &self.namespace))?;
+            Ok(live.is_none().then(|| entry.clone()))
         };
-        let find = |object: &Json| {
-            // The version that was applied may be served no longer.
-            let (id, target) = (ObjectId::of(object, ""), Target::of(object, &self.namespace));
-            self.cluster.find(&if id.group.is_empty() {
-                target
-            } else {
-                Target { kind: format!("{}.{}", id.kind, id.group), ..target }
-            })
-        };
-        Ok(in_parallel(&named, find)?.into_iter().flatten().filter(is_ours).collect())
+        Ok(in_parallel(&Vec::from_iter(entries), keep)?.into_iter().flatten().collect())
+    }
+
+    fn apply(&self, objects: &[Json]) -> Result<()> {
+        // The server takes a moment to follow a CRD's new schema.
+        let mut poll = Poll::new(Duration::from_secs(5));
+        loop {
+            match self.cluster.apply(objects, &self.options()) {
+                Err(error) if breaks_schema(&error) && objects.iter().any(crd::is_crd) && poll.again()? => {}
+                applied => return applied.map(drop),
+            }
+        }
     }
 }
 
-fn removal(live: Json) -> Change {
-    Change { id: ObjectId::of(&live, ""), before: Some(object::without_bookkeeping(live)), after: None }
+fn breaks_schema(error: &Diagnostic) -> bool {
+    error.message().starts_with("failed to create typed patch object")
 }
 
 fn plain(documents: &[Document]) -> Vec<Json> {
@@ -110,43 +109,16 @@ impl Run {
         })
     }
 
-    /// What the inventory lists and no node declares: an object may have moved from one node to another.
-    fn dropped(&self, placed: &Placed, inventory: &Inventory, kept: &BTreeSet<Entry>) -> Result<Vec<Json>> {
-        let id = |entry: &Entry| ObjectId::of(&entry.object(), "");
-        let mut declared: BTreeSet<_> = kept.iter().map(id).collect();
-        if inventory.entries.iter().all(|entry| declared.contains(&id(entry))) {
-            return Ok(vec![]);
-        }
-        for (index, item) in
-            self.plan.items.iter().enumerate().filter(|(_, item)| item.context() == placed.release.id.context)
-        {
-            let stays = |other: &&Arc<Release>| {
-                other.is_manifests() && other.installed && other.id != placed.release.id
-            };
-            if let Some(other) = item
-                .release()
-                .filter(stays)
-                .filter(|_| self.settings.purpose != crate::plan::Purpose::Destroy)
-            {
-                declared.extend(
-                    self.place(other)?.entries(&plain(&self.manifests_of(index, other)?))?.iter().map(id),
-                );
-            }
-        }
-        placed.removable(inventory.entries.iter().filter(|entry| !declared.contains(&id(entry))))
-    }
-
     pub fn classify_manifests(&self, index: usize, release: &Release) -> Result<Verdict> {
         let (placed, documents) = (self.place(release)?, self.manifests_of(index, release)?);
         self.check_policies(release, &documents)?;
         let (objects, inventory) = (plain(&documents), placed.inventory()?);
-        let mut changes =
-            live_changes(&placed.cluster, &objects, &placed.options(), Doubt::Always).at(release.span())?;
+        let mut changes = self.compare_objects(index, &placed, &objects).at(release.span())?;
         let Some(inventory) = inventory else {
             return Ok(Verdict { changes, ..Verdict::new(Action::Install, "not applied yet") });
         };
         let entries = placed.entries(&objects)?;
-        changes.extend(self.dropped(&placed, &inventory, &entries)?.into_iter().map(removal));
+        changes.extend(self.removals(&placed, &inventory, &entries)?);
         let is_claimed = self.settings.stack.is_none() || inventory.stack == self.settings.stack;
         Ok(match (changes.is_empty(), entries == inventory.entries && is_claimed) {
             (true, true) => Verdict::new(Action::Unchanged, "the cluster has these objects"),
@@ -160,7 +132,7 @@ impl Run {
         let Some(inventory) = placed.inventory()? else {
             return Ok(Verdict::new(Action::Unchanged, "not installed"));
         };
-        let changes = self.dropped(&placed, &inventory, &BTreeSet::new())?.into_iter().map(removal).collect();
+        let changes = self.removals(&placed, &inventory, &BTreeSet::new())?;
         let reason = if release.installed { "it is installed" } else { "it has `installed: false`" };
         Ok(Verdict { changes, ..Verdict::new(Action::Uninstall, reason) })
     }
@@ -184,15 +156,15 @@ impl Run {
         if release.flag("createNamespace") != Some(false) {
             cluster.ensure_namespace(namespace)?;
         }
-        // Listed before they are applied, so that no failure leaves an object unaccounted for.
-        write(&entries | &former.entries)?;
-        let applied = cluster.apply(&objects, &placed.options()).at(release.span());
+        // Listed before they are made, so that no failure leaves one unaccounted for. One that is there already
+        // becomes this node's to delete only once it is applied.
+        write(&placed.absent(&entries - &former.entries)? | &former.entries)?;
+        let applied = placed.apply(&objects).at(release.span());
         self.world.note_write();
         applied?;
-        let pruned = self.dropped(&placed, &former, &entries)?;
-        pruned.iter().try_for_each(|live| cluster.delete(&Target::of(live, namespace)).map(drop))?;
+        let pruned = self.prune_objects(&placed, &former, &entries)?;
         write(entries)?;
-        let pruned = if pruned.is_empty() { String::new() } else { format!(", pruned {}", pruned.len()) };
+        let pruned = if pruned == 0 { String::new() } else { format!(", pruned {pruned}") };
         Ok(Outcome::Changed(format!("applied {}{pruned}", objects::count(objects.len()))))
     }
 
@@ -200,9 +172,8 @@ impl Run {
     pub fn remove_manifests(&self, release: &Release) -> Result<()> {
         let placed = self.place(release)?;
         let inventory = placed.inventory()?.unwrap_or_default();
-        let delete = |live: &Json| placed.cluster.delete(&Target::of(live, &placed.namespace)).err();
         self.world.note_write();
-        Diagnostic::all(self.dropped(&placed, &inventory, &BTreeSet::new())?.iter().filter_map(delete))?;
+        self.prune_objects(&placed, &inventory, &BTreeSet::new())?;
         placed.cluster.delete_inventory(&placed.namespace, &release.id.name)
     }
 }
