@@ -1,0 +1,6 @@
+apiVersion: constraints.gate.example.com/v1
+kind: RequiredLabel
+metadata:
+  name: owner
+spec:
+  label: owner

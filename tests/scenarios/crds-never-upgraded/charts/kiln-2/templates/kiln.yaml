@@ -1,0 +1,7 @@
+apiVersion: $NS.example.com/v1
+kind: Kiln
+metadata:
+  name: main
+spec:
+  heat: high
+  glaze: blue
