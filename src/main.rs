@@ -5,6 +5,7 @@ mod cli;
 mod cluster;
 mod diagnostic;
 mod diff;
+mod duration;
 mod execute;
 mod explain;
 mod fetch;

@@ -9,11 +9,11 @@ use std::path::{Component, Path};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use tempfile::TempDir;
 
 use super::ignore::Ignore;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::paths;
+pub use crate::process::scratch::folder as scratch;
 use crate::yaml::{self, Dialect, Node};
 
 /// Well above what helm itself loads.
@@ -181,11 +181,4 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
         file.persist(path).map(drop).map_err(|error| error.error)
     };
     replace().map_err(|error| Diagnostic::io("write", path, &error))
-}
-
-/// A temporary folder that only this user can enter.
-pub fn scratch() -> Result<TempDir> {
-    let made =
-        tempfile::Builder::new().prefix("rrun-chart-").permissions(Permissions::from_mode(0o700)).tempdir();
-    made.map_err(|error| Diagnostic::io("write in", &std::env::temp_dir(), &error))
 }

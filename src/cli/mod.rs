@@ -6,6 +6,7 @@ mod flags;
 mod output;
 mod progress;
 mod repl;
+mod report;
 mod session;
 mod signals;
 
@@ -69,7 +70,12 @@ pub fn main() -> i32 {
     if let Err(error) = &result {
         log::error(error);
     }
-    process::interrupted().map_or_else(|| result.map_or(FAILURE, |exit| exit as i32), |signal| 128 + signal)
+    process::scratch::remove_all();
+    match (process::interrupted(), result) {
+        (Some(signal @ 1..), _) => 128 + signal,
+        (None, Ok(exit)) => exit as i32,
+        _ => FAILURE,
+    }
 }
 
 #[cfg(test)]

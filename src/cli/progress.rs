@@ -24,7 +24,7 @@ pub fn colour(outcome: &Outcome) -> Style {
         Outcome::Changed(_) => Style::new().green(),
         Outcome::Unchanged(_) => Style::new(),
         Outcome::Failed(_) => Style::new().red().bold(),
-        Outcome::Blocked(_) | Outcome::Cancelled => Style::new().yellow(),
+        Outcome::Blocked(_) | Outcome::Cancelled | Outcome::RolledBack(_) => Style::new().yellow(),
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Exit, progress, signals};
 use crate::chart::{self, Charts};
 use crate::cluster::Clusters;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::{Run, Scripted, Services, Settings};
+use crate::execute::{Caution, Run, Scripted, Services, Settings};
 use crate::helm::{self, Helms};
 use crate::helmfile::{Inputs, Loader};
 use crate::model::Project;
@@ -25,6 +25,7 @@ pub struct Request {
     pub pace: Pace,
     pub helm: helm::Flags,
     pub changes: Changes,
+    pub caution: Caution,
     /// Keep where each value came from.
     pub is_traced: bool,
 }
@@ -38,6 +39,7 @@ impl Request {
             pace: Pace::default(),
             helm: helm::Flags::default(),
             changes: Changes::default(),
+            caution: Caution::default(),
             is_traced: false,
         }
     }
@@ -127,6 +129,7 @@ impl<'a> Session<'a> {
             show_notes: !request.helm.hide_notes,
             show_diffs: !global.interactive,
             diff: request.changes.diff_options(request.helm.no_hooks),
+            caution: request.caution,
             crds: request.changes.crds,
             stack: request.changes.stack_label(global),
             has_selector: global.selector.iter().any(|text| !text.is_empty()),

@@ -16,6 +16,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::{log, process, runtime};
 
 const RETRY_FOR: Duration = Duration::from_secs(30);
+/// How long to try a server that has never answered.
+const FIRST_CONTACT: Duration = Duration::from_secs(12);
 /// For the first request, and for those made while rrun is stopping.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The server itself gives up after 60 s.
@@ -70,6 +72,7 @@ pub struct Response {
     /// What is not JSON stands as a string.
     pub body: Json,
     retry_after: Duration,
+    date: Option<Timestamp>,
 }
 
 impl Response {
@@ -108,6 +111,8 @@ pub struct Api {
     reachable: OnceLock<Result<()>>,
     has_answered: AtomicBool,
     last_away: Mutex<Option<Instant>>,
+    /// The server's time at its first answer.
+    clock: OnceLock<(Timestamp, Instant)>,
 }
 
 impl Api {
@@ -118,11 +123,19 @@ impl Api {
             reachable: OnceLock::new(),
             has_answered: AtomicBool::new(false),
             last_away: Mutex::default(),
+            clock: OnceLock::new(),
         }
     }
 
     pub fn context(&self) -> &str {
         &self.connection.context
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock
+            .get()
+            .and_then(|(then, seen)| then.checked_add(seen.elapsed()).ok())
+            .unwrap_or_else(Timestamp::now)
     }
 
     /// "context `name` (server)".
@@ -172,6 +185,9 @@ impl Api {
         loop {
             let session = self.session(refused)?;
             let outcome = self.attempt(&session.client, request)?;
+            if let Ok(Response { date: Some(date), .. }) = &outcome {
+                self.clock.get_or_init(|| (*date, Instant::now()));
+            }
             let retry = match &outcome {
                 Ok(response) if response.status == 401 && session.renewable && refused.is_none() => {
                     refused = Some(session.started);
@@ -181,9 +197,15 @@ impl Api {
                     lock(&self.last_away).is_some_and(|at| at.elapsed() < WARM_UP)
                 }
                 Ok(response) => response.is_passing_fault() && request.final_status != Some(response.status),
-                Err(_) => {
+                Err(reason) => {
                     *lock(&self.last_away) = Some(Instant::now());
-                    self.has_answered.load(Ordering::Relaxed)
+                    // A wrong name or certificate will not mend, but a server may be restarting.
+                    let may_return = ["onnection", "eof"].iter().any(|word| reason.contains(word))
+                        && failing_since.is_none_or(|since: Instant| since.elapsed() < FIRST_CONTACT);
+                    if may_return && failing_since.is_none() {
+                        log::info(format!("cannot reach {}: {reason}; trying again", self.place()));
+                    }
+                    self.has_answered.load(Ordering::Relaxed) || may_return
                 }
             };
             let left = RETRY_FOR.saturating_sub(failing_since.get_or_insert_with(Instant::now).elapsed());
@@ -274,6 +296,9 @@ async fn exchange(client: &Client, request: http::Request<kube::client::Body>) -
         status: head.status.as_u16(),
         body: serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()),
         retry_after: Duration::from_secs(retry_after),
+        date: headers(header::DATE)
+            .find_map(|date| jiff::fmt::rfc2822::parse(date).ok())
+            .map(|date| date.timestamp()),
     })
 }
 
@@ -304,7 +329,7 @@ mod tests {
     use super::*;
 
     fn response(status: u16, body: Json) -> Response {
-        Response { status, body, retry_after: Duration::ZERO }
+        Response { status, body, retry_after: Duration::ZERO, date: None }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use http::Method;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::api::Request;
 use super::kinds::segment;
@@ -49,17 +49,17 @@ impl Cluster {
         }
     }
 
-    pub(super) fn patch_metadata(&self, target: &Target, metadata: &Json) -> Result<()> {
+    pub fn merge_patch(&self, target: &Target, patch: &Json) -> Result<()> {
         let (resource, namespace) =
             (self.resolve(&target.kind)?, self.namespace_or_default(target.namespace.as_deref()));
         let request = Request::new(Method::PATCH, resource.object_path(namespace, &target.name)?)
             .accept(METADATA)
             .query("fieldManager", FIELD_MANAGER)
-            .body("application/merge-patch+json", &json!({"metadata": metadata}));
+            .body("application/merge-patch+json", patch);
         self.api
             .expect(
                 self.api.send(&request)?,
-                &format!("annotating {}", resource.describe(namespace, &target.name)),
+                &format!("changing {}", resource.describe(namespace, &target.name)),
             )
             .map(drop)
     }

@@ -10,6 +10,7 @@ mod discovery;
 pub mod inventory;
 mod kinds;
 mod kubeconfig;
+pub mod leases;
 mod manifests;
 mod metadata;
 mod namespaces;
@@ -29,7 +30,7 @@ pub use metadata::is_forbidden;
 pub use namespaces::Changes;
 pub use objects::{Scope, Target};
 pub use overlay::ContextEnv;
-pub use wait::{Poll, condition_holds, summary};
+pub use wait::{Poll, condition_holds, pause, summary};
 
 use crate::diagnostic::Result;
 use crate::object::{items, text};

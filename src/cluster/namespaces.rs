@@ -38,6 +38,18 @@ impl Cluster {
         outcome.get_or_init(ensure).clone()
     }
 
+    /// False also for one that is being deleted. `None` if the user may not see it.
+    pub fn has_namespace(&self, name: &str) -> Result<Option<bool>> {
+        match self.api.send(&Request::get(path(name)?))? {
+            response if response.status == 403 => Ok(None),
+            response if response.status == 404 => Ok(Some(false)),
+            response => {
+                let found = self.api.expect(response, &format!("reading namespace `{name}`"))?;
+                Ok(Some(text(&found, "/metadata/deletionTimestamp").is_empty()))
+            }
+        }
+    }
+
     /// Sets these labels, removes those that are `None`, and leaves all others alone.
     pub fn label_namespace(&self, name: &str, labels: &Changes) -> Result<()> {
         self.change_namespace(name, "labels", labels)

@@ -24,11 +24,7 @@ impl ContextEnv {
     /// With an empty `context`, the one that `files` name stays current.
     pub(super) fn new(context: &str, mut files: Vec<PathBuf>) -> Result<Self> {
         use std::os::unix::fs::PermissionsExt;
-        let folder = tempfile::Builder::new()
-            .prefix("rrun-context-")
-            .permissions(std::fs::Permissions::from_mode(0o700))
-            .tempdir()
-            .map_err(|error| Diagnostic::io("make a folder in", &std::env::temp_dir(), &error))?;
+        let folder = crate::process::scratch::folder()?;
         let file = paths::absolute(folder.path().join(FILE_NAME));
         let overlay = json!({"apiVersion": "v1", "kind": "Config", "current-context": context});
         // Helm warns of a kubeconfig that others may read.

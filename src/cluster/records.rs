@@ -100,6 +100,16 @@ impl Cluster {
         ))
     }
 
+    /// The revision that is in force, though later ones may have failed.
+    pub fn deployed_summary(&self, namespace: &str, name: &str) -> Result<Option<Summary>> {
+        let secrets = self.list_metadata(
+            "secrets",
+            Some(namespace),
+            &format!("owner=helm,status=deployed,name={name}"),
+        )?;
+        Ok(secrets.iter().flatten().filter_map(Summary::of).max_by_key(|summary| summary.revision))
+    }
+
     /// Notes on a record what it was made from, and who made it.
     pub fn stamp(&self, record: &Target, stamp: Option<&Stamp>, stack: Option<&str>) -> Result<()> {
         let mut metadata = json!({});
@@ -109,6 +119,6 @@ impl Cluster {
         if let Some(stack) = stack {
             metadata["labels"][STACK_LABEL] = stack.into();
         }
-        self.patch_metadata(record, &metadata)
+        self.merge_patch(record, &json!({"metadata": metadata}))
     }
 }

@@ -1,183 +1,196 @@
-//! A deploying command from end to end: prepare, check, and then every item as soon as it may start.
+//! A deploying command from end to end: prepare, check, lock, and then every item as soon as it may start.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use super::lifecycle::stop_if_interrupted;
 use super::prepare::Failures;
+use super::report::{Ledger, Report};
 use super::{Orphan, Outcome, Phase, Progress, Run};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::graph::{self, Ending, Schedule};
+use crate::graph::{self, Ending};
 use crate::helm;
 use crate::model::Event;
 use crate::plan::Purpose;
 use crate::sync::lock;
 use crate::{log, process};
 
-/// How each selected item ended, in the order of output.
-#[derive(Default)]
-pub struct Report {
-    pub rows: Vec<Row>,
+#[derive(Clone, Copy)]
+pub struct Course {
+    /// Fire the `prepare` and `cleanup` hooks.
+    pub prepare: bool,
+    pub prune: bool,
+    /// The user is to see the plan, which must then hold until it is carried out.
+    pub asks: bool,
 }
 
-/// What the user has agreed to, once all is checked.
-pub enum Approval {
-    /// Go ahead, and remove these afterwards.
-    Given(Vec<Orphan>),
-    Refused,
-}
+/// Says whether to go ahead, and to remove these orphans afterwards.
+type Approve<'a> = &'a dyn Fn(&[Orphan]) -> Result<bool>;
 
-pub struct Row {
-    /// A release's or a task's full name, or "namespace NAME".
-    pub name: String,
-    pub outcome: Outcome,
-    pub elapsed: Option<Duration>,
-}
-
-impl Report {
-    pub fn changed_something(&self) -> bool {
-        self.rows.iter().any(|row| matches!(row.outcome, Outcome::Changed(_)))
-    }
-}
-
-/// What is known of the items so far.
-#[derive(Default)]
-struct Ledger {
+struct Deployment<'run> {
+    run: &'run Arc<Run>,
+    /// Of the releases whose values were settled before the run began.
     values: HashMap<usize, helm::Values>,
     failures: Failures,
-    ended: HashMap<usize, (Outcome, Option<Duration>)>,
-    endings: Option<Vec<Ending>>,
-    namespaces: Vec<Row>,
-    pruned: Vec<Row>,
+    ledger: Ledger,
     is_declined: bool,
 }
 
 impl Run {
-    /// Items' errors are printed as they come; the error returned sums them up. `prepare` says whether to
-    /// fire the `prepare` and `cleanup` hooks.
-    pub fn deploy(
-        self: &Arc<Self>,
-        prepare: bool,
-        approve: &dyn Fn() -> Result<Approval>,
-    ) -> (Report, Result<()>) {
-        let mut ledger = Ledger::default();
-        let mut body = || {
-            if prepare {
-                ledger.failures = self.fire_prepare();
-            }
-            self.check_all(&mut ledger)?;
-            let Approval::Given(orphans) = approve()? else {
-                ledger.is_declined = true;
-                return Ok(());
-            };
-            let result = (self.fire_for_run(Phase::Start, None, false))
-                .and_then(|()| {
-                    self.put_namespaces_in_place(|name, result| {
-                        ledger.namespaces.push(self.extra_row(name, result))
-                    })
-                })
-                .and_then(|()| self.run_graph(&mut ledger))
-                .and_then(|()| self.prune_all(&orphans, &mut ledger));
-            self.clean_up_the_rest();
-            let extras = ledger.namespaces.iter().chain(&ledger.pruned).map(|row| &row.outcome);
-            let changed = ledger
-                .ended
-                .values()
-                .map(|(outcome, _)| outcome)
-                .chain(extras)
-                .any(|outcome| matches!(outcome, Outcome::Changed(_)));
-            match (self.fire_for_run(Phase::Finish, result.as_ref().err(), changed), result) {
-                (Err(later), Err(first)) => Err(first.and(later)),
-                (finish, result) => finish.and(result),
-            }
-        };
-        let result = if prepare { self.with_file_hooks(body) } else { body() };
-        (self.report(ledger), result)
+    /// Items' errors are printed as they come; the error returned sums them up.
+    pub fn deploy(self: &Arc<Self>, course: Course, approve: Approve) -> (Report, Result<()>) {
+        let (values, failures, ledger) = Default::default();
+        let mut deployment = Deployment { run: self, values, failures, ledger, is_declined: false };
+        let mut body = || deployment.carry_out(course, approve);
+        let result = if course.prepare { self.with_file_hooks(body) } else { body() };
+        let result = self.release_lock().and(result);
+        (if deployment.is_declined { Report::default() } else { deployment.ledger.close(self) }, result)
     }
+}
 
-    fn check_all(self: &Arc<Self>, ledger: &mut Ledger) -> Result<()> {
-        if ledger.failures.is_empty() || self.settings.keep_going {
-            let depths = self.plan.graph.depths();
-            let check = move |run: &Arc<Self>, index: usize, release: &Arc<_>| {
-                run.preflight(index, release, depths[index] == 0)
-            };
-            let failures = self.for_each_release(true, check, |index, values| {
-                ledger.values.extend(values.map(|values| (index, values)))
-            });
-            failures.into_iter().for_each(|(index, error)| _ = ledger.failures.entry(index).or_insert(error));
-            if self.settings.purpose == Purpose::Deploy && ledger.failures.is_empty() {
-                ledger.failures = self.check_crds_across_releases();
-                self.classify_namespaces()?;
-            }
+impl Deployment<'_> {
+    fn carry_out(&mut self, course: Course, approve: Approve) -> Result<()> {
+        let run = self.run;
+        if course.prepare {
+            self.failures = run.fire_prepare();
         }
-        if process::interrupted().is_none() && (ledger.failures.is_empty() || self.settings.keep_going) {
+        self.check_all()?;
+        let orphans = self.lock(course)?;
+        if !approve(&orphans)? {
+            self.is_declined = true;
             return Ok(());
         }
-        self.print_failures(ledger);
-        Err(Diagnostic::new("stopped before deploying anything"))
+        let result = (run.fire_for_run(Phase::Start, None, false))
+            .and_then(|()| {
+                run.put_namespaces_in_place(|title, result| self.ledger.add_namespace(run, title, result))
+            })
+            .and_then(|()| self.run_graph());
+        if result.is_err() && run.settings.caution.rollback_all && process::interrupted().is_none() {
+            self.ledger.add_undoing(run, run.undo());
+        }
+        let result = result.and_then(|()| orphans.iter().try_for_each(|orphan| self.prune(orphan)));
+        run.clear_expired_leases();
+        run.clean_up_the_rest();
+        match (
+            run.fire_for_run(Phase::Finish, result.as_ref().err(), self.ledger.changed_something()),
+            result,
+        ) {
+            (Err(later), Err(first)) => Err(first.and(later)),
+            (finish, result) => finish.and(result),
+        }
+    }
+
+    fn check_all(&mut self) -> Result<()> {
+        let run = self.run;
+        if self.failures.is_empty() || run.settings.keep_going {
+            let depths = run.plan.graph.depths();
+            let check = move |run: &Arc<Run>, index: usize, release: &Arc<_>| {
+                run.preflight(index, release, depths[index] == 0)
+            };
+            let failures = run.for_each_release(true, check, |index, values| {
+                self.values.extend(values.map(|values| (index, values)))
+            });
+            self.add_failures(failures);
+            if run.settings.purpose == Purpose::Deploy && self.failures.is_empty() {
+                self.failures = run.check_crds_across_releases();
+            }
+        }
+        self.stop_at_failures("stopped before deploying anything")
+    }
+
+    /// Returns the orphans to prune. A run that finds nothing to write takes no lock, and waits for no other.
+    fn lock(&mut self, course: Course) -> Result<Vec<Orphan>> {
+        let run = self.run;
+        let mut orphans = if course.prune { run.orphans()? } else { vec![] };
+        let namespaces_change =
+            run.classify_namespaces()?.iter().any(|(_, verdict)| verdict.changes_something());
+        let all_unchanged =
+            run.only_changes() && lock(&run.findings.unchanged).len() == run.plan.selected().len();
+        if all_unchanged
+            && !run.acts_on_unchanged()
+            && !namespaces_change
+            && orphans.is_empty()
+            && !course.asks
+        {
+            return Ok(orphans);
+        }
+        if run.take_lock(&orphans)? && course.prune {
+            let still = run.orphans()?;
+            orphans.retain(|orphan| still.iter().any(|other| other.release.id == orphan.release.id));
+        }
+        self.add_failures(run.check_pending());
+        self.stop_at_failures("stopped before deploying anything").map(|()| orphans)
+    }
+
+    fn add_failures(&mut self, failures: Failures) {
+        failures.into_iter().for_each(|(index, error)| _ = self.failures.entry(index).or_insert(error));
     }
 
     /// Prints each different error once: an unreachable cluster, say, fails every release alike.
-    fn print_failures(&self, ledger: &mut Ledger) {
+    fn stop_at_failures(&mut self, message: &str) -> Result<()> {
+        if process::interrupted().is_none() && (self.failures.is_empty() || self.run.settings.keep_going) {
+            return Ok(());
+        }
         let mut seen = Vec::new();
-        for (index, error) in &ledger.failures {
-            ledger.ended.insert(*index, (failed(error), None));
+        for (index, error) in &self.failures {
+            self.ledger.end(self.run, *index, Outcome::failed(error), None);
             if !seen.contains(&error.to_string()) {
                 seen.push(error.to_string());
-                log::error(&error.clone().about(&self.names[*index]));
+                log::error(&error.clone().about(&self.run.names[*index]));
             }
         }
+        Err(Diagnostic::new(message))
     }
 
-    fn fire_preapply(self: &Arc<Self>, ledger: &mut Ledger) -> Result<()> {
-        let mut order = self.plan.in_stable_order(&self.project);
+    fn fire_preapply(&mut self) -> Result<()> {
+        let run = self.run;
+        let mut order = run.plan.in_stable_order(&run.project);
         // Helmfile fires these in reverse within each file.
         let same_file =
-            |a: &usize, b: &usize| Arc::ptr_eq(self.plan.items[*a].file(), self.plan.items[*b].file());
+            |a: &usize, b: &usize| Arc::ptr_eq(run.plan.items[*a].file(), run.plan.items[*b].file());
         order.chunk_by_mut(same_file).for_each(<[usize]>::reverse);
         for index in order {
-            if ledger.failures.contains_key(&index) || process::interrupted().is_some() {
+            if self.failures.contains_key(&index) || process::interrupted().is_some() {
                 continue;
             }
-            let result = self.fire(index, Event::Preapply, None);
-            self.observer.observe(Progress::Idle { name: &self.names[index] });
+            let result = run.fire(index, Event::Preapply, None);
+            run.observer.observe(Progress::Idle { name: &run.names[index] });
             if let Err(error) = result {
-                ledger.failures.insert(index, error);
-                if !self.settings.keep_going {
-                    self.print_failures(ledger);
-                    return Err(Diagnostic::new("stopped before syncing any release"));
-                }
+                self.failures.insert(index, error);
+                self.stop_at_failures("stopped before syncing any release")?;
             }
         }
         Ok(())
     }
 
-    fn run_graph(self: &Arc<Self>, ledger: &mut Ledger) -> Result<()> {
-        if self.only_changes() {
-            self.fire_preapply(ledger)?;
+    fn run_graph(&mut self) -> Result<()> {
+        let run = self.run;
+        if run.only_changes() {
+            self.fire_preapply()?;
         }
         let started: Arc<Mutex<HashMap<usize, Instant>>> = Arc::default();
-        let (run, starts) = (self.clone(), started.clone());
-        let (values, failures) = (Mutex::new(std::mem::take(&mut ledger.values)), ledger.failures.clone());
+        let (worker, starts) = (run.clone(), started.clone());
+        let (values, failures) = (Mutex::new(std::mem::take(&mut self.values)), self.failures.clone());
         let work = move |index: usize| {
             lock(&starts).insert(index, Instant::now());
             let values = lock(&values).remove(&index);
-            failures.get(&index).map_or_else(|| run.take_turn(index, values), |error| Err(error.clone()))
+            failures.get(&index).map_or_else(|| worker.take_turn(index, values), |error| Err(error.clone()))
         };
         let mut first_failure = None;
-        let endings = graph::drive(&self.plan.graph, self.policy(), work, |index, result| {
-            let name = &self.names[index];
-            let elapsed = lock(&started).get(&index).map(Instant::elapsed).unwrap_or_default();
-            let outcome = result.as_ref().map_or_else(failed, Outcome::clone);
-            self.observer.observe(Progress::Ended { name, outcome: &outcome, elapsed });
+        let endings = graph::drive(&run.plan.graph, run.policy(), work, |index, result| {
+            let (name, outcome, started) =
+                (&run.names[index], Outcome::of(&result), lock(&started).get(&index).copied());
+            let elapsed = started.map(|at| at.elapsed()).unwrap_or_default();
+            run.observer.observe(Progress::Ended { name, outcome: &outcome, elapsed });
             if let Err(error) = result {
                 log::error(&error.about(name));
                 first_failure.get_or_insert_with(|| format!("{name} failed: {}", outcome.detail()));
             }
-            ledger.ended.insert(index, (outcome, Some(elapsed)));
+            self.ledger.end(run, index, outcome, started);
         });
         let all_done = endings.iter().all(|ending| *ending == Ending::Done);
-        ledger.endings = Some(endings);
+        self.ledger.endings = Some(endings);
         if all_done {
             Ok(())
         } else {
@@ -185,44 +198,9 @@ impl Run {
         }
     }
 
-    fn prune_all(&self, orphans: &[Orphan], ledger: &mut Ledger) -> Result<()> {
-        orphans.iter().try_for_each(|orphan| {
-            let result = super::lifecycle::stop_if_interrupted().and_then(|()| self.prune(orphan));
-            ledger.pruned.push(self.extra_row(orphan.release.id.to_string(), &result));
-            result.map(drop)
-        })
+    fn prune(&mut self, orphan: &Orphan) -> Result<()> {
+        let result = stop_if_interrupted().and_then(|()| self.run.prune(orphan));
+        self.ledger.add_pruned(self.run, &orphan.release, &result);
+        result.map(drop)
     }
-
-    /// A row for what is no node of the graph.
-    fn extra_row(&self, name: String, result: &Result<Outcome>) -> Row {
-        let outcome = result.as_ref().map_or_else(failed, Outcome::clone);
-        self.say(&name, &format!("{}: {}", outcome.word(), outcome.detail()));
-        Row { name, outcome, elapsed: None }
-    }
-
-    fn report(&self, mut ledger: Ledger) -> Report {
-        if ledger.is_declined {
-            return Report::default();
-        }
-        let endings = ledger.endings.unwrap_or_else(|| {
-            let failed: Vec<_> = ledger.ended.keys().copied().collect();
-            Schedule::new(&self.plan.graph, self.policy()).abandon(&failed)
-        });
-        let mut order = self.plan.selected();
-        let depths = self.plan.graph.depths();
-        order.sort_by_key(|index| depths[*index]);
-        let row = |item: usize| {
-            let (outcome, elapsed) = ledger.ended.remove(&item).unwrap_or_else(|| match endings[item] {
-                Ending::Blocked(by) => (Outcome::Blocked(self.names[by].clone()), None),
-                _ => (Outcome::Cancelled, None),
-            });
-            Row { name: self.plan.items[item].id(), outcome, elapsed }
-        };
-        let items: Vec<_> = order.into_iter().map(row).collect();
-        Report { rows: ledger.namespaces.into_iter().chain(items).chain(ledger.pruned).collect() }
-    }
-}
-
-fn failed(error: &Diagnostic) -> Outcome {
-    Outcome::Failed(error.message().lines().next().unwrap_or_default().into())
 }

@@ -37,6 +37,8 @@ pub enum Outcome {
     /// It comes after the named item, which failed.
     Blocked(String),
     Cancelled,
+    /// It was changed, and `--rollback-all` has taken it back.
+    RolledBack(String),
 }
 
 impl Outcome {
@@ -47,12 +49,16 @@ impl Outcome {
             Self::Failed(_) => "failed",
             Self::Blocked(_) => "blocked",
             Self::Cancelled => "cancelled",
+            Self::RolledBack(_) => "rolled back",
         }
     }
 
     pub fn detail(&self) -> String {
         match self {
-            Self::Changed(detail) | Self::Unchanged(detail) | Self::Failed(detail) => detail.clone(),
+            Self::Changed(detail)
+            | Self::Unchanged(detail)
+            | Self::Failed(detail)
+            | Self::RolledBack(detail) => detail.clone(),
             Self::Blocked(by) => format!("by {by}"),
             Self::Cancelled => "not started".into(),
         }

@@ -124,6 +124,9 @@ impl Run {
         let (commands, scripted) = self.due_hooks(release, event, call.changed);
         if !commands.is_empty() || !scripted.is_empty() {
             self.enter(index, event.name());
+            if event.deploys() {
+                self.note_lasting(format!("the {} hooks of {}", event.name(), self.names[index]));
+            }
         }
         commands.iter().try_for_each(|hook| hook.run(&call))?;
         scripted.into_iter().filter(wanted).try_for_each(|hook| self.call_hook(hook.function, &call))
@@ -152,6 +155,9 @@ impl Run {
         call.changed = changed;
         let call = Arc::new(call);
         let functions = if phase == Phase::Start { &self.script.on_start } else { &self.script.on_finish };
+        if phase == Phase::Start && !functions.is_empty() {
+            self.note_lasting("the script's on_start".into());
+        }
         functions.iter().try_for_each(|function| self.call_hook(*function, &call))
     }
 

@@ -41,6 +41,10 @@ impl Run {
             Err(error) if has_presync && !self.is_refusal(&error) => None,
             verdict => verdict?,
         };
+        if verdict.as_ref().is_none_or(Verdict::changes_something) {
+            // The run may have seemed to have nothing to write.
+            self.take_lock(&[])?;
+        }
         self.ensure_namespace(release)?;
         let is_unchanged =
             |verdict: &Option<Verdict>| verdict.as_ref().is_some_and(|verdict| !verdict.changes_something());
@@ -57,7 +61,13 @@ impl Run {
                 Some(verdict) if release.is_manifests() && !verdict.changes_something() => {
                     Ok(Outcome::Unchanged(verdict.reason))
                 }
-                _ if release.is_manifests() => self.apply_manifests(index, release),
+                _ if release.is_manifests() => {
+                    self.note_lasting(format!(
+                        "the objects of {}, which has no revisions",
+                        self.names[index]
+                    ));
+                    self.apply_manifests(index, release)
+                }
                 verdict => self.bring_up_to_date(index, release, values, verdict.as_ref()),
             }
         })
@@ -78,8 +88,18 @@ impl Run {
             true => self.classify_manifests(index, release)?,
             false => self.classify(index, release, values.clone())?,
         };
-        lock(&self.findings.unchanged).extend((verdict.action == Action::Unchanged).then_some(index));
+        self.note_verdict(index, &verdict);
         Ok(Some(verdict))
+    }
+
+    pub(super) fn note_verdict(&self, index: usize, verdict: &Verdict) {
+        let mut unchanged = lock(&self.findings.unchanged);
+        if verdict.action == Action::Unchanged && (self.only_changes() || !self.plan.items[index].is_wanted())
+        {
+            unchanged.insert(index);
+        } else {
+            unchanged.remove(&index);
+        }
     }
 
     fn show_changes(&self, release: &Release, verdict: &Verdict) -> Result<()> {
@@ -122,8 +142,8 @@ impl Run {
         } else {
             self.classify_removal(release)
         }?;
+        self.note_verdict(index, &verdict);
         if !verdict.changes_something() {
-            lock(&self.findings.unchanged).insert(index);
             return Ok(Outcome::Unchanged(verdict.reason));
         }
         self.show_changes(release, &verdict)?;
@@ -145,6 +165,7 @@ impl Run {
         self.fire(index, Event::Preuninstall, None)?;
         stop_if_interrupted()?;
         self.enter(index, "uninstall");
+        self.note_lasting(format!("the removal of {}", self.names[index]));
         let removed = match release.is_manifests() {
             true => self.remove_manifests(release),
             false => self.services.helms.of(&release.file)?.uninstall(release, force_wait),
@@ -156,6 +177,7 @@ impl Run {
 
     fn run_task(self: &Arc<Self>, index: usize, task: &Task) -> Result<Outcome> {
         self.enter(index, "task");
+        self.note_lasting(format!("the task {}", task.name));
         let call = Arc::new(Call::for_item(self, Phase::Task, index));
         let result = self.script.functions[task.function].call(&call);
         self.world.note_write();

@@ -18,6 +18,8 @@ mod phase;
 mod preflight;
 mod prepare;
 mod rehearsal;
+mod report;
+mod safety;
 mod upgrade;
 mod world;
 
@@ -27,13 +29,14 @@ use std::sync::{Arc, Mutex, Once};
 pub use call::{Call, Output};
 pub use change::{Action, Orphan, Survey, Verdict, stack_label};
 pub use crds::{CrdMode, crds_among};
-pub use deploy::{Approval, Report, Row};
+pub use deploy::Course;
 pub use events::{Observer, Outcome, Progress};
 pub use hooks::{Function, ScriptHook, Scripted};
 pub use object_hooks::ObjectHook;
 pub use phase::{Access, Phase};
 pub use prepare::Prepared;
 pub use rehearsal::Scene;
+pub use report::{Report, Row};
 
 use crate::chart::Charts;
 use crate::cluster::Clusters;
@@ -72,6 +75,16 @@ pub struct Settings {
     /// What marks this stack's releases, if `--stack` is given.
     pub stack: Option<String>,
     pub has_selector: bool,
+    pub caution: Caution,
+}
+
+/// What to do when things go wrong.
+#[derive(Clone, Copy, Default)]
+pub struct Caution {
+    pub lock_timeout: std::time::Duration,
+    /// Mend a pending release even with no proof that its run is dead.
+    pub recover: bool,
+    pub rollback_all: bool,
 }
 
 pub struct Run {
@@ -89,6 +102,7 @@ pub struct Run {
     uncleaned: Mutex<BTreeSet<usize>>,
     prefetch: Once,
     world: world::World,
+    safety: safety::Safety,
     findings: change::Findings,
     /// The objects of each `manifests()` node, by item and by the number of users' commands that had run.
     manifests: Memo<(usize, u64), Result<Arc<[Document]>>>,
@@ -117,6 +131,7 @@ impl Run {
             uncleaned,
             prefetch,
             world: Default::default(),
+            safety: Default::default(),
             findings: Default::default(),
             manifests: Memo::default(),
         })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::command_hook::CommandHook;
 use super::{Call, Phase, Run, hook_guess};
-use crate::diagnostic::{Locate, Result};
+use crate::diagnostic::Result;
 use crate::helm;
 use crate::helmfile::{Effects, ReleaseValues};
 use crate::model::{Event, Release};
@@ -41,14 +41,22 @@ impl Run {
         let removing = self.settings.purpose == Purpose::Destroy || !release.installed;
         self.check_hooks(index, release, removing)?;
         let context = &release.id.context;
-        let cluster = self.cluster_of(release).at(release.settings("kubeContext").span_of("kubeContext"));
+        let named = release.settings("kubeContext").get("kubeContext");
+        let cluster = self
+            .cluster_of(release)
+            .map_err(|error| named.into_iter().fold(error, |error, node| error.at(&node.span)));
         let is_reachable =
             match cluster.and_then(|cluster| cluster.map_or(Ok(()), |cluster| cluster.check_reachable())) {
                 Err(_) if !context.is_empty() && self.a_hook_may_make(Path::new(context)) => false,
                 reached => reached.map(|()| true)?,
             };
         match (release.is_manifests(), removing) {
-            (false, true) if is_reachable => return self.classify_removal(release).map(|_| None),
+            (false, true) if is_reachable => {
+                return self
+                    .classify_removal(release)
+                    .map(|verdict| self.note_verdict(index, &verdict))
+                    .map(|()| None);
+            }
             (true, false) if is_reachable => {
                 return self.check_manifests(index, release, is_first).map(|()| None);
             }
@@ -166,7 +174,10 @@ impl Run {
             // What comes before it may change what the server accepts.
             Err(error) if self.is_refusal(&error) || error.message().starts_with("conflict in") => Err(error),
             Err(error) if is_first && !self.has_early_hooks(release) => Err(error),
-            _ => Ok(()),
+            verdict => {
+                verdict.iter().for_each(|verdict| self.note_verdict(index, verdict));
+                Ok(())
+            }
         }
     }
 

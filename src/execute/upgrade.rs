@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::change::{Built, Deployed, Verdict};
 use super::crds::CrdWork;
+use super::world::namespace_of;
 use super::{Outcome, Prepared, Run, objects};
 use crate::diagnostic::Result;
-use crate::helm::{self, Record, Target};
+use crate::helm::{self, Manner, Record, Target};
 use crate::model::Release;
 
 impl Run {
@@ -31,12 +32,12 @@ impl Run {
         if crds.count() > 0 || built.traits.uses.capabilities {
             built = self.build(index, release, values.clone())?;
         }
-        let mut upgraded = self.upgrade(index, &built.prepared, &crds);
+        let mut upgraded = self.upgrade(index, &built, &crds);
         // Helm finds a missing kind before it writes, so most charts need no render of their own to look for one.
         if !was_rendered && upgraded.as_ref().is_err_and(helm::lacks_kind) {
             self.await_rendered_kinds(index, &built)?;
             built = self.build(index, release, values)?;
-            upgraded = self.upgrade(index, &built.prepared, &crds);
+            upgraded = self.upgrade(index, &built, &crds);
         }
         let (record, verb) = upgraded.inspect_err(|_| self.claim(release))?;
         self.stamp(&built, record.revision, !crds.has_stale, None);
@@ -80,6 +81,9 @@ impl Run {
         let documents = rendering.as_ref().map_or(&[][..], |rendering| &rendering.documents);
         self.check_policies(release, documents)?;
         let work = self.crd_work(built, documents)?;
+        if work.count() > 0 {
+            self.note_lasting(format!("the CRDs of {}", self.names[index]));
+        }
         self.put_crds_in(index, release, &work).map(|()| work)
     }
 
@@ -93,19 +97,12 @@ impl Run {
     fn upgrade(
         self: &Arc<Self>,
         index: usize,
-        prepared: &Prepared,
+        built: &Built,
         crds: &CrdWork,
     ) -> Result<(Record, &'static str)> {
-        let Prepared { release, helm, .. } = prepared;
-        let (target, switches) =
-            (Target { skip_crds: crds.is_seen_to, ..prepared.target() }, self.switches(prepared)?);
-        let upgrade = || {
-            super::lifecycle::stop_if_interrupted()?;
-            self.enter(index, "sync");
-            let result = helm.upgrade(&target, &switches);
-            self.world.note_release(&release.id);
-            result
-        };
+        let release = &built.prepared.release;
+        let target = Target { skip_crds: crds.is_seen_to, ..built.prepared.target() };
+        let upgrade = || self.upgrade_safely(index, built, &target, self.manner(&built.prepared)?);
         match upgrade() {
             Err(error) if release.spec.text("updateStrategy").is_some() && helm::forbids_update(&error) => {
                 self.say(
@@ -120,18 +117,27 @@ impl Run {
         }
     }
 
-    /// What the state of the cluster adds to helm's arguments.
-    fn switches(&self, Prepared { release, helm, .. }: &Prepared) -> Result<Vec<&'static str>> {
-        let mut switches = Vec::new();
-        let Some(cluster) = self.cluster_of(release)? else { return Ok(switches) };
-        // Helm's own check downloads the server's whole schema, which takes as long as all the rest.
-        switches.extend(cluster.validates_fields()?.then_some("--disable-openapi-validation"));
+    fn manner(&self, Prepared { release, helm, .. }: &Prepared) -> Result<Manner> {
+        let Some(cluster) = self.cluster_of(release)? else { return Ok(Manner::default()) };
+        let (deployed, namespace) = (self.deployed(release)?, namespace_of(release, Some(&cluster)));
+        // Helm would try to make the namespace even so, which fails for a user with rights in it alone.
+        let may_create = release.flag("createNamespace") != Some(false)
+            && deployed.as_ref().is_none_or(|latest| latest.status != "deployed");
+        let keep_namespace = may_create
+            && match cluster.has_namespace(namespace)? {
+                Some(exists) => exists,
+                None => cluster.ensure_namespace(namespace).map(|()| true)?,
+            };
         let may_conflict = helm.is_4()
             && self.settings.diff.for_release(release)?.live
             && helm.may_apply_server_side(release);
-        if may_conflict && let Some(deployed) = self.deployed(release)? {
-            switches.extend(deployed.record()?.is_server_side().then_some("--force-conflicts"));
-        }
-        Ok(switches)
+        let record = deployed.filter(|_| may_conflict).map(|deployed| deployed.record()).transpose()?;
+        Ok(Manner {
+            // Helm's own check downloads the server's whole schema, which takes as long as all the rest.
+            skip_openapi: cluster.validates_fields()?,
+            keep_namespace,
+            force_conflicts: record.is_some_and(|record| record.is_server_side()),
+            ..Manner::default()
+        })
     }
 }

@@ -16,6 +16,7 @@ use crate::sync::lock;
 pub struct World {
     last_write: Mutex<Instant>,
     commands: AtomicU64,
+    others: AtomicU64,
     written: Mutex<BTreeSet<ReleaseId>>,
     is_comparing: AtomicBool,
 }
@@ -25,6 +26,7 @@ impl Default for World {
         Self {
             last_write: Mutex::new(Instant::now()),
             commands: AtomicU64::new(0),
+            others: AtomicU64::new(0),
             written: Mutex::default(),
             is_comparing: false.into(),
         }
@@ -54,6 +56,16 @@ impl World {
         let result = body();
         self.is_comparing.store(false, Ordering::SeqCst);
         result
+    }
+
+    /// Other runs may have changed objects and releases.
+    pub fn note_others(&self) {
+        self.others.fetch_add(1, Ordering::SeqCst);
+        self.note_write();
+    }
+
+    pub fn others(&self) -> u64 {
+        self.others.load(Ordering::SeqCst)
     }
 
     pub fn last_write(&self) -> Instant {

@@ -4,14 +4,23 @@ use std::fs;
 use std::path::Path;
 
 use super::arguments::{Arguments, Settings};
+use super::faults::patiently;
 use super::{Helm, Record, THROTTLE, Target, messages};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::Release;
 use crate::process::EnvChanges;
 
-/// Whether an upgrade failed in the way that `updateStrategy: reinstallIfForbidden` is for.
-pub fn forbids_update(error: &Diagnostic) -> bool {
-    error.message().contains("Forbidden: updates")
+/// What the state of the cluster adds to an upgrade's arguments.
+#[derive(Default)]
+pub struct Manner {
+    /// The server checks objects' fields itself.
+    pub skip_openapi: bool,
+    /// The namespace is there, or the user may not make it.
+    pub keep_namespace: bool,
+    pub force_conflicts: bool,
+    pub no_hooks: bool,
+    /// Install over a failed first revision, so that the chart's install hooks run.
+    pub as_install: bool,
 }
 
 /// Whether a command's stdout says why it failed.
@@ -33,11 +42,10 @@ impl Helm {
         Diagnostic::all(settings.problems().into_iter().chain(self.post_renderer(release).err()))
     }
 
-    /// `switches` are flags that the state of the cluster calls for.
-    pub fn upgrade(&self, target: &Target, switches: &[&str]) -> Result<Record> {
+    pub fn upgrade(&self, target: &Target, manner: &Manner) -> Result<Record> {
         let post_renderer = self.post_renderer(target.release)?;
         let mut args = self.settings(target.release).upgrade(target, post_renderer.argument.as_deref());
-        args.verbatim(switches.iter().map(|switch| switch.to_string()));
+        args.adapt(manner);
         let said = self.call(target.release, &args, post_renderer.env, Stdout::Data)?;
         // The upgrade is done, even if a wrapper around helm printed something else.
         Ok(Record::from_output(&said).unwrap_or_default())
@@ -102,7 +110,18 @@ impl Helm {
     }
 
     pub fn uninstall(&self, release: &Release, force_wait: bool) -> Result<()> {
-        self.call(release, &self.settings(release).uninstall(force_wait), vec![], Stdout::Data).map(drop)
+        match patiently(|| {
+            self.call(release, &self.settings(release).uninstall(force_wait), vec![], Stdout::Data)
+        }) {
+            // An earlier try got further than it knew.
+            Err(error) if error.message().contains("release: not found") => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    pub fn roll_back(&self, release: &Release, revision: u32, with_hooks: bool) -> Result<()> {
+        self.call(release, &self.settings(release).roll_back(revision, with_hooks), vec![], Stdout::Data)
+            .map(drop)
     }
 
     pub fn is_installed(&self, release: &Release) -> Result<bool> {

@@ -3,6 +3,7 @@
 mod arguments;
 mod check;
 mod commands;
+mod faults;
 #[cfg(test)]
 pub mod fixture;
 mod flags;
@@ -17,9 +18,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
-pub use commands::forbids_update;
+pub use commands::Manner;
+pub use faults::{forbids_update, is_passing, lacks_kind, met_another, retry_delays, undid_itself};
 pub use flags::Flags;
-pub use preview::{Preview, Reach, lacks_kind};
+pub use preview::{Preview, Reach};
 pub use record::Record;
 pub use values::{Set, SetValue, Values};
 

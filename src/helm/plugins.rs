@@ -77,8 +77,7 @@ impl Helm {
     }
 
     fn adapter(&self) -> Result<&Path> {
-        let write = || {
-            let root = tempfile::tempdir()?;
+        let write = |root: tempfile::TempDir| {
             let plugin = root.path().join(ADAPTER);
             fs::create_dir(&plugin)?;
             fs::write(plugin.join("plugin.yaml"), ADAPTER_MANIFEST)?;
@@ -86,7 +85,8 @@ impl Helm {
             Ok(root)
         };
         let adapter = self.adapter.get_or_init(|| {
-            write().map_err(|error| Diagnostic::io("write to", &std::env::temp_dir(), &error))
+            write(crate::process::scratch::folder()?)
+                .map_err(|error| Diagnostic::io("write to", &std::env::temp_dir(), &error))
         });
         adapter.as_ref().map(|root| root.path()).map_err(Clone::clone)
     }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::commands::Stdout;
+use super::faults::patiently;
 use super::{Helm, Record, Target, Values};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::Release;
@@ -31,11 +32,6 @@ pub struct Preview<'a> {
     pub post_render: bool,
 }
 
-/// Whether helm gave up, before any write, over a kind that the cluster does not serve.
-pub fn lacks_kind(error: &Diagnostic) -> bool {
-    error.message().contains("no matches for kind") && !error.message().contains(" hook ")
-}
-
 impl Helm {
     pub fn is_4(&self) -> bool {
         self.version.is_4()
@@ -45,12 +41,12 @@ impl Helm {
         let post_renderer =
             if preview.post_render { self.post_renderer(target.release)? } else { Default::default() };
         let args = self.settings(target.release).preview(target, preview, post_renderer.argument.as_deref());
-        self.call(target.release, &args, post_renderer.env, Stdout::Data)
+        patiently(|| self.call(target.release, &args, post_renderer.env.clone(), Stdout::Data))
     }
 
     /// The latest record, asked of helm itself.
     pub fn record(&self, release: &Release) -> Result<Option<Record>> {
-        match self.call(release, &self.settings(release).record(), vec![], Stdout::Data) {
+        match patiently(|| self.call(release, &self.settings(release).record(), vec![], Stdout::Data)) {
             Ok(said) => Record::from_output(&said)
                 .map(Some)
                 .ok_or_else(|| Diagnostic::new("`helm status` prints no release")),

@@ -1,10 +1,10 @@
 //! Helm's record of one revision of a release.
 
-use std::io::Read;
+use std::io::{Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::{self, Document};
@@ -56,23 +56,26 @@ impl Record {
         said.lines().rev().find_map(|line| serde_json::from_str(line).ok())
     }
 
-    /// From the Secret that holds it: base64 twice, around gzip, around JSON.
     pub fn from_secret(secret: &Json) -> Result<Self> {
-        let decode = || -> Result<Self, Box<dyn std::error::Error>> {
-            let packed =
-                BASE64_STANDARD.decode(BASE64_STANDARD.decode(object::text(secret, "/data/release"))?)?;
-            let mut json = Vec::new();
-            match packed.as_slice() {
-                [0x1f, 0x8b, ..] => {
-                    _ = flate2::read::GzDecoder::new(&packed[..]).take(MAX_BYTES).read_to_end(&mut json)?
-                }
-                _ => json = packed,
-            }
-            Ok(serde_json::from_slice(&json)?)
-        };
-        decode().map_err(|error| {
-            Diagnostic::new(format!("cannot read Helm's record `{}`: {error}", object::name(secret)))
-        })
+        decode(secret)
+    }
+
+    /// The merge patch that makes a failed revision of the one in `secret`, unless that has changed meanwhile.
+    pub fn patch_to_fail(secret: &Json) -> Result<Json> {
+        let mut record: Json = decode(secret)?;
+        json_patch::merge(
+            &mut record,
+            &json!({"info": {"status": "failed", "description": "Its helm ended before it was finished"}}),
+        );
+        let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+        let packed = packed.write_all(record.to_string().as_bytes()).and_then(|()| packed.finish());
+        let packed =
+            packed.map_err(|error| Diagnostic::new(format!("cannot write Helm's record: {error}")))?;
+        let metadata =
+            json!({"resourceVersion": secret["metadata"]["resourceVersion"], "labels": {"status": "failed"}});
+        Ok(
+            json!({"metadata": metadata, "data": {"release": BASE64_STANDARD.encode(BASE64_STANDARD.encode(packed))}}),
+        )
     }
 
     /// Unknown where `helm status` has left the chart out.
@@ -90,4 +93,23 @@ impl Record {
         let hooks = self.hooks.iter().flatten().map(|hook| &hook.manifest);
         std::iter::once(&self.manifest).chain(hooks).flat_map(|text| object::split(text)).collect()
     }
+}
+
+/// A record is base64 twice, around gzip, around JSON.
+fn decode<T: serde::de::DeserializeOwned>(secret: &Json) -> Result<T> {
+    let decode = || -> Result<T, Box<dyn std::error::Error>> {
+        let packed =
+            BASE64_STANDARD.decode(BASE64_STANDARD.decode(object::text(secret, "/data/release"))?)?;
+        let mut json = Vec::new();
+        match packed.as_slice() {
+            [0x1f, 0x8b, ..] => {
+                _ = flate2::read::GzDecoder::new(&packed[..]).take(MAX_BYTES).read_to_end(&mut json)?
+            }
+            _ => json = packed,
+        }
+        Ok(serde_json::from_slice(&json)?)
+    };
+    decode().map_err(|error| {
+        Diagnostic::new(format!("cannot read Helm's record `{}`: {error}", object::name(secret)))
+    })
 }

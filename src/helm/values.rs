@@ -77,7 +77,10 @@ impl Set {
 
     /// `--set-file` makes text of everything, and a values file floats of integers, so those need `--set`.
     fn add_secret(&self, args: &mut Arguments, name: &str, text: &str) {
-        let integer = text == "0" || !text.starts_with('0') && text.parse::<i64>().is_ok();
+        // A port or a count. A longer number may be a password, and goes as text.
+        const MAX_DIGITS: usize = 5;
+        let integer =
+            text == "0" || !text.starts_with('0') && text.len() <= MAX_DIGITS && text.parse::<i64>().is_ok();
         let keyword = ["true", "false", "null"].iter().any(|word| text.eq_ignore_ascii_case(word));
         if !self.as_string && (integer || keyword) {
             args.value("set", format!("{name}={text}"));

@@ -39,7 +39,13 @@ pub fn interrupt(signal: i32) {
     running().iter().for_each(|pid| os::signal_child(*pid, signal));
 }
 
-/// The signal by which the user asked to stop. Whatever waits or loops checks this.
+/// Stops the run as a signal would, but for a fault of its own.
+pub fn abort() {
+    let _ = INTERRUPTED_BY.compare_exchange(0, -1, Ordering::SeqCst, Ordering::SeqCst);
+    interrupt(libc::SIGTERM);
+}
+
+/// The signal by which the user asked to stop, or -1 after [`abort`]. Whatever waits or loops checks this.
 pub fn interrupted() -> Option<i32> {
     Some(INTERRUPTED_BY.load(Ordering::SeqCst)).filter(|signal| *signal != 0)
 }

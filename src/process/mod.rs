@@ -2,6 +2,7 @@
 
 mod children;
 mod os;
+pub mod scratch;
 pub mod server;
 pub mod tools;
 
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use children::{interrupt, interrupted, kill_all, resume};
+pub use children::{abort, interrupt, interrupted, kill_all, resume};
 pub use os::{nudging_this_thread, processor_time, signal};
 
 use crate::diagnostic::{Diagnostic, Result};

@@ -37,7 +37,7 @@ use crate::sync::lock;
 use crate::{log, paths};
 
 /// What all of a script's code shares.
-struct Host {
+pub struct Host {
     environment: String,
     inputs: Arc<Inputs>,
     sources: Sources,

@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod changes;
 mod charts;
 mod charts_rebuilt;
 mod charts_servers;
@@ -11,6 +12,7 @@ mod crds;
 mod environments;
 mod errors;
 mod explain;
+mod faults;
 mod gate;
 mod hcl;
 mod helm_flags;

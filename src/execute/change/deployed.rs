@@ -11,8 +11,8 @@ use crate::fetch::Memo;
 use crate::helm::Record;
 use crate::model::Release;
 
-/// By context and namespace; with each list, the number of users' commands that had run before it.
-pub type Listings = Memo<(String, Option<String>), Result<Option<(Arc<Summaries>, u64)>>>;
+/// By context, namespace and how often other runs may have written; with each list, the number of users' commands that had run before it.
+pub type Listings = Memo<(String, Option<String>, u64), Result<Option<(Arc<Summaries>, u64)>>>;
 
 /// A release's latest revision.
 pub struct Deployed {
@@ -29,13 +29,32 @@ enum Source {
 }
 
 impl Deployed {
+    fn stored(cluster: Arc<Cluster>, summary: Summary) -> Self {
+        let Summary { revision, status, stamp, .. } = summary.clone();
+        Self { revision, status, stamp, source: Source::Secret(cluster, summary) }
+    }
+
     pub fn record(&self) -> Result<Arc<Record>> {
-        let (cluster, summary) = match &self.source {
-            Source::Helm(record) => return Ok(record.clone()),
-            Source::Secret(cluster, summary) => (cluster, summary),
+        match &self.source {
+            Source::Helm(record) => Ok(record.clone()),
+            Source::Secret(cluster, summary) => Record::from_secret(&summary.secret(cluster)?).map(Arc::new),
+        }
+    }
+
+    pub fn created(&self) -> Option<jiff::Timestamp> {
+        self.summary()?.created.parse().ok()
+    }
+
+    pub fn can_be_marked(&self) -> bool {
+        self.summary().is_some()
+    }
+
+    pub fn mark_failed(&self) -> Result<()> {
+        let Source::Secret(cluster, summary) = &self.source else {
+            return Err(Diagnostic::new("rrun can mend only a record that is kept in a Secret")
+                .help("uninstall the release with helm"));
         };
-        let gone = || Diagnostic::new(format!("revision {} was removed while rrun read it", self.revision));
-        Record::from_secret(&cluster.get(&summary.target())?.ok_or_else(gone)?).map(Arc::new)
+        cluster.merge_patch(&summary.target(), &Record::patch_to_fail(&summary.secret(cluster)?)?)
     }
 
     pub(super) fn summary(&self) -> Option<&Summary> {
@@ -44,6 +63,12 @@ impl Deployed {
 }
 
 impl Summary {
+    fn secret(&self, cluster: &Cluster) -> Result<serde_json::Value> {
+        cluster.get(&self.target())?.ok_or_else(|| {
+            Diagnostic::new(format!("revision {} was removed while rrun read it", self.revision))
+        })
+    }
+
     fn target(&self) -> Target {
         records::record_target(&self.namespace, &self.name, self.revision)
     }
@@ -58,10 +83,9 @@ impl Run {
     /// `None` also for a release of which only the history is kept.
     pub fn deployed(&self, release: &Release) -> Result<Option<Deployed>> {
         let latest = match self.record_keeper(release)? {
-            Some(cluster) => self.summary_of(release, &cluster)?.map(|summary| {
-                let Summary { revision, status, stamp, .. } = summary.clone();
-                Deployed { revision, status, stamp, source: Source::Secret(cluster, summary) }
-            }),
+            Some(cluster) => {
+                self.summary_of(release, &cluster)?.map(|summary| Deployed::stored(cluster, summary))
+            }
             None => self.services.helms.of(&release.file)?.record(release)?.map(|record| Deployed {
                 revision: record.revision,
                 status: record.info.status.clone(),
@@ -70,6 +94,13 @@ impl Run {
             }),
         };
         Ok(latest.filter(|latest| latest.status != "uninstalled"))
+    }
+
+    /// The revision that is in force, though later ones may have failed.
+    pub fn last_deployed(&self, release: &Release) -> Result<Option<Deployed>> {
+        let Some(cluster) = self.record_keeper(release)? else { return Ok(None) };
+        let summary = cluster.deployed_summary(namespace_of(release, Some(&cluster)), &release.id.name)?;
+        Ok(summary.map(|summary| Deployed::stored(cluster, summary)))
     }
 
     fn summary_of(&self, release: &Release, cluster: &Cluster) -> Result<Option<Summary>> {
@@ -96,12 +127,15 @@ impl Run {
         namespace: &str,
     ) -> Result<Option<(Arc<Summaries>, u64)>> {
         let list = |namespace: Option<&str>| {
-            self.findings.listings.get((cluster.context().into(), namespace.map(str::to_owned)), || {
-                let commands = self.world.commands();
-                Ok(cluster
-                    .release_summaries(namespace, None)?
-                    .map(|summaries| (Arc::new(summaries), commands)))
-            })
+            self.findings.listings.get(
+                (cluster.context().into(), namespace.map(str::to_owned), self.world.others()),
+                || {
+                    let commands = self.world.commands();
+                    Ok(cluster
+                        .release_summaries(namespace, None)?
+                        .map(|summaries| (Arc::new(summaries), commands)))
+                },
+            )
         };
         list(None)?.map_or_else(|| list(Some(namespace)), |listed| Ok(Some(listed)))
     }

@@ -1,7 +1,7 @@
-//! The arguments with which a release is rendered as an upgrade would render it.
+//! The arguments that depend on what is deployed: rendering as an upgrade would, recovery and rollback.
 
 use super::{Arguments, Settings};
-use crate::helm::{Preview, Reach, Target};
+use crate::helm::{Manner, Preview, Reach, Target};
 
 /// Flags among the user's own that bear on what is rendered.
 const RENDERING_FLAGS: &[&str] =
@@ -34,6 +34,18 @@ impl Settings<'_> {
         args.verbatim(with_flags(self.passed_on(&self.flags.sync_args, "syncArgs"), RENDERING_FLAGS));
         self.rendering(&mut args, target);
         args.verbatim(with_flags(self.extra_words(), RENDERING_FLAGS));
+        self.connection(&mut args);
+        args
+    }
+
+    pub fn roll_back(self, revision: u32, with_hooks: bool) -> Arguments {
+        let mut args = Arguments::new(["rollback", &self.release.id.name, &revision.to_string()]);
+        self.destination(&mut args);
+        if with_hooks {
+            self.waiting(&mut args);
+        }
+        args.switch("no-hooks", !with_hooks);
+        args.value("history-max", self.release.number("historyMax").unwrap_or(10));
         self.connection(&mut args);
         args
     }
@@ -92,6 +104,33 @@ fn with_flags(words: Vec<String>, names: &[&str]) -> Vec<String> {
 }
 
 impl Arguments {
+    /// For the arguments of an upgrade.
+    pub fn adapt(&mut self, manner: &Manner) {
+        const ONLY_FOR_UPGRADES: [&str; 6] = [
+            "--install",
+            "--reset-",
+            "--reuse-values",
+            "--history-max",
+            "--cleanup-on-fail",
+            "--recreate-pods",
+        ];
+        for (flag, on) in [
+            ("disable-openapi-validation", manner.skip_openapi),
+            ("force-conflicts", manner.force_conflicts),
+            ("no-hooks", manner.no_hooks),
+        ] {
+            self.switch(flag, on && self.0.iter().all(|(word, _)| word.strip_prefix("--") != Some(flag)));
+        }
+        self.0.retain(|(word, _)| !(manner.keep_namespace && word == "--create-namespace"));
+        if manner.as_install {
+            self.0.retain(|(word, _)| {
+                !ONLY_FOR_UPGRADES.iter().any(|flag| word.starts_with(flag)) && word != "--server-side=auto"
+            });
+            self.0[0].0 = "install".into();
+            self.switch("replace", true);
+        }
+    }
+
     /// The words that do not depend on where the project is checked out.
     pub fn portable_words(&self) -> impl Iterator<Item = &str> {
         self.0

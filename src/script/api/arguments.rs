@@ -109,21 +109,10 @@ pub fn plain_node(site: &Site, value: &Dynamic) -> Result<Node> {
     })
 }
 
-/// Seconds, or text such as "90s" or "5m".
-pub fn duration(text: &str) -> Result<Duration> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let spelt = || Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok();
-    const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-    seconds.or_else(spelt).map(|length| length.min(A_YEAR)).ok_or_else(|| {
-        Diagnostic::new(format!("`{text}` is not a length of time"))
-            .help("write seconds, or \"90s\", \"5m\" or \"1h\"")
-    })
-}
-
 pub fn timeout_of(options: &Node) -> Result<Option<Duration>> {
     options
         .text("timeout")
-        .map(|text| duration(text).map_err(|error| error.at(options.span_of("timeout"))))
+        .map(|text| crate::duration::parse(text).map_err(|error| error.at(options.span_of("timeout"))))
         .transpose()
 }
 

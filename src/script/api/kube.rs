@@ -5,7 +5,7 @@ use std::time::Duration;
 use rhai::{Dynamic, FnPtr};
 use serde_json::Value as Json;
 
-use super::arguments::{duration, timeout_of};
+use super::arguments::timeout_of;
 use super::{Arguments, Builtin, Site};
 use crate::cluster::{self, ApplyOptions, FIELD_MANAGER, Scope, Target};
 use crate::diagnostic::{Diagnostic, Result};
@@ -153,9 +153,10 @@ fn list(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 
 fn wait_for(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let mut target = target(site, arguments)?;
-    let is_time = |next: &Dynamic| !next.is_map() && duration(&next.to_string()).is_ok();
+    let is_time = |next: &Dynamic| !next.is_map() && crate::duration::parse(&next.to_string()).is_ok();
     let until = arguments.take_if(|next| next.is_fnptr() || (next.is_string() && !is_time(next)));
-    let bare_timeout = arguments.take_if(is_time).map(|given| duration(&given.to_string())).transpose()?;
+    let bare_timeout =
+        arguments.take_if(is_time).map(|given| crate::duration::parse(&given.to_string())).transpose()?;
     let options = arguments.options(site, &WAIT)?;
     arguments.finish()?;
     target.namespace = options.text("namespace").map(str::to_owned).or(target.namespace);

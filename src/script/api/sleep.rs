@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use rhai::Dynamic;
 
-use super::arguments::duration;
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::duration;
 use crate::execute::Access;
 use crate::process;
 
@@ -22,7 +22,7 @@ fn sleep(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     const NAP: Duration = Duration::from_millis(50);
     let given =
         arguments.take("a length of time", |next| next.is_int() || next.is_float() || next.is_string())?;
-    let (length, started) = (duration(&given.to_string())?, Instant::now());
+    let (length, started) = (duration::parse(&given.to_string())?, Instant::now());
     // A test records the pause instead.
     site.call()?;
     // A hook that tidies up after Ctrl-C may wait in full.

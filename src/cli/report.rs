@@ -1,0 +1,95 @@
+//! How a deploying run ended: the closing table, and the JSON of `--report`.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use jiff::Timestamp;
+use serde_json::{Value as Json, json};
+
+use super::{output, progress};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::{Report, Row};
+use crate::{log, paths, process, redact};
+
+/// Fields may be added without a new one.
+const FORMAT_VERSION: u32 = 1;
+
+pub fn print_table(report: &Report) -> Result<()> {
+    if report.rows.is_empty() {
+        return Ok(());
+    }
+    let row = |Row { name, outcome, elapsed, .. }: &Row| {
+        [
+            name.clone(),
+            progress::colour(outcome).apply_to(outcome.word()).to_string(),
+            elapsed.map(output::seconds).unwrap_or_default(),
+            console::truncate_str(&redact::hide(&outcome.detail()), 100, "...").into_owned(),
+        ]
+    };
+    log::info("");
+    let rows: Vec<_> = report.rows.iter().map(row).collect();
+    let lasting: String =
+        report.not_undone.iter().map(|what| format!("  {}\n", redact::hide(what))).collect();
+    let lasting = if lasting.is_empty() { lasting } else { format!("\nCould not be undone:\n{lasting}") };
+    output::print(&(output::table(["RELEASE", "OUTCOME", "TIME", "DETAIL"], &rows, "  ") + lasting.as_str()))
+}
+
+pub struct ReportFile {
+    path: PathBuf,
+    started: (Timestamp, Instant),
+}
+
+impl ReportFile {
+    /// Empties the file now, so that a wrong path stops the run before it starts, and no older report passes for this one.
+    pub fn create(path: &Path) -> Result<Self> {
+        let file = Self { path: paths::absolute(path), started: (Timestamp::now(), Instant::now()) };
+        file.store("").map(|()| file)
+    }
+
+    fn store(&self, text: &str) -> Result<()> {
+        std::fs::create_dir_all(paths::parent(&self.path))
+            .and_then(|()| std::fs::write(&self.path, text))
+            .map_err(|error| Diagnostic::io("write", &self.path, &error))
+    }
+
+    pub fn write(
+        &self,
+        command: &str,
+        environment: &str,
+        report: &Report,
+        error: Option<&str>,
+    ) -> Result<()> {
+        let (started, clock) = self.started;
+        let seconds = |length: std::time::Duration| length.as_millis() as f64 / 1000.0;
+        let row = |row: &Row| {
+            json!({
+                "id": row.name,
+                "type": row.kind,
+                "name": row.id.name,
+                "namespace": row.id.namespace,
+                "context": row.id.context,
+                "outcome": row.outcome.word(),
+                "reason": redact::hide(&row.outcome.detail()),
+                "started": row.started.map(|at| seconds(at.duration_since(clock))),
+                "seconds": row.elapsed.map(seconds),
+            })
+        };
+        let outcome = match (process::interrupted(), error) {
+            (Some(1..), _) => "interrupted",
+            (_, Some(_)) => "failed",
+            _ => "succeeded",
+        };
+        let document = json!({
+            "version": FORMAT_VERSION,
+            "command": command,
+            "environment": environment,
+            "outcome": outcome,
+            "error": error.map(redact::hide),
+            "started": format!("{started:.3}"),
+            "seconds": seconds(clock.elapsed()),
+            "releases": report.rows.iter().map(row).collect::<Json>(),
+            "notUndone": report.not_undone.iter().map(|what| redact::hide(what)).collect::<Json>(),
+        });
+        self.store(&format!("{document:#}\n"))
+    }
+}

@@ -1,0 +1,65 @@
+//! Drift, and its repair.
+
+use super::{one_release, revision};
+use crate::harness::for_each_helm;
+
+const WORKLOAD: &str = r#"
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: app, creationTimestamp: null}
+    spec:
+      replicas: {{ .Values.replicas | default 2 }}
+      paused: false
+      selector: {matchLabels: {app: app}}
+      template:
+        metadata: {labels: {app: app}, annotations: {}}
+        spec:
+          containers:
+            - {name: app, image: "app:1", env: [{name: EMPTY, value: ""}], resources: {limits: {cpu: 0.5, memory: 1024Mi}}}
+    ---
+    {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: first-word}}
+"#;
+
+#[test]
+fn drift_is_a_rendered_field_that_differs_and_apply_takes_it_back() {
+    for_each_helm(|helm| {
+        let project = one_release("").helm(helm).file("charts/note/templates/workload.yaml", WORKLOAD);
+        let read = |path: &str| {
+            project
+                .kubectl(&format!("get deployment app -n $NS -o jsonpath={{{path}}}"))
+                .succeeds()
+                .stdout
+                .clone()
+        };
+        project.rrun("apply").succeeds();
+        project.kubectl("set env deployment/app -n $NS ADDED=1").succeeds();
+        project.kubectl("label configmap app -n $NS added=1").succeeds();
+        project.rrun("diff --live --detailed-exitcode").succeeds().stdout_is("");
+
+        project.kubectl("scale deployment app -n $NS --replicas=5").succeeds();
+        project.kubectl("delete configmap app -n $NS").succeeds();
+        project
+            .kubectl(r#"patch secret login -n $NS -p '{"stringData": {"password": "other-word"}}'"#)
+            .succeeds();
+        project.rrun("diff --detailed-exitcode").succeeds();
+        let drift = project.rrun("diff --live --detailed-exitcode");
+        drift
+            .exits(2)
+            .stdout_has("-   replicas: 5\n+   replicas: 2")
+            .stdout_has("ConfigMap (v1) has been added");
+        drift.stdout_has("-   password: (hidden, before)").stdout_lacks("b3RoZXIt");
+        project.rrun("apply --live").succeeds().stdout_has("repaired 3 objects");
+        assert_eq!(
+            (read(".spec.replicas"), project.note("app"), revision(&project, "app")),
+            ("2".into(), "hello".into(), 1)
+        );
+        assert!(read(".spec.template.spec.containers[0].env").contains("ADDED"));
+        project.rrun("diff --live --detailed-exitcode").succeeds();
+
+        // Helm can go on from there, and a change together with drift meets no conflict.
+        project.rrun("apply --set replicas=3").succeeds();
+        project.kubectl("set image deployment/app -n $NS app=app:hotfix").succeeds();
+        project.rrun("apply --live --set replicas=4").succeeds();
+        assert_eq!([read(".spec.replicas"), read(".spec.template.spec.containers[0].image")], ["4", "app:1"]);
+    });
+}

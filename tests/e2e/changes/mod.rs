@@ -1,0 +1,27 @@
+//! `diff`, `plan`, and an `apply` that works only on what has changed.
+
+mod diff;
+mod live;
+mod orphans;
+mod plan;
+mod skipping;
+
+use crate::harness::{Project, Run};
+
+/// A project with one release, `app`, of `charts/note`.
+fn one_release(keys: &str) -> Project {
+    let helmfile = format!("releases: [{{name: app, namespace: $NS, chart: ./charts/note, {keys}}}]");
+    Project::new().cluster().file("helmfile.yaml", &helmfile)
+}
+
+/// The number of the release's latest revision.
+fn revision(project: &Project, release: &str) -> u64 {
+    project.helm_cli(&format!("status {release} -n $NS -o json")).succeeds().json()["version"]
+        .as_u64()
+        .unwrap()
+}
+
+/// Runs rrun with `input` on stdin.
+fn answering(project: &Project, input: &str, arguments: &str) -> Run {
+    project.tool("sh", &format!("-c 'echo {input} | \"$0\" {arguments}' {}", crate::harness::RRUN))
+}

@@ -1,0 +1,86 @@
+//! Releases that a killed helm has left pending.
+
+use super::{exists, for_each_lease, leases, statuses, stuck_project, wait_for};
+use crate::harness::{Project, for_each_helm};
+
+const INSTALL_HOOK: &str = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: greeted, annotations: {helm.sh/hook: post-install}}}"#;
+
+/// Kills a run once helm has made the ConfigMap `extra`.
+fn kill_while_making(project: &Project, extra: &str) {
+    let mut running = project.spawn(&format!("sync --wait --set extra={extra}"));
+    wait_for(project, &format!("configmap/{extra}"));
+    running.signal(9).finish().is_killed_by(9);
+}
+
+fn expire_leases(project: &Project) {
+    for_each_lease(
+        project,
+        "patch",
+        r#"--type=merge -p '{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}'"#,
+    );
+}
+
+#[test]
+fn the_next_run_waits_for_a_killed_runs_lease_and_recovers() {
+    let project = stuck_project();
+    kill_while_making(&project, "kept");
+    assert_eq!(statuses(&project, "app"), ["pending-install"]);
+    project
+        .rrun("apply --set extra=kept")
+        .succeeds()
+        .stderr_has("recovering revision 1, left pending-install");
+    assert_eq!(statuses(&project, "app").last().unwrap(), "deployed");
+    assert!(exists(&project, "configmap/kept") && leases(&project).is_empty());
+}
+
+#[test]
+fn recovery_neither_loses_nor_orphans_an_object() {
+    for_each_helm(|helm| {
+        let project = stuck_project().helm(helm).file("charts/note/templates/hook.yaml", INSTALL_HOOK);
+        kill_while_making(&project, "first");
+        expire_leases(&project);
+        project.rrun("apply").succeeds();
+        assert!(!exists(&project, "configmap/first") && exists(&project, "configmap/greeted"));
+
+        kill_while_making(&project, "second");
+        expire_leases(&project);
+        project
+            .rrun("apply --set text=new")
+            .succeeds()
+            .stderr_has("left pending-upgrade, by rolling back to revision 2");
+        assert!(!exists(&project, "configmap/second"));
+
+        kill_while_making(&project, "third");
+        let uid = || {
+            project
+                .kubectl("get configmap third -n $NS -o jsonpath={.metadata.uid}")
+                .succeeds()
+                .stdout
+                .clone()
+        };
+        let before = uid();
+        expire_leases(&project);
+        project.rrun("apply --set extra=third --set text=last").succeeds();
+        assert_eq!((uid(), project.note("app")), (before, "last".into()));
+    });
+}
+
+#[test]
+fn what_someone_else_left_pending_takes_recover() {
+    for_each_helm(|helm| {
+        let project = stuck_project().helm(helm);
+        project.rrun("sync").succeeds();
+        let mut by_hand =
+            project.spawn_tool("helm", "upgrade app charts/note -n $NS --wait --set extra=stray");
+        wait_for(&project, "configmap/stray");
+        by_hand.signal(9).finish().is_killed_by(9);
+        project
+            .rrun("apply")
+            .fails()
+            .stderr_has("revision 2 is pending-upgrade")
+            .stderr_has("pass --recover");
+        assert_eq!(statuses(&project, "app"), ["deployed", "pending-upgrade"]);
+        project.rrun("apply --recover").succeeds();
+        assert!(!exists(&project, "configmap/stray"));
+    });
+}

@@ -1,0 +1,47 @@
+//! A user with rights in one namespace only.
+
+use super::exists;
+use crate::harness::{Project, for_each_helm};
+
+const SCRIPT: &str = r#"
+    release(#{ name: "app", namespace: "$NS", chart: "./charts/note" });
+    if env_var("ALL", "yes") == "yes" {
+        release(#{ name: "old", namespace: "$NS", chart: "./charts/note" });
+    }
+    manifests(#{ name: "plain", namespace: "$NS", objects: #{ apiVersion: "v1", kind: "ConfigMap", metadata: #{ name: "plain" } } });
+    on("presync", "name=app", |ctx| ctx.kube.list("configmaps"));
+"#;
+
+/// The project, acting as a user who may do anything to `resources` in its namespace, and nothing else.
+fn as_tenant(project: Project, resources: &str) -> Project {
+    project.kubectl("create namespace $NS").succeeds();
+    project.kubectl(&format!("create role tenant -n $NS --verb=* --resource={resources}")).succeeds();
+    project.kubectl("create rolebinding tenant -n $NS --role=tenant --serviceaccount=$NS:tenant").succeeds();
+    project.kubectl("create serviceaccount tenant -n $NS").succeeds();
+    let token = project.kubectl("create token tenant -n $NS").succeeds().stdout.clone();
+    project.kubectl(&format!("config set-credentials tenant --token={}", token.trim())).succeeds();
+    project.kubectl("config set-context --current --user=tenant").succeeds();
+    project.kubectl("get secrets -A").fails();
+    project.file("deploy.rhai", SCRIPT)
+}
+
+#[test]
+fn rights_in_one_namespace_are_enough() {
+    for_each_helm(|helm| {
+        let project = as_tenant(Project::new().cluster().helm(helm), "secrets,configmaps,leases");
+        project.rrun("deploy.rhai --stack own").succeeds().stderr_lacks("warning");
+        project.rrun("deploy.rhai --stack own --live").succeeds().stdout_has("same inputs as revision 1");
+        project.rrun("deploy.rhai diff --set text=new").succeeds().stdout_has("+   text: new");
+        let project = project.env("ALL", "no");
+        project.rrun("deploy.rhai --stack own --prune --yes").succeeds().stdout_has("pruned");
+        project.rrun("deploy.rhai destroy").succeeds();
+        assert!(["app", "old", "plain"].iter().all(|name| !exists(&project, &format!("configmap/{name}"))));
+    });
+}
+
+#[test]
+fn without_the_right_to_make_leases_a_run_warns_and_goes_on() {
+    let project = as_tenant(Project::new().cluster(), "secrets,configmaps");
+    project.rrun("deploy.rhai").succeeds().stderr_has("you may not make Leases in the namespace `$NS`");
+    assert_eq!(project.note("app"), "hello");
+}
