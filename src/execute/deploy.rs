@@ -183,7 +183,7 @@ impl Deployment<'_> {
                 (&run.names[index], Outcome::of(&result), lock(&started).get(&index).copied());
             let elapsed = started.map(|at| at.elapsed()).unwrap_or_default();
             run.observer.observe(Progress::Ended { name, outcome: &outcome, elapsed });
-            if let Err(error) = result {
+            if let (Err(error), Outcome::Failed(_)) = (result, &outcome) {
                 log::error(&error.about(name));
                 first_failure.get_or_insert_with(|| format!("{name} failed: {}", outcome.detail()));
             }

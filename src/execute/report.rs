@@ -51,7 +51,11 @@ impl Row {
 
 impl Outcome {
     pub fn of(result: &Result<Self>) -> Self {
-        result.as_ref().map_or_else(Self::failed, Self::clone)
+        match result {
+            Ok(outcome) => outcome.clone(),
+            Err(error) if error.message() == crate::helm::NEVER_STARTED => Self::Cancelled,
+            Err(error) => Self::failed(error),
+        }
     }
 
     pub fn failed(error: &Diagnostic) -> Self {

@@ -29,6 +29,7 @@ use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::model::{Release, StateFile};
 use crate::paths;
 use crate::process::{Command, Output, tools};
+pub use throttle::NEVER_STARTED;
 use throttle::Throttle;
 
 static THROTTLE: LazyLock<Throttle> = LazyLock::new(Throttle::for_this_machine);

@@ -8,6 +8,9 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{self, Rank};
 use crate::process;
 
+/// The error of a command that was still in the queue when the run was stopped.
+pub const NEVER_STARTED: &str = "interrupted before helm started";
+
 pub struct Throttle {
     limit: usize,
     /// A process older than this is taken to be waiting for the cluster, and no longer counts.
@@ -63,7 +66,7 @@ impl Throttle {
         queue.waiting.remove(&place);
         self.changed.notify_all();
         if !admitted {
-            return Err(Diagnostic::new("interrupted before helm started"));
+            return Err(Diagnostic::new(NEVER_STARTED));
         }
         queue.busy.insert(ticket, Instant::now());
         Ok(Turn { throttle: self, ticket })

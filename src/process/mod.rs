@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use children::{abort, interrupt, interrupted, kill_all, resume};
-pub use os::{nudging_this_thread, processor_time, signal};
+pub use os::{nudging_this_thread, processor_time};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{log, paths};

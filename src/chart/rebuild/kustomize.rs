@@ -37,9 +37,6 @@ impl Kustomize<'_> {
         }
         let scratch = files::scratch()?;
         let mut overlay = json!({ "resources": [relative(scratch.path(), folder)?] });
-        for path in &self.helm.flags().values {
-            take_settings(&files::parse(path, &files::read(path)?)?, &mut overlay);
-        }
         for layer in &values.layers {
             take_settings(&files::parse("values".as_ref(), layer.as_bytes())?, &mut overlay);
         }

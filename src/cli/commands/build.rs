@@ -6,8 +6,9 @@ use std::sync::Arc;
 use crate::cli::flags::Global;
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::execute::Run;
+use crate::log;
 use crate::model::{Need, Release, ReleaseId, StateFile};
 use crate::plan::{Plan, Purpose};
 use crate::value::{Key, Value};
@@ -129,6 +130,11 @@ pub fn built_release(run: &Arc<Run>, index: usize, release: &Release, embed_valu
             );
         }
     } else if release.has_late_values() {
+        let warning = Diagnostic::new(format!(
+            "the late values of `{}` have no form in YAML, and are left out",
+            release.id
+        ));
+        log::warn(&warning.at(release.span()).help("pass --embed-values to put in what they give now"));
         let early = release.spec.items_of("values").iter().filter(|item| !matches!(item.data, Data::Late(_)));
         set(&mut built, "values", Value::list(early.map(Node::to_value)));
     }

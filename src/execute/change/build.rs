@@ -53,7 +53,6 @@ fn given_texts(values: &helm::Values, flags: &helm::Flags) -> Result<Vec<Arc<str
         Err(error) => Err(Diagnostic::io("read", path, &error)),
     };
     let mut texts = values.layers.clone();
-    texts.extend(flags.values.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?);
     for set in &values.sets {
         let value = match &set.value {
             SetValue::Text(text) => format!("text {text}"),

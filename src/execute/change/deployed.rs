@@ -23,7 +23,7 @@ pub struct Deployed {
 }
 
 enum Source {
-    Secret(Arc<Cluster>, Summary),
+    Secret(Arc<Cluster>, Box<Summary>),
     /// Only helm can read the record, and rrun can note nothing on it.
     Helm(Arc<Record>),
 }
@@ -31,7 +31,7 @@ enum Source {
 impl Deployed {
     fn stored(cluster: Arc<Cluster>, summary: Summary) -> Self {
         let Summary { revision, status, stamp, .. } = summary.clone();
-        Self { revision, status, stamp, source: Source::Secret(cluster, summary) }
+        Self { revision, status, stamp, source: Source::Secret(cluster, summary.into()) }
     }
 
     pub fn record(&self) -> Result<Arc<Record>> {
