@@ -93,7 +93,7 @@ impl Cluster {
         let fields = if rest.is_empty() { vec![json!({})] } else { rest };
         let metadata =
             json!({"managedFields": fields, "resourceVersion": live["metadata"]["resourceVersion"]});
-        self.patch_metadata(&Target::of(live, ""), &metadata)
+        self.merge_patch(&Target::of(live, ""), &json!({"metadata": metadata}))
     }
 
     pub fn delete_inventory(&self, namespace: &str, node: &str) -> Result<()> {

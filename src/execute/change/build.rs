@@ -47,9 +47,7 @@ fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
 /// Every value that helm is given, as texts.
 fn given_texts(values: &helm::Values, flags: &helm::Flags) -> Result<Vec<Arc<str>>> {
     let read = |path: &Path| match std::fs::read(path) {
-        Ok(bytes) => {
-            Ok(String::from_utf8(bytes).unwrap_or_else(|binary| hex::encode(binary.as_bytes())).into())
-        }
+        Ok(bytes) => Ok(String::from_utf8(bytes).unwrap_or_else(|binary| hex::encode(binary.as_bytes()))),
         Err(error) => Err(Diagnostic::io("read", path, &error)),
     };
     let mut texts = values.layers.clone();
