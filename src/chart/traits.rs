@@ -37,6 +37,7 @@ pub struct Uses {
     pub clock_or_chance: bool,
     pub capabilities: bool,
     pub is_upgrade: bool,
+    pub revision: bool,
     /// It renders values or files as templates.
     tpl: bool,
 }
@@ -78,6 +79,7 @@ impl Uses {
                 | "genSignedCertWithKey" => self.clock_or_chance = true,
                 ".Capabilities" | "Capabilities" => self.capabilities = true,
                 ".IsUpgrade" | ".IsInstall" => self.is_upgrade = true,
+                ".Revision" => self.revision = true,
                 "tpl" => self.tpl = true,
                 _ => {}
             }
@@ -97,17 +99,24 @@ impl Traits {
             digest.update(content);
             let in_folder = |folder: &str| name.split('/').rev().skip(1).any(|part| part == folder);
             if in_folder("templates") {
-                templates.extend((!name.ends_with("NOTES.txt")).then(|| String::from_utf8_lossy(content)));
+                // Notes are no part of the manifests, but what they define is.
+                let text = String::from_utf8_lossy(content);
+                templates.extend((!name.ends_with("NOTES.txt") || text.contains("define")).then_some(text));
             } else if in_folder("crds") {
                 traits.has_crds_folder = true;
                 traits.mentions_crds = true;
-            } else if !name.ends_with(".md") {
-                others.push(String::from_utf8_lossy(content));
+            } else {
+                others.push((name.ends_with(".md"), String::from_utf8_lossy(content)));
             }
         }
         templates.iter().for_each(|text| traits.uses.add(text));
         templates.iter().for_each(|text| traits.add_names(text));
-        others.iter().for_each(|text| traits.add_data(text));
+        // A README is full of examples, and counts only where a template could read it.
+        let reads_files = templates.iter().any(|text| text.contains(".Files"));
+        others
+            .iter()
+            .filter(|(is_prose, _)| reads_files || !is_prose)
+            .for_each(|(_, text)| traits.add_data(text));
         Ok(Self { digest: hex::encode(digest.finalize()), ..traits })
     }
 
@@ -132,6 +141,31 @@ impl Traits {
     }
 }
 
+impl Chart {
+    /// A copy that renders as `revision` does, since `helm template` takes every release for its first.
+    pub fn at_revision(&self, revision: u32) -> Result<Self> {
+        static REVISION: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(\$\w*)?(\.\w+)*\.Release\.Revision\b"));
+        let mut files = Files::default();
+        flatten(Files::read(&self.path)?, "", 0, &mut files)?;
+        let renumber = |(name, content): (String, Vec<u8>)| {
+            // `charts/db-1.0.0.tgz/db/values.yaml` is `charts/db/values.yaml`.
+            let name = name
+                .split('/')
+                .enumerate()
+                .filter(|(at, part)| !part.ends_with(".tgz") || *at == name.matches('/').count());
+            let name = name.map(|(_, part)| part).collect::<Vec<_>>().join("/");
+            match String::from_utf8(content) {
+                Ok(text) if name.contains("templates/") => {
+                    (name, REVISION.replace_all(&text, revision.to_string()).into_owned().into_bytes())
+                }
+                other => (name, other.map_or_else(|binary| binary.into_bytes(), String::into_bytes)),
+            }
+        };
+        Self::temporary(&Files(files.0.into_iter().map(renumber).collect()))
+    }
+}
+
 /// Opens subcharts' archives, whose own bytes differ from one build to the next.
 fn flatten(files: Files, prefix: &str, depth: usize, all: &mut Files) -> Result<()> {
     for (name, content) in files.0 {
@@ -151,7 +185,12 @@ fn unpack(archive: &[u8]) -> std::io::Result<Files> {
     for entry in tar::Archive::new(MultiGzDecoder::new(archive).take(MAX_ARCHIVE_BYTES)).entries()? {
         let mut entry = entry?;
         let name = entry.path()?.to_string_lossy().into_owned();
-        entry.read_to_end(files.0.entry(name).or_default())?;
+        if name.starts_with('/') || name.split('/').any(|part| part == "..") {
+            return Err(std::io::Error::other(format!("`{name}` leads out of the chart")));
+        }
+        if entry.header().entry_type().is_file() {
+            entry.read_to_end(files.0.entry(name).or_default())?;
+        }
     }
     Ok(files)
 }

@@ -1,11 +1,14 @@
 //! Ctrl-C and SIGTERM: the first asks the run to stop in good order, and the second ends it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{log, process, runtime};
+
+const ECHO: Duration = Duration::from_millis(50);
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
@@ -16,11 +19,17 @@ pub fn keep_quiet() {
 
 pub fn listen() -> Result<()> {
     let _runtime = runtime::get().enter();
+    process::watch_for_keyboard();
     for number in [libc::SIGINT, libc::SIGTERM] {
         let mut arrivals = signal(SignalKind::from_raw(number))
             .map_err(|error| Diagnostic::new(format!("cannot listen for signals: {error}")))?;
         tokio::spawn(async move {
+            let mut last = None;
             while arrivals.recv().await.is_some() {
+                // `timeout` signals a process and then its group, which is one request and not two.
+                if last.replace(Instant::now()).is_some_and(|last: Instant| last.elapsed() < ECHO) {
+                    continue;
+                }
                 if process::interrupted().is_some() {
                     process::kill_all();
                     std::process::exit(128 + number);

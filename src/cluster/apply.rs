@@ -12,7 +12,7 @@ use super::manifests::missing_field;
 use super::wait::stop_if_interrupted;
 use super::{Cluster, filled, items, text};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::process;
+use crate::{object, process};
 
 /// The name under which the server records the fields that rrun sets.
 pub const FIELD_MANAGER: &str = "rrun";
@@ -96,6 +96,8 @@ impl Cluster {
             };
             let name = text(object, "/metadata/name");
             let mut object = object.clone();
+            // The server keeps no owner for `stringData`, and so would never remove a key of it.
+            object::encode_string_data(&mut object);
             if let Some(metadata) = object["metadata"].as_object_mut() {
                 // The server refuses this field, which an object that was read from it has.
                 metadata.shift_remove("managedFields");

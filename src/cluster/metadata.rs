@@ -50,11 +50,15 @@ impl Cluster {
     }
 
     pub fn merge_patch(&self, target: &Target, patch: &Json) -> Result<()> {
+        self.merge_patch_as(target, patch, FIELD_MANAGER)
+    }
+
+    pub fn merge_patch_as(&self, target: &Target, patch: &Json, field_manager: &str) -> Result<()> {
         let (resource, namespace) =
             (self.resolve(&target.kind)?, self.namespace_or_default(target.namespace.as_deref()));
         let request = Request::new(Method::PATCH, resource.object_path(namespace, &target.name)?)
             .accept(METADATA)
-            .query("fieldManager", FIELD_MANAGER)
+            .query("fieldManager", field_manager)
             .body("application/merge-patch+json", patch);
         self.api
             .expect(

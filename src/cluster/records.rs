@@ -37,11 +37,18 @@ pub struct Stamp {
     pub fingerprint: Option<String>,
     /// JSON pointers to the values that were secret.
     pub secret_values: Vec<String>,
+    /// A kind for each CRD of the chart's `crds/`. If one is no longer served, there is work to do.
+    pub kinds: Vec<String>,
 }
 
 impl Stamp {
-    pub fn new(revision: u32, fingerprint: Option<String>, secret_values: Vec<String>) -> Self {
-        Self { version: STAMP_VERSION, revision, fingerprint, secret_values }
+    pub fn new(
+        revision: u32,
+        fingerprint: Option<String>,
+        secret_values: Vec<String>,
+        kinds: Vec<String>,
+    ) -> Self {
+        Self { version: STAMP_VERSION, revision, fingerprint, secret_values, kinds }
     }
 }
 

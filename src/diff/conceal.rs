@@ -38,14 +38,16 @@ fn hide_known(before: Option<&mut Json>, after: Option<&mut Json>) {
         return;
     }
     let hidden = |own: &str, other: Option<&str>, mask: &str| {
-        let line = |line: &str| match (redact::hide(line), other) {
-            (hidden, None) => hidden,
-            (hidden, Some(other)) if other.split('\n').any(|same| same == line) => hidden,
-            (hidden, _) if hidden != line => hidden.replace(MASK, mask),
-            (hidden, _) if mask == COMING => hidden,
-            _ => mask.into(),
+        let line = |(line, hidden): (&str, &str)| match other {
+            Some(other) if other.split('\n').all(|same| same != line) => match hidden != line {
+                true => hidden.replace(MASK, mask),
+                false => if mask == COMING { hidden } else { mask }.to_owned(),
+            },
+            _ => hidden.to_owned(),
         };
-        Json::from(own.split('\n').map(line).collect::<Vec<_>>().join("\n"))
+        Json::from(
+            own.split('\n').zip(redact::hide(own).split('\n')).map(line).collect::<Vec<_>>().join("\n"),
+        )
     };
     before.into_iter().zip(&old).for_each(|(value, own)| *value = hidden(own, new.as_deref(), FORMER));
     after.into_iter().zip(&new).for_each(|(value, own)| *value = hidden(own, old.as_deref(), COMING));

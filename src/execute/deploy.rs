@@ -52,6 +52,7 @@ impl Run {
 impl Deployment<'_> {
     fn carry_out(&mut self, course: Course, approve: Approve) -> Result<()> {
         let run = self.run;
+        run.check_dry_run(course.prune)?;
         if course.prepare {
             self.failures = run.fire_prepare();
         }

@@ -76,6 +76,12 @@ impl Run {
         (commands, scripted)
     }
 
+    /// Whether a hook acts through rrun itself, and not through a command.
+    pub(super) fn has_own_hooks(&self, release: &Release, event: Event) -> bool {
+        let (commands, scripted) = self.hooks_of(release, event);
+        !scripted.is_empty() || commands.iter().any(|hook| hook.0.get("kubectlApply").is_some())
+    }
+
     pub(super) fn has_hooks_for_unchanged(&self, release: &Release, event: Event) -> bool {
         !self.due_hooks(release, event, false).1.is_empty()
     }

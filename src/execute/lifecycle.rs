@@ -147,8 +147,15 @@ impl Run {
             return Ok(Outcome::Unchanged(verdict.reason));
         }
         self.show_changes(release, &verdict)?;
-        let uninstall =
-            || self.uninstall(index, release, false).map(|()| Outcome::Changed("uninstalled".into()));
+        let uninstall = || {
+            self.uninstall(index, release, false).map(|()| {
+                if self.is_dry_run(release) {
+                    Outcome::Unchanged("helm's dry run succeeded".into())
+                } else {
+                    Outcome::Changed("uninstalled".into())
+                }
+            })
+        };
         if self.settings.purpose == Purpose::Destroy {
             uninstall()
         } else {
@@ -168,7 +175,7 @@ impl Run {
         self.note_lasting(format!("the removal of {}", self.names[index]));
         let removed = match release.is_manifests() {
             true => self.remove_manifests(release),
-            false => self.services.helms.of(&release.file)?.uninstall(release, force_wait),
+            false => self.uninstall_safely(release, force_wait),
         };
         self.world.note_release(&release.id);
         removed?;

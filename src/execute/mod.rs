@@ -150,7 +150,15 @@ impl Run {
         // Helm's processes have a tighter limit of their own, so most of these are releases that wait.
         const DEFAULT_LIMIT: usize = 64;
         let Settings { concurrency, keep_going, purpose, .. } = self.settings;
-        let limit = if concurrency == 0 { DEFAULT_LIMIT } else { concurrency };
+        // Where nothing waits for a cluster, more threads only make each process dearer to start.
+        let computes = matches!(self.settings.command, "template" | "lint" | "crds" | "build");
+        let limit = match concurrency {
+            0 if computes => {
+                (4 * std::thread::available_parallelism().map_or(1, usize::from)).clamp(16, DEFAULT_LIMIT)
+            }
+            0 => DEFAULT_LIMIT,
+            given => given,
+        };
         Policy { limit, keep_going, backwards: purpose == Purpose::Destroy }
     }
 

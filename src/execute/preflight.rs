@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::command_hook::CommandHook;
 use super::{Call, Phase, Run, hook_guess};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::helm;
 use crate::helmfile::{Effects, ReleaseValues};
 use crate::model::{Event, Release};
@@ -82,6 +82,34 @@ impl Run {
             self.check_objects(index, release, values, is_first)?;
         }
         Ok(settled)
+    }
+
+    pub(super) fn is_dry_run(&self, release: &Release) -> bool {
+        self.services.helms.of(&release.file).is_ok_and(|helm| helm.is_dry_run(release))
+    }
+
+    /// Helm's `--dry-run` holds only helm back, so it must not pass for a dry run of what rrun writes itself.
+    pub(super) fn check_dry_run(&self, prune: bool) -> Result<()> {
+        let is_plain = |index: usize| {
+            let has_code = |release| {
+                Event::ALL.iter().any(|event| event.deploys() && self.has_own_hooks(release, *event))
+            };
+            self.plan.items[index]
+                .release()
+                .is_some_and(|release| !release.is_manifests() && !has_code(release))
+        };
+        let acts_once = prune
+            || !self.project.namespaces.is_empty()
+            || !self.script.on_start.is_empty()
+            || !self.script.on_finish.is_empty();
+        if (acts_once || !self.plan.selected().into_iter().all(is_plain))
+            && self.plan.releases().any(|(_, release)| self.is_dry_run(release))
+        {
+            return Err(Diagnostic::new("helm's --dry-run would not hold back what rrun writes itself")
+                .note("that is a script's hooks, tasks, manifests and namespaces, `kubectlApply` hooks, and --prune")
+                .help("use `plan`, `diff` or --sandbox"));
+        }
+        Ok(())
     }
 
     fn check_hooks(self: &Arc<Self>, index: usize, release: &Release, removing: bool) -> Result<()> {

@@ -32,6 +32,11 @@ impl Run {
         if crds.count() > 0 || built.traits.uses.capabilities {
             built = self.build(index, release, values.clone())?;
         }
+        let is_live =
+            self.settings.diff.for_release(release)?.live && !built.prepared.helm.is_dry_run(release);
+        if is_live {
+            self.clear_the_way(release)?;
+        }
         let mut upgraded = self.upgrade(index, &built, &crds);
         // Helm finds a missing kind before it writes, so most charts need no render of their own to look for one.
         if !was_rendered && upgraded.as_ref().is_err_and(helm::lacks_kind) {
@@ -40,8 +45,11 @@ impl Run {
             upgraded = self.upgrade(index, &built, &crds);
         }
         let (record, verb) = upgraded.inspect_err(|_| self.claim(release))?;
-        self.stamp(&built, record.revision, !crds.has_stale, None);
-        if self.settings.diff.for_release(release)?.live {
+        if built.prepared.helm.is_dry_run(release) {
+            return Ok(Outcome::Unchanged("helm's dry run succeeded".into()));
+        }
+        self.stamp(&built, record.revision, !crds.has_stale, &crds.kinds, None);
+        if is_live {
             self.repair(release)?;
         }
         if self.settings.show_notes {
@@ -64,7 +72,14 @@ impl Run {
         } else {
             0
         };
-        self.stamp(built, deployed.revision, !crds.has_stale && verdict.caveat.is_none(), Some(deployed));
+        let kinds = if built.is_rendered() { &crds.kinds } else { &deployed.stamp.kinds };
+        self.stamp(
+            built,
+            deployed.revision,
+            !crds.has_stale && verdict.caveat.is_none(),
+            kinds,
+            Some(deployed),
+        );
         Ok(match (crds.count(), repaired) {
             (0, 0) => Outcome::Unchanged(verdict.reason.clone()),
             (_, 0) => Outcome::Changed("CRDs applied".into()),

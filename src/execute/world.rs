@@ -89,9 +89,13 @@ impl Run {
             || self.world.is_comparing.load(Ordering::SeqCst)
     }
 
-    /// The release's cluster. `None` where the user's own arguments send helm to one that rrun does not know.
+    /// The release's cluster. `None` where the user's own arguments send helm to one that rrun does not know, or
+    /// ask for a dry run: rrun then does nothing to a cluster by itself.
     pub fn cluster_of(&self, release: &Release) -> Result<Option<Arc<Cluster>>> {
-        if !release.is_manifests() && self.services.helms.of(&release.file)?.goes_elsewhere(release) {
+        let helm = (!release.is_manifests()).then(|| self.services.helms.of(&release.file)).transpose()?;
+        if helm
+            .is_some_and(|helm| helm.goes_elsewhere(release) || (self.deploys() && helm.is_dry_run(release)))
+        {
             return Ok(None);
         }
         self.services.clusters.get(&release.id.context).map(Some)

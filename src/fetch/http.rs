@@ -14,7 +14,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::{log, process, redact};
 
 const MAX_BODY_BYTES: usize = 512 << 20;
-const ATTEMPTS: u32 = 4;
+/// About 16 seconds in all.
+const ATTEMPTS: u32 = 7;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
@@ -211,8 +212,13 @@ fn read(mut reader: impl Read) -> Result<Vec<u8>, ureq::Error> {
 }
 
 fn is_lost_connection(error: &std::io::Error) -> bool {
-    use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
-    matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
+    use std::io::ErrorKind::{
+        BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, UnexpectedEof,
+    };
+    matches!(
+        error.kind(),
+        BrokenPipe | ConnectionAborted | ConnectionRefused | ConnectionReset | UnexpectedEof
+    )
 }
 
 /// Says whether the run goes on.

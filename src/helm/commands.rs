@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::arguments::{Arguments, Settings};
-use super::faults::patiently;
+
 use super::{Helm, Record, THROTTLE, Target, messages};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::Release;
@@ -110,9 +110,7 @@ impl Helm {
     }
 
     pub fn uninstall(&self, release: &Release, force_wait: bool) -> Result<()> {
-        match patiently(|| {
-            self.call(release, &self.settings(release).uninstall(force_wait), vec![], Stdout::Data)
-        }) {
+        match self.call(release, &self.settings(release).uninstall(force_wait), vec![], Stdout::Data) {
             // An earlier try got further than it knew.
             Err(error) if error.message().contains("release: not found") => Ok(()),
             result => result.map(drop),

@@ -33,6 +33,8 @@ const PASSING: &[&str] = &[
     "query: failed to query with labels",
     "create: failed to create",
     "update: failed to update",
+    // Helm keeps the cause to itself.
+    "failed to delete release",
 ];
 
 /// These come with some of the words above, and will not pass.

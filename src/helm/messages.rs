@@ -7,6 +7,7 @@ use regex::Regex;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::log;
 use crate::process::{Command, Output};
+use crate::redact::MASK;
 
 /// What Helm's and the Kubernetes client's loggers put before a message.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
@@ -78,9 +79,24 @@ fn repeats(warning: &str, error: &str) -> bool {
     error.contains(cause)
 }
 
+/// Helm and the API server quote the Secret that they could not apply, with the data that is already there.
+fn without_secret_data(stderr: &str) -> String {
+    static ABOUT_A_SECRET: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i:kind)[ =:\\"]+Secret\b|Secret in version|Secret \\*"|[sS]tringData"#)
+            .expect("a valid pattern")
+    });
+    let line = |line: &str| match line.find('{').zip(line.rfind('}')) {
+        Some((start, end)) if start < end && ABOUT_A_SECRET.is_match(line) => {
+            format!("{}{MASK}{}", &line[..start], &line[end + 1..])
+        }
+        _ => line.to_owned(),
+    };
+    stderr.split_inclusive('\n').map(line).collect()
+}
+
 /// Shows helm's warnings, and makes its own message of a failure. `lint` and `test` explain theirs on stdout.
 pub fn interpret(command: &Command, output: Output, subject: &str, explains: bool) -> Result<Output> {
-    let said = sort(&output.stderr);
+    let said = sort(&without_secret_data(&output.stderr));
     if !output.success() && said.error.is_empty() {
         return Err(command.failure(&output));
     }

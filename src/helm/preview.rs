@@ -71,6 +71,11 @@ impl Helm {
         self.settings(release).goes_elsewhere()
     }
 
+    /// Whether the user's own arguments keep helm from writing.
+    pub fn is_dry_run(&self, release: &Release) -> bool {
+        self.settings(release).is_dry_run()
+    }
+
     pub fn has_unseen_inputs(&self, release: &Release) -> bool {
         self.settings(release).has_unseen_inputs()
     }

@@ -48,6 +48,8 @@ struct Metadata {
 #[serde(default)]
 struct Hook {
     manifest: String,
+    events: Option<Vec<String>>,
+    last_run: Json,
 }
 
 impl Record {
@@ -60,22 +62,32 @@ impl Record {
         decode(secret)
     }
 
-    /// The merge patch that makes a failed revision of the one in `secret`, unless that has changed meanwhile.
-    pub fn patch_to_fail(secret: &Json) -> Result<Json> {
+    /// The merge patch that merges `edit` into the record in `secret`, unless that has changed meanwhile.
+    pub fn patch_for(secret: &Json, edit: &Json) -> Result<Json> {
         let mut record: Json = decode(secret)?;
-        json_patch::merge(
-            &mut record,
-            &json!({"info": {"status": "failed", "description": "Its helm ended before it was finished"}}),
-        );
+        json_patch::merge(&mut record, edit);
         let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
         let packed = packed.write_all(record.to_string().as_bytes()).and_then(|()| packed.finish());
         let packed =
             packed.map_err(|error| Diagnostic::new(format!("cannot write Helm's record: {error}")))?;
-        let metadata =
-            json!({"resourceVersion": secret["metadata"]["resourceVersion"], "labels": {"status": "failed"}});
+        let metadata = json!({"resourceVersion": secret["metadata"]["resourceVersion"], "labels": {"status": record["info"]["status"]}});
         Ok(
             json!({"metadata": metadata, "data": {"release": BASE64_STANDARD.encode(BASE64_STANDARD.encode(packed))}}),
         )
+    }
+
+    /// Every field of the record in `secret`.
+    pub fn whole(secret: &Json) -> Result<Json> {
+        decode(secret)
+    }
+
+    /// Whether helm has begun any hook of this event.
+    pub fn has_started(&self, event: &str) -> bool {
+        let has_run = |hook: &Hook| !object::text(&hook.last_run, "/phase").is_empty();
+        self.hooks
+            .iter()
+            .flatten()
+            .any(|hook| has_run(hook) && hook.events.iter().flatten().any(|name| name == event))
     }
 
     /// Unknown where `helm status` has left the chart out.

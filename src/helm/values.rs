@@ -38,6 +38,7 @@ impl Values {
             // Helm ranks `--set-file` above `--set`, which must not let a secret beat what overrides it.
             let overridden = self.sets[index + 1..].iter().any(|later| later.name == set.name)
                 || !set.as_string && flags.set.iter().any(|given| names(given, &set.name));
+            let set = Set { secret: set.secret || set.looks_like_a_password(), ..set.clone() };
             if !(set.secret && overridden) {
                 set.add_to(args);
             }
@@ -53,6 +54,17 @@ fn names(assignments: &str, name: &str) -> bool {
 }
 
 impl Set {
+    /// Only text, which helm reads from a file just as from `--set`.
+    fn looks_like_a_password(&self) -> bool {
+        let key = self.name.rsplit('.').next().unwrap_or_default().to_lowercase();
+        let is_text =
+            matches!(&self.value, SetValue::Text(text) if self.as_string || text.parse::<i64>().is_err());
+        is_text
+            && ["pass", "pwd", "secret", "token", "key", "credential", "dsn"]
+                .iter()
+                .any(|word| key.contains(word))
+    }
+
     fn add_to(&self, args: &mut Arguments) {
         let (name, flag) = (escape(&self.name), if self.as_string { "set-string" } else { "set" });
         match &self.value {
@@ -143,6 +155,15 @@ mod tests {
             "--set-file=keys[1]=<k2>",
         ];
         assert_eq!(words(sets, &Flags::default()), expected);
+    }
+
+    #[test]
+    fn text_under_a_passwords_name_travels_as_a_file_too() {
+        let sets = vec![text("db.password", "word", false), text("tokenSeconds", "864000", false)];
+        assert_eq!(
+            words(sets, &Flags::default()),
+            ["--set-file=db.password=<word>", "--set=tokenSeconds=864000"]
+        );
     }
 
     #[test]

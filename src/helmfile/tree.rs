@@ -276,6 +276,12 @@ impl Loader {
         let place = entry.span_of("path");
         let found =
             self.inputs.find(pattern, place, &parent.dir, &Missing::new("helmfile", &[&parent.spec]))?;
+        if found.is_empty() {
+            self.project.left_out.push(LeftOut {
+                path: paths::join(&parent.dir, fetch::http::show(pattern)),
+                by_selector: false,
+            });
+        }
         let Some(selectors) = self.selectors_of(entry, parent)? else {
             self.project.left_out.extend(found.into_iter().map(|path| LeftOut { path, by_selector: true }));
             return Ok(Order::Sequence(vec![]));

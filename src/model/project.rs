@@ -57,6 +57,6 @@ pub struct Namespace {
 /// A nested file that was not loaded.
 pub struct LeftOut {
     pub path: PathBuf,
-    /// Its entry's selectors contradict the command line's. Otherwise it lacks the environment.
+    /// Its entry's selectors contradict the command line's. Otherwise it lacks the environment, or is missing.
     pub by_selector: bool,
 }

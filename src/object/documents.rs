@@ -78,7 +78,16 @@ pub fn split(output: &str) -> Vec<Document> {
         let object = parse(source, body);
         if text(&object, "/kind").ends_with("List") && object.get("items").is_some() {
             let listed = items(&object, "/items").iter().filter(|item| item.is_object());
-            documents.extend(listed.map(|item| Document::new(source, item.clone())));
+            // The items of a list of one kind need not repeat it.
+            let implied = serde_json::json!({"apiVersion": object["apiVersion"], "kind": text(&object, "/kind").trim_end_matches("List")});
+            let typed = |item: &Json| {
+                let mut item = item.clone();
+                if item.get("kind").is_none() {
+                    json_patch::merge(&mut item, &implied);
+                }
+                item
+            };
+            documents.extend(listed.map(|item| Document::new(source, typed(item))));
         } else if object.is_object() {
             documents.push(Document { source: source.into(), text: body.into(), object });
         }

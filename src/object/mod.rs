@@ -7,7 +7,7 @@ mod projection;
 use std::fmt;
 
 pub use documents::{Document, split, without_crds};
-pub use projection::{as_stored, projected, without_bookkeeping};
+pub use projection::{as_stored, encode_string_data, projected, restored, without_bookkeeping};
 use serde_json::Value as Json;
 
 /// What makes two objects the same one. The version is no part of it.

@@ -29,16 +29,51 @@ pub fn without_bookkeeping(mut object: Json) -> Json {
 /// A rendered object as far as the server would store it as it stands.
 pub fn as_stored(rendered: &Json) -> Json {
     let mut object = without_bookkeeping(rendered.clone());
+    encode_string_data(&mut object);
+    object
+}
+
+/// Moves a Secret's `stringData` into its `data`, as the server does. What is not text is left for it to refuse.
+pub fn encode_string_data(object: &mut Json) {
+    let is_text = object["stringData"].as_object().is_some_and(|texts| texts.values().all(Json::is_string));
     if object["kind"] == "Secret"
+        && is_text
         && let Some(Json::Object(texts)) =
             object.as_object_mut().and_then(|fields| fields.shift_remove("stringData"))
     {
         for (key, text) in texts {
             let encoded = BASE64_STANDARD.encode(text.as_str().unwrap_or_default());
-            json_patch::merge(&mut object, &serde_json::json!({"data": {key: encoded}}));
+            json_patch::merge(object, &serde_json::json!({"data": {key: encoded}}));
         }
     }
-    object
+}
+
+/// `live` with each rendered field put back. Unlike an apply, this replaces a list's item whose key has changed.
+pub fn restored(live: &Json, rendered: &Json) -> Json {
+    restore(live, rendered, "")
+}
+
+fn restore(live: &Json, rendered: &Json, field: &str) -> Json {
+    let key = KEYED_LISTS.iter().find(|(name, _)| *name == field).map(|(_, key)| key);
+    match (live, rendered, key) {
+        _ if project(live, rendered, field) == *rendered => live.clone(),
+        (Json::Object(stored), Json::Object(fields), _) => {
+            let put_back =
+                fields.iter().map(|(name, value)| (name.clone(), restore(&live[name], value, name)));
+            stored.clone().into_iter().chain(put_back).collect()
+        }
+        (Json::Array(stored), Json::Array(items), Some(key)) => {
+            let put_back = |item: &Json| match stored.iter().find(|other| other[key] == item[key]) {
+                Some(twin) if field.ends_with("ontainers") || projected(twin, item) == *item => {
+                    restore(twin, item, "")
+                }
+                _ => item.clone(),
+            };
+            let others = stored.iter().filter(|other| items.iter().all(|item| item[key] != other[key]));
+            items.iter().map(put_back).chain(others.cloned()).collect()
+        }
+        _ => rendered.clone(),
+    }
 }
 
 /// `live` with only the fields that `rendered` has, each spelt as there if it means the same.

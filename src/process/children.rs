@@ -36,7 +36,10 @@ impl Drop for Registration {
 /// Notes that the user wants to stop, and tells the running children. Later ones, such as cleanup hooks, run.
 pub fn interrupt(signal: i32) {
     let _ = INTERRUPTED_BY.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst);
-    running().iter().for_each(|pid| os::signal_child(*pid, signal));
+    // A second Ctrl-C makes Terraform, for one, quit without saving its state.
+    if signal != libc::SIGINT || !os::keyboard_has_told_children() {
+        running().iter().for_each(|pid| os::signal_child(*pid, signal));
+    }
 }
 
 /// Stops the run as a signal would, but for a fault of its own.

@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use children::{abort, interrupt, interrupted, kill_all, resume};
-pub use os::{nudging_this_thread, processor_time};
+pub use os::{nudging_this_thread, processor_time, watch_for_keyboard};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{log, paths};

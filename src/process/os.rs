@@ -6,6 +6,7 @@ use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -35,9 +36,38 @@ pub fn tie_to_this_process(command: &mut std::process::Command, files: Vec<RawFd
     }
 }
 
+/// Signals the child and, as far as they can be found, its own children.
 pub fn signal_child(pid: u32, number: i32) {
-    let pid = pid.cast_signed();
-    signal(if *CHILDREN_LEAD_GROUPS { -pid } else { pid }, number);
+    if *CHILDREN_LEAD_GROUPS {
+        signal(-pid.cast_signed(), number);
+        return;
+    }
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let children: Vec<_> =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+    signal(pid.cast_signed(), number);
+    children
+        .join(" ")
+        .split_whitespace()
+        .filter_map(|child| child.parse().ok())
+        .for_each(|child| signal_child(child, number));
+}
+
+static SIGINT_WAS_TYPED: AtomicBool = AtomicBool::new(false);
+
+/// From now on, notes whether each SIGINT comes from the terminal or from a process.
+pub fn watch_for_keyboard() {
+    // SAFETY: the handler only stores a flag, and every SIGINT has a sender's id, which is 0 for the kernel.
+    let _ = unsafe {
+        signal_hook_registry::register_sigaction(libc::SIGINT, |info| {
+            SIGINT_WAS_TYPED.store(info.si_pid() == 0, Ordering::SeqCst)
+        })
+    };
+}
+
+/// Whether the last SIGINT reached the children along with rrun.
+pub fn keyboard_has_told_children() -> bool {
+    !*CHILDREN_LEAD_GROUPS && SIGINT_WAS_TYPED.load(Ordering::SeqCst)
 }
 
 /// Sends a signal to a process, or with a negative id to a group. Says whether it arrived.

@@ -181,6 +181,16 @@ pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closu
     {
         warn_of_near_miss(selector, closure, project);
     }
+    // A guard that is off must not be so in silence.
+    for policy in scripted.policies.iter().filter(|policy| !policy.selector.to_string().is_empty()) {
+        if !project.releases.iter().any(|release| policy.selector.matches(&release.labels)) {
+            let warning = Diagnostic::new(format!(
+                "this policy guards nothing: no release matches `{}`",
+                policy.selector
+            ));
+            log::warn(&warning.at(&closures[policy.function].span));
+        }
+    }
     Ok((scripted, closures))
 }
 

@@ -55,6 +55,12 @@ impl Sources {
             let place = self.span(error.position()).unwrap_or_else(|| source.span(0..0));
             super::syntax::explain(error.err_type(), &place)
         })?;
+        if let Some((name, position)) = super::variables::lost_capture(&ast) {
+            let error = Diagnostic::new(format!("`{name}` is both a function and a variable in this file"))
+                .note("inside a closure, Rhai would take the function")
+                .help("rename one of them");
+            return Err(self.span(position).iter().fold(error, Diagnostic::at));
+        }
         ast.set_source(&*path.to_string_lossy());
         self.update(&path, |file| file.functions = Some(ast.shared_lib().clone()));
         Ok(ast)

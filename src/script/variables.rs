@@ -3,7 +3,12 @@
 //! Left to itself, Rhai lets a function win over a captured variable, and sees the functions of every caller's file.
 //! A script's `let defaults` would then turn into the standard library's `fn defaults` inside a closure.
 
-use rhai::{Dynamic, Engine, EvalContext, Expr, Expression, GlobalRuntimeState, Namespace, Position};
+use std::collections::BTreeSet;
+
+use rhai::{
+    AST, ASTNode, Dynamic, Engine, EvalContext, Expr, Expression, GlobalRuntimeState, Namespace, Position,
+    Stmt,
+};
 
 use super::api::Context;
 use super::closure::Frame;
@@ -56,4 +61,39 @@ fn function_named(name: &str, context: &mut EvalContext) -> Thrown<Option<Dynami
     let function = context.eval_expression_tree(&Expression::from(&variable));
     context.global_runtime_state_mut().always_search_scope = before;
     function.map(Some)
+}
+
+/// Where a closure reads a variable that has the name of a function of its own file. Rhai's parser captures no such
+/// variable, and nothing can make up for that later.
+pub fn lost_capture(ast: &AST) -> Option<(String, Position)> {
+    let is_closure = |name: &str| name.starts_with("anon$");
+    let functions: BTreeSet<_> =
+        ast.iter_fn_def().map(|function| function.name.as_str()).filter(|name| !is_closure(name)).collect();
+    let mut variables: BTreeSet<_> =
+        ast.iter_fn_def().flat_map(|function| function.params.iter().cloned()).collect();
+    ast.walk(&mut |path| {
+        match path.last() {
+            Some(ASTNode::Stmt(Stmt::Var(declared, ..))) => _ = variables.insert(declared.0.name.clone()),
+            Some(ASTNode::Stmt(Stmt::For(declared, ..))) => _ = variables.insert(declared.0.name.clone()),
+            _ => {}
+        }
+        true
+    });
+    let mut lost = None;
+    for closure in ast.iter_fn_def().filter(|function| is_closure(&function.name)) {
+        let mut look = |path: &[ASTNode]| {
+            if let Some(ASTNode::Expr(Expr::Variable(variable, None, position))) = path.last()
+                && let (None, name, namespace, _) = &**variable
+                && namespace.is_empty()
+                && functions.contains(name.as_str())
+                && variables.contains(name)
+                && !closure.params.contains(name)
+            {
+                lost = Some((name.to_string(), *position));
+            }
+            lost.is_none()
+        };
+        closure.body.iter().all(|statement| statement.walk(&mut Vec::new(), &mut look));
+    }
+    lost
 }

@@ -45,7 +45,7 @@ fn a_private_repository_is_asked_for_each_version_once_and_news_are_noticed() {
     assert_eq!(charts(&project.rrun("template"))[..2], ["web 1.0.0 replaced", "web 1.2.0 first"]);
 
     project.rrun("fetch -l name=b --output-dir out --output-dir-template {{.OutputDir}}").succeeds();
-    assert!(project.read("helmfile.d/out/web/Chart.yaml").contains("version: 1.2.0"));
+    assert!(project.read("out/web/Chart.yaml").contains("version: 1.2.0"));
 
     // After `repos`, helm's own list is enough.
     project.rrun("repos --debug").succeeds().stderr_has("--password-stdin").stderr_lacks("--password=");

@@ -184,3 +184,13 @@ fn a_failed_hook_shows_all_that_it_printed() {
         "helmfile.yaml:5",
     ]);
 }
+
+#[test]
+fn a_variable_that_a_closure_would_take_for_a_function_is_refused() {
+    let script = r#"
+        fn labels(given) { given }
+        fn label(labels) { on("prepare", |ctx| print(labels)); }
+    "#;
+    let run = Project::new().script(script, "list");
+    run.fails().stderr_has("`labels` is both a function and a variable").stderr_has("deploy.rhai:2:");
+}

@@ -92,7 +92,7 @@ fn references_in_set_entries_get_the_types_that_helmfile_gives_them() {
             chart: charts/note
             set:
               - {name: port, value: "ref+file://source.yaml#/port"}
-              - {name: account, value: "ref+echo://123456789012"}
+              - {name: account, value: "ref+echo://12345"}
               - {name: padded, value: "ref+echo://007"}
               - {name: list, values: ["ref+echo://a,b", "22", "ref+echo://true"]}
             setString: [{name: text, value: "ref+echo://5432"}]

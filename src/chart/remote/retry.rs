@@ -8,9 +8,12 @@ use regex::Regex;
 use crate::diagnostic::Diagnostic;
 use crate::{log, process};
 
-const PAUSES_MS: [u64; 5] = [250, 500, 1000, 2000, 3000];
+const PAUSES_MS: [u64; 8] = [250, 500, 1000, 2000, 3000, 3000, 4000, 4000];
 /// No attempt starts later than this after the first.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+const SHORT_PATIENCE: Duration = Duration::from_secs(3);
+const UNRESOLVED: [&str; 3] = ["no such host", "host not found", "lookup address"];
 
 /// How helm and the HTTP client word the faults that may pass.
 static PASSING: LazyLock<Regex> = LazyLock::new(|| {
@@ -41,6 +44,12 @@ pub fn patiently<T>(mut attempt: impl FnMut() -> Result<T, Failure>) -> Result<T
             Err(failure) if failure.is_passing => failure,
             outcome => return outcome,
         };
+        // A name that does not resolve is a slip, or a machine that is offline, far more often than an outage.
+        if started.elapsed() > SHORT_PATIENCE
+            && UNRESOLVED.iter().any(|words| failure.error.message().contains(words))
+        {
+            return Err(failure);
+        }
         let pause = pauses.next().map(|pause| pause.max(failure.asked_pause.unwrap_or_default()));
         let Some(pause) = pause.filter(|pause| *pause < PATIENCE.saturating_sub(started.elapsed())) else {
             return Err(failure);

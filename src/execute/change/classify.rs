@@ -1,26 +1,34 @@
 //! Decides whether a Helm release is installed, upgraded, uninstalled or left alone.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Action, Built, Deployed, Verdict, stamp};
 use crate::diagnostic::Result;
 use crate::diff::{self, Change};
 use crate::execute::Run;
+use crate::execute::preflight::Foreseen;
 use crate::execute::world::namespace_of;
 use crate::helm::{self, Record};
 use crate::model::Release;
 use crate::object::Document;
-
-impl Built {
-    /// Whether the deployed revision is known to have come from these very inputs.
-    pub fn matches(&self, deployed: &Deployed) -> bool {
-        deployed.status == "deployed"
-            && self.fingerprint.is_some()
-            && self.fingerprint == deployed.stamp.fingerprint
-    }
-}
+use crate::plan::Purpose;
 
 impl Run {
+    /// Whether the deployed revision is known to have come from these very inputs, and its CRDs are still there.
+    pub fn is_known_unchanged(&self, built: &Built, deployed: &Deployed) -> Result<bool> {
+        let Deployed { status, stamp, .. } = deployed;
+        if status != "deployed" || built.fingerprint.is_none() || built.fingerprint != stamp.fingerprint {
+            return Ok(false);
+        }
+        let Some(cluster) = self.cluster_of(&built.prepared.release)?.filter(|_| !stamp.kinds.is_empty())
+        else {
+            return Ok(true);
+        };
+        let served: BTreeSet<_> = self.served_kinds(&cluster)?.iter().map(ToString::to_string).collect();
+        Ok(stamp.kinds.iter().all(|kind| served.contains(kind)))
+    }
+
     /// Also puts the release's objects to the script's policies.
     pub fn classify(
         self: &Arc<Self>,
@@ -30,24 +38,31 @@ impl Run {
     ) -> Result<Verdict> {
         let (deployed, built) = (self.deployed(release)?, self.build(index, release, values)?);
         let live = self.settings.diff.for_release(release)?.live;
-        let (mut verdict, documents) = match deployed.as_ref().filter(|deployed| built.matches(deployed)) {
-            Some(deployed) => {
-                let reason = format!("same inputs as revision {}", deployed.revision);
-                let wants_objects = live || self.has_policies(release);
-                let documents = if wants_objects { deployed.record()?.documents() } else { vec![] };
-                self.check_policies(release, &documents)?;
-                (Verdict::new(Action::Unchanged, reason), documents)
-            }
-            None => {
-                let rendering = self.rendering(&built)?;
-                self.check_policies(release, &rendering.documents)?;
-                let mut verdict = self.compare(&built, deployed.as_ref(), &rendering.documents)?;
-                let why =
-                    "approximate: Helm 4 cannot render with the cluster in sight while a CRD is missing";
-                verdict.caveat = rendering.is_approximate.then(|| why.into());
-                (verdict, if live { rendering.documents.clone() } else { vec![] })
-            }
-        };
+        let is_known =
+            deployed.as_ref().map_or(Ok(false), |deployed| self.is_known_unchanged(&built, deployed))?;
+        let (mut verdict, documents) =
+            match deployed.as_ref().filter(|_| is_known && !(live && built.traits.has_crds_folder)) {
+                Some(deployed) => {
+                    let reason = format!("same inputs as revision {}", deployed.revision);
+                    let wants_objects = live || self.has_policies(release);
+                    let documents = if wants_objects { deployed.record()?.documents() } else { vec![] };
+                    self.check_policies(release, &documents)?;
+                    (Verdict::new(Action::Unchanged, reason), documents)
+                }
+                None => {
+                    let rendering = self.rendering(&built)?;
+                    self.check_policies(release, &rendering.documents)?;
+                    let mut verdict = self.compare(&built, deployed.as_ref(), &rendering.documents)?;
+                    let why =
+                        "approximate: Helm 4 cannot render with the cluster in sight while a CRD is missing";
+                    let by_revision = built.traits.uses.revision && deployed.is_some() && verdict.needs_helm;
+                    let renumbered = by_revision.then(|| {
+                        "shown with the deployed `.Release.Revision`; what depends on that changes too".into()
+                    });
+                    verdict.caveat = rendering.is_approximate.then(|| why.into()).or(renumbered);
+                    (verdict, if live { rendering.documents.clone() } else { vec![] })
+                }
+            };
         if live && deployed.is_some() {
             add_drift(&mut verdict, self.drift(release, &documents)?);
         }
@@ -93,7 +108,10 @@ impl Run {
             return Ok(Verdict::new(Action::Unchanged, "not installed"));
         };
         let record = deployed.record()?;
-        stamp::hide_former_secrets(&deployed, &record, &helm::Values::default());
+        // The values of a release on its way out need not load any more.
+        let values =
+            (self.settings.purpose != Purpose::Destroy).then(|| self.foresee_values(release).ok()).flatten();
+        stamp::hide_former_secrets(&deployed, &record, &values.map(Foreseen::or_empty).unwrap_or_default());
         let managed: Vec<_> = record.documents().into_iter().filter(Document::is_managed).collect();
         self.warn_of_lost_crds(release, managed.iter().map(|document| &document.object));
         let reason = if release.installed { "it is installed" } else { "it has `installed: false`" };
@@ -125,7 +143,15 @@ fn version_change(built: &Built, record: &Record) -> Option<String> {
     let (old, new) = (record.chart_version()?, &built.prepared.chart.version);
     let is_made_up = built.is_rebuilt && built.prepared.release.spec.text("version").is_none();
     // Helm 4 adds the digest of an OCI chart to its version.
-    let plain = |version: &str| version.split('+').next().map(str::to_owned);
+    let is_digest =
+        |suffix: &str| suffix.len() == 12 && suffix.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let plain = |version: &str| {
+        version
+            .rsplit_once('+')
+            .filter(|(_, suffix)| is_digest(suffix))
+            .map_or(version, |(plain, _)| plain)
+            .to_owned()
+    };
     (plain(old) != plain(new) && !is_made_up).then(|| format!("chart {old} -> {new}"))
 }
 

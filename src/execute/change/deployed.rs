@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use crate::cluster::records::{self, Stamp, Summaries, Summary};
 use crate::cluster::{Cluster, Target};
 use crate::diagnostic::{Diagnostic, Result};
@@ -49,12 +51,26 @@ impl Deployed {
         self.summary().is_some()
     }
 
+    pub fn secret(&self) -> Result<serde_json::Value> {
+        match &self.source {
+            Source::Secret(cluster, summary) => summary.secret(cluster),
+            Source::Helm(_) => Err(Diagnostic::new("the record is kept in no Secret")),
+        }
+    }
+
     pub fn mark_failed(&self) -> Result<()> {
+        self.edit(
+            &json!({"info": {"status": "failed", "description": "Its helm ended before it was finished"}}),
+        )
+    }
+
+    /// Merges `edit` into the record.
+    pub fn edit(&self, edit: &serde_json::Value) -> Result<()> {
         let Source::Secret(cluster, summary) = &self.source else {
             return Err(Diagnostic::new("rrun can mend only a record that is kept in a Secret")
                 .help("uninstall the release with helm"));
         };
-        cluster.merge_patch(&summary.target(), &Record::patch_to_fail(&summary.secret(cluster)?)?)
+        cluster.merge_patch(&summary.target(), &Record::patch_for(&summary.secret(cluster)?, edit)?)
     }
 
     pub(super) fn summary(&self) -> Option<&Summary> {
@@ -76,7 +92,7 @@ impl Summary {
 
 impl Run {
     /// The release's cluster, if its records are Secrets there.
-    pub(super) fn record_keeper(&self, release: &Release) -> Result<Option<Arc<Cluster>>> {
+    pub fn record_keeper(&self, release: &Release) -> Result<Option<Arc<Cluster>>> {
         Ok(self.cluster_of(release)?.filter(|_| self.services.helms.keeps_records_in_secrets()))
     }
 

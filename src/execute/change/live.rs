@@ -86,18 +86,54 @@ impl Run {
         live_changes(&cluster, &objects, &options, Doubt::IfDifferent)
     }
 
+    /// The deployed revision's objects that have drifted.
+    fn drifted(&self, release: &Release, cluster: &Cluster) -> Result<(Vec<Json>, ApplyOptions)> {
+        let documents = self
+            .deployed(release)?
+            .map(|deployed| deployed.record())
+            .transpose()?
+            .map(|record| record.documents());
+        let (mut objects, options) = as_helm_applies(release, cluster, &documents.unwrap_or_default());
+        let drift = live_changes(cluster, &objects, &options, Doubt::IfDifferent)?;
+        let namespace = namespace_of(release, Some(cluster));
+        objects.retain(|object| drift.iter().any(|change| change.id == ObjectId::of(object, namespace)));
+        Ok((objects, options))
+    }
+
+    /// Before an upgrade: puts back only what an apply cannot, and so would fail helm's too.
+    pub fn clear_the_way(&self, release: &Release) -> Result<()> {
+        let cluster = self.live_cluster(release)?;
+        let (objects, options) = self.drifted(release, &cluster)?;
+        objects.iter().try_for_each(|object| restore_if_stubborn(&cluster, object, &options))
+    }
+
     /// Brings the objects back to the deployed revision, and says how many had drifted.
     pub fn repair(&self, release: &Release) -> Result<usize> {
-        let Some(deployed) = self.deployed(release)? else { return Ok(0) };
         let cluster = self.live_cluster(release)?;
-        let (mut objects, options) = as_helm_applies(release, &cluster, &deployed.record()?.documents());
-        let drift = live_changes(&cluster, &objects, &options, Doubt::IfDifferent)?;
-        let namespace = namespace_of(release, Some(&cluster));
-        objects.retain(|object| drift.iter().any(|change| change.id == ObjectId::of(object, namespace)));
-        if !objects.is_empty() {
-            self.world.note_write();
-            cluster.apply(&objects, &options)?;
+        let (objects, options) = self.drifted(release, &cluster)?;
+        if objects.is_empty() {
+            return Ok(0);
         }
-        Ok(objects.len())
+        let (stubborn, willing): (Vec<_>, Vec<_>) = objects
+            .iter()
+            .map(|one| restore_if_stubborn(&cluster, one, &options).map(|()| one.clone()))
+            .partition(Result::is_err);
+        let applied = cluster.apply(&willing.into_iter().flatten().collect::<Vec<_>>(), &options);
+        self.world.note_write();
+        Diagnostic::all(stubborn.into_iter().filter_map(Result::err).chain(applied.err()))
+            .map(|()| objects.len())
     }
+}
+
+/// An apply merges lists, so it adds a renumbered port a second time, and the server refuses the result.
+fn restore_if_stubborn(cluster: &Cluster, object: &Json, options: &ApplyOptions) -> Result<()> {
+    let target = Target::of(object, options.default_namespace.as_deref().unwrap_or_default());
+    let Some(live) = cluster.find(&target)? else { return Ok(()) };
+    if cluster.apply(std::slice::from_ref(object), &ApplyOptions { dry_run: true, ..options.clone() }).is_ok()
+    {
+        return Ok(());
+    }
+    let mut patch = object::without_bookkeeping(object::restored(&live, &object::as_stored(object)));
+    patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+    cluster.merge_patch_as(&target, &patch, &options.field_manager)
 }

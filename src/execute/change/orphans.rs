@@ -5,19 +5,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::Deployed;
-use crate::cluster::Cluster;
 use crate::cluster::inventory::INVENTORY_LABEL;
 use crate::cluster::records::STACK_LABEL;
+use crate::cluster::{Cluster, Target};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::execute::world::namespace_of;
 use crate::execute::{Outcome, Run};
 use crate::fetch::cache::digest;
 use crate::model::{Release, ReleaseId};
-use crate::object::text;
+use crate::object::{self, text};
 use crate::value::Value;
 use crate::yaml::Node;
 use crate::{log, paths};
+
+const HELM_MARKS: [&str; 2] = ["meta.helm.sh/release-name", "meta.helm.sh/release-namespace"];
 
 pub struct Orphan {
     /// Made up from its name and place.
@@ -178,11 +182,47 @@ impl Run {
         Ok(())
     }
 
+    /// Helm deletes all that a record lists, so what another release or a `manifests()` node has taken over is
+    /// struck from it first.
+    fn let_go_of_adopted(&self, release: &Release) -> Result<()> {
+        let (Some(cluster), Some(deployed)) = (self.cluster_of(release)?, self.deployed(release)?) else {
+            return Ok(());
+        };
+        let documents: Vec<_> = deployed
+            .record()?
+            .documents()
+            .into_iter()
+            .filter(|one| one.is_managed() && !object::name(&one.object).is_empty())
+            .collect();
+        let (namespace, mut own) = (&release.id.namespace, String::new());
+        let mut has_adopted = false;
+        for document in &documents {
+            let target = Target::of(&document.object, namespace);
+            let live = cluster.find(&target)?.unwrap_or_default();
+            let owner = HELM_MARKS.map(|key| object::annotation(&live, key));
+            let by_node = object::items(&live, "/metadata/managedFields")
+                .iter()
+                .any(|entry| text(entry, "/manager").starts_with("rrun/"));
+            let by_release = owner[0].is_some() && owner != [Some(&*release.id.name), Some(namespace)];
+            if by_node && !by_release {
+                // With these, the node would never delete it.
+                cluster.merge_patch(
+                    &target,
+                    &json!({"metadata": {"annotations": {HELM_MARKS[0]: null, HELM_MARKS[1]: null}}}),
+                )?;
+            }
+            has_adopted |= by_node || by_release;
+            own.extend((!by_node && !by_release).then(|| format!("---\n{}\n", document.text)));
+        }
+        if has_adopted { deployed.edit(&json!({"manifest": own})) } else { Ok(()) }
+    }
+
     pub fn prune(&self, Orphan { release, .. }: &Orphan) -> Result<Outcome> {
         if release.is_manifests() {
             self.remove_manifests(release)?;
         } else {
-            self.services.helms.of(&release.file)?.uninstall(release, false)?;
+            self.let_go_of_adopted(release)?;
+            self.uninstall_safely(release, false)?;
         }
         Ok(Outcome::Changed("pruned".into()))
     }

@@ -23,7 +23,13 @@ impl Run {
         let render = || {
             let Built { prepared, traits, .. } = built;
             // Like the deployed revision, so that only a change of inputs makes a difference.
-            let is_upgrade = traits.uses.is_upgrade && self.revision_of(prepared)? > 1;
+            let revision =
+                if traits.uses.is_upgrade || traits.uses.revision { self.revision_of(prepared)? } else { 0 };
+            let renumbered = (traits.uses.revision && revision > 1)
+                .then(|| prepared.chart.at_revision(revision))
+                .transpose()?;
+            let renumbered = renumbered.map(|chart| Prepared { chart, ..prepared.clone() });
+            let (prepared, is_upgrade) = (renumbered.as_ref().unwrap_or(prepared), revision > 1);
             let preview = Preview { is_upgrade, include_crds: true, ..Preview::default() };
             if !prepared.helm.has_unseen_inputs(&prepared.release) {
                 return self.render(prepared, traits, preview).map(Arc::new);

@@ -18,9 +18,16 @@ const MAX_SECRET_VALUES: usize = 1000;
 
 impl Run {
     /// `trusted` is false where the next run should look again, say to repeat a warning.
-    pub fn stamp(&self, built: &Built, revision: u32, trusted: bool, before: Option<&Deployed>) {
+    pub fn stamp(
+        &self,
+        built: &Built,
+        revision: u32,
+        trusted: bool,
+        kinds: &[String],
+        before: Option<&Deployed>,
+    ) {
         let fingerprint = built.fingerprint.clone().filter(|_| trusted);
-        let stamp = Stamp::new(revision, fingerprint, secret_values(&built.prepared.values));
+        let stamp = Stamp::new(revision, fingerprint, secret_values(&built.prepared.values), kinds.into());
         let says_nothing = stamp.fingerprint.is_none() && stamp.secret_values.is_empty();
         let is_there = before.is_some_and(|deployed| deployed.stamp == stamp);
         self.note_on_record(

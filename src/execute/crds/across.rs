@@ -32,7 +32,10 @@ impl Run {
             let built = self
                 .last_build(index)
                 .or_else(|| self.build(index, release, self.foresee_values(release).ok()?.or_empty()).ok())?;
-            let is_unchanged = self.deployed(release).ok()?.is_some_and(|deployed| built.matches(&deployed));
+            let is_unchanged = self
+                .deployed(release)
+                .ok()?
+                .is_some_and(|deployed| self.is_known_unchanged(&built, &deployed).unwrap_or(false));
             worth_it(&built.traits, is_unchanged)
                 .then(|| Some(self.rendering(&built).ok()?.documents.clone()))?
         };

@@ -56,6 +56,8 @@ pub struct CrdWork {
     pub is_seen_to: bool,
     /// There was a warning, which the next run must repeat.
     pub has_stale: bool,
+    /// One for each CRD of `crds/`.
+    pub kinds: Vec<String>,
 }
 
 impl CrdWork {
@@ -124,6 +126,8 @@ impl Run {
             .iter()
             .filter(|one| one.is_in_crds_folder() && names.insert(ObjectId::of(&one.object, "")));
         let shipped: Vec<_> = in_folder.map(|document| &document.object).collect();
+        work.kinds =
+            shipped.iter().filter_map(|crd| crd::kinds(crd).next()).map(|kind| kind.to_string()).collect();
         let namespace = namespace_of(release, Some(&cluster));
         let stored = match in_parallel(&shipped, |object| cluster.find(&Target::of(object, namespace))) {
             Err(error) if cluster::is_forbidden(&error) => {

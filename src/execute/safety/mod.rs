@@ -4,6 +4,7 @@ mod attempts;
 mod holding;
 mod lock;
 mod recovery;
+mod resuming;
 mod undo;
 
 use std::sync::{Arc, Mutex};

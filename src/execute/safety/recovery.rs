@@ -25,7 +25,11 @@ const SLACK_SECONDS: i64 = RENEW_EVERY.as_secs() as i64 + 7;
 
 impl Deployed {
     pub fn is_pending(&self) -> bool {
-        self.status.starts_with("pending-")
+        self.status.starts_with("pending-") || self.is_uninstalling()
+    }
+
+    pub fn is_uninstalling(&self) -> bool {
+        self.status == "uninstalling"
     }
 }
 
@@ -33,7 +37,7 @@ impl Deployed {
 fn proves(lease: &Lease, release: &str, pending: &Deployed) -> bool {
     let Some(expected) = lease.claim.running.get(release) else { return false };
     let fits = match pending.status.as_str() {
-        "pending-install" => true,
+        "pending-install" | "uninstalling" => true,
         // Helm's own rollback of that revision.
         "pending-rollback" => (*expected..=expected + 1).contains(&pending.revision),
         _ => pending.revision == *expected,
@@ -96,6 +100,7 @@ impl Run {
                 .collect::<BTreeSet<_>>()
         };
         let roll_back_to = match former {
+            _ if pending.is_uninstalling() => None,
             // The same change again: going back first would only take it away for a moment.
             _ if pending.can_be_marked()
                 && diff::between(managed(&stuck), managed(&coming.documents), "").is_empty() =>
@@ -123,7 +128,7 @@ impl Run {
         }
     }
 
-    pub(super) fn mark_failed(&self, release: &Release, pending: &Deployed) -> Result<()> {
+    fn mark_failed(&self, release: &Release, pending: &Deployed) -> Result<()> {
         let marked = pending.mark_failed();
         self.world.note_release(&release.id);
         marked
@@ -160,7 +165,9 @@ impl Run {
                 let (namespace, name) = release.split_once('/').unwrap_or_default();
                 let summaries = cluster.release_summaries(Some(namespace), Some(name)).ok().flatten();
                 summaries.is_some_and(|found| {
-                    found.values().all(|summary| !summary.status.starts_with("pending-"))
+                    found.values().all(|summary| {
+                        !summary.status.starts_with("pending-") && summary.status != "uninstalling"
+                    })
                 })
             };
             if lease.claim.running.keys().all(is_settled)

@@ -83,8 +83,14 @@ impl Run {
 
     fn undo_step(self: &Arc<Self>, Step { index, latest, deployed }: Step) -> Result<Option<String>> {
         let Some(release) = self.plan.items[index].release() else { return Ok(None) };
-        if self.deployed(release)?.map(|now| now.revision) == latest {
+        let Some(now) = self.deployed(release)?.filter(|now| Some(now.revision) != latest) else {
             return Ok(None);
+        };
+        let record = now.record()?;
+        for event in ["pre-install", "post-install", "pre-upgrade", "post-upgrade"] {
+            if event.ends_with("install") == latest.is_none() && record.has_started(event) {
+                self.note_lasting(format!("the {event} hooks in the chart of {}", self.names[index]));
+            }
         }
         self.enter(index, "rollback");
         match (deployed, latest) {
@@ -93,11 +99,7 @@ impl Run {
             }
             (None, None) => {
                 self.classify_removal(release)?;
-                self.services
-                    .helms
-                    .of(&release.file)?
-                    .uninstall(release, false)
-                    .map(|()| Some("uninstalled again".into()))
+                self.uninstall_safely(release, false).map(|()| Some("uninstalled again".into()))
             }
             (None, Some(_)) => {
                 Err(crate::diagnostic::Diagnostic::new("it had no deployed revision to go back to"))

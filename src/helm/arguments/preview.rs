@@ -80,6 +80,13 @@ impl Settings<'_> {
         asked || self.users_words().iter().any(|word| word.ends_with("reuse-values"))
     }
 
+    pub fn is_dry_run(self) -> bool {
+        let is_on = |word: &String| {
+            word.strip_prefix("--dry-run").is_some_and(|mode| !matches!(mode, "=false" | "=none"))
+        };
+        self.users_words().iter().any(is_on)
+    }
+
     pub fn may_apply_server_side(self) -> bool {
         self.server_side() != Some("false")
     }

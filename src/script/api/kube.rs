@@ -122,7 +122,16 @@ fn namespace(site: &Site, given: Option<&str>) -> Option<String> {
 
 fn target(site: &Site, arguments: &mut Arguments) -> Result<Target> {
     if let Some(kind) = arguments.optional_text() {
-        return Ok(Target { kind, name: arguments.text("a name")?, namespace: namespace(site, None) });
+        // `deployment/web` as kubectl has it, but not `v1/Secret`.
+        let is_version = |word: &str| {
+            word.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        let (kind, name) =
+            match kind.split_once('/').filter(|(first, rest)| !is_version(first) && !rest.contains('/')) {
+                Some((kind, name)) => (kind.into(), name.into()),
+                None => (kind, arguments.text("a name")?),
+            };
+        return Ok(Target { kind, name, namespace: namespace(site, None) });
     }
     let given = super::arguments::plain_node(site, &arguments.take("a kind or an object", Dynamic::is_map)?)?;
     let address = given.get("metadata").cloned().map_or_else(|| TARGET.check(&given), Ok)?;
@@ -170,11 +179,12 @@ fn wait_for(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         until => (until.and_then(Dynamic::try_cast::<FnPtr>), None),
     };
     let mut done = |seen: Option<&Json>| match (seen, &predicate, condition.as_deref()) {
-        (seen, _, Some("deleted")) => Ok(seen.is_none()),
+        (seen, _, Some("deleted" | "delete")) => Ok(seen.is_none()),
         (Some(object), Some(predicate), _) => holds(site, predicate, object),
-        (seen, _, condition) => {
-            Ok(seen.is_some_and(|object| condition.is_none_or(|name| cluster::condition_holds(object, name))))
-        }
+        (seen, _, condition) => Ok(seen.is_some_and(|object| {
+            condition
+                .is_none_or(|name| cluster::condition_holds(object, name.trim_start_matches("condition=")))
+        })),
     };
     let seen = site.call()?.cluster()?.wait_for(&target, timeout, &mut done)?;
     Ok(seen.as_ref().map_or(Dynamic::UNIT, convert::from_json))

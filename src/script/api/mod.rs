@@ -77,7 +77,7 @@ impl Builtin {
     /// Whether the time that it takes is up to the project or the world, and not to the script.
     fn is_off_the_clock(&self) -> bool {
         matches!(self.access, Access::Read | Access::Write)
-            || matches!(self.path(), "helmfile" | "values" | "load" | "project.values")
+            || matches!(self.path(), "helmfile" | "load" | "project.values")
     }
 
     fn call(&self, site: &Site, given: Vec<Dynamic>) -> Result<Dynamic> {

@@ -131,3 +131,41 @@ fn interactive_shows_the_diff_and_asks() {
     assert_eq!(project.note("app"), "hello");
     project.rrun("apply -i").succeeds().stderr_lacks("Do you really");
 }
+
+#[test]
+fn helms_error_about_a_secret_shows_none_of_its_data() {
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {port: {{ .Values.port }}, made: made-up-word}}";
+    for_each_helm(|helm| {
+        let project = one_release("").helm(helm).file("charts/note/templates/secret.yaml", secret);
+        project.rrun("apply --set port=web").succeeds();
+        let run = project.rrun("apply --set port=998877");
+        run.fails()
+            .stderr_has("login")
+            .stderr_lacks("998877")
+            .stderr_lacks("made-up")
+            .stderr_lacks("bWFkZS11cC13b3Jk");
+    });
+}
+
+#[test]
+fn an_adopted_releases_secret_is_hidden_when_it_is_uninstalled() {
+    let project = one_release("values: [{text: 'ref+file://word'}]").file("word", "Hidden-w0rd-5");
+    project.helmfile("sync").succeeds();
+    project.write(
+        "helmfile.yaml",
+        &project.read("helmfile.yaml").replace("values:", "installed: false, values:"),
+    );
+    project.rrun("diff").succeeds().stdout_has("-   text: (hidden)");
+}
+
+#[test]
+fn helms_dry_run_writes_nothing_or_is_refused() {
+    let project = one_release("hooks: [{events: [presync], command: 'true'}]");
+    project.rrun("sync --args --dry-run").succeeds().stdout_has("helm's dry run succeeded");
+    let script = r#"helmfile(); namespace("$NS");"#;
+    project
+        .script(script, "sync --args --dry-run")
+        .fails()
+        .stderr_has("would not hold back what rrun writes itself");
+    project.kubectl("get namespace $NS").fails();
+}

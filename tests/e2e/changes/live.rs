@@ -63,3 +63,29 @@ fn drift_is_a_rendered_field_that_differs_and_apply_takes_it_back() {
         assert_eq!([read(".spec.replicas"), read(".spec.template.spec.containers[0].image")], ["4", "app:1"]);
     });
 }
+
+#[test]
+fn drift_that_an_apply_cannot_merge_is_repaired_too() {
+    let service =
+        "{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {ports: [{name: http, port: 80}]}}";
+    let workload = WORKLOAD.replace(r#"{name: EMPTY, value: ""}"#, "{name: MODE, value: calm}");
+    for_each_helm(|helm| {
+        let project = one_release("")
+            .helm(helm)
+            .file("charts/note/templates/workload.yaml", &workload)
+            .file("charts/note/templates/service.yaml", service);
+        project.rrun("apply").succeeds();
+        for arguments in ["apply --live", "apply --live --set replicas=3"] {
+            project.kubectl(r#"patch service app -n $NS --type=json -p '[{"op": "replace", "path": "/spec/ports/0/port", "value": 81}]'"#).succeeds();
+            let variable = r#"{"name": "MODE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}"#;
+            let path = "/spec/template/spec/containers/0/env/0";
+            project.kubectl(&format!(r#"patch deployment app -n $NS --type=json -p '[{{"op": "replace", "path": "{path}", "value": {variable}}}]'"#)).succeeds();
+            project.rrun(arguments).succeeds();
+            project.kubectl("get service app -n $NS -o jsonpath={.spec.ports[*].port}").stdout_is("80");
+            project
+                .kubectl("get deployment app -n $NS -o jsonpath={..env}")
+                .stdout_is(r#"[{"name":"MODE","value":"calm"}]"#);
+        }
+        project.rrun("apply --set replicas=4").succeeds();
+    });
+}

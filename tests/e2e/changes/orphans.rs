@@ -61,3 +61,45 @@ fn a_file_that_is_left_out_forbids_pruning() {
     project.rrun("plan -e other --stack $NS").succeeds().stdout_lacks("orphan");
     assert_eq!(installed(&project), "part top");
 }
+
+#[test]
+fn a_missing_file_forbids_pruning_too() {
+    let project = Project::new()
+        .cluster()
+        .file("helmfile.yaml", &(helmfile(&["top"]) + "missingFileHandler: Warn\nhelmfiles: [gone.yaml]"));
+    project.rrun("apply --stack $NS --prune --yes").fails().stderr_has("gone.yaml is left out of this run");
+}
+
+#[test]
+fn what_the_project_has_taken_over_from_an_orphan_stays() {
+    let script = r#"
+        if env_var("WRAPPED") != () {
+            for name in ["plain", "renamed"] { release(#{ name: name, namespace: "$NS", chart: "./charts/note" }); }
+        } else {
+            release(#{ name: "heir", namespace: "$NS", chart: "./heir", takeOwnership: true });
+            manifests(#{ name: "node", namespace: "$NS", force: true,
+                objects: #{ apiVersion: "v1", kind: "ConfigMap", metadata: #{ name: "plain" }, data: #{ text: "hello" } } });
+        }
+    "#;
+    crate::harness::for_each_helm(|helm| {
+        let project = Project::new()
+            .cluster()
+            .helm(helm)
+            .file("deploy.rhai", script)
+            .file("heir/Chart.yaml", "{apiVersion: v2, name: heir, version: 1.0.0}")
+            .file(
+                "heir/templates/note.yaml",
+                "{apiVersion: v1, kind: ConfigMap, metadata: {name: renamed}, data: {text: hello}}",
+            );
+        project
+            .tool("env", &format!("WRAPPED=1 {} deploy.rhai --stack $NS", crate::harness::RRUN))
+            .succeeds();
+        project.rrun("deploy.rhai --stack $NS --prune --yes").succeeds();
+        assert_eq!(
+            [installed(&project), project.note("plain"), project.note("renamed")],
+            ["heir", "hello", "hello"]
+        );
+        project.rrun("deploy.rhai destroy").succeeds();
+        project.kubectl("get configmap plain -n $NS").fails();
+    });
+}

@@ -165,3 +165,52 @@ fn an_unknown_field_is_treated_as_under_helmfile() {
         ours.stderr_has("dta");
     });
 }
+
+#[test]
+fn a_chart_that_reads_its_revision_is_adopted_as_it_is() {
+    let project = one_release("").file(
+        "charts/note/templates/step.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: step-{{ $.Release.Revision }} }}",
+    );
+    (0..2).for_each(|_| _ = project.helmfile("sync").succeeds());
+    project.rrun("apply --detailed-exitcode").succeeds();
+    project
+        .rrun("diff --set text=new")
+        .succeeds()
+        .stdout_has("shown with the deployed `.Release.Revision`")
+        .stdout_lacks("step-");
+}
+
+#[test]
+fn a_lookup_counts_wherever_the_chart_keeps_it() {
+    let lookup = r#"{{ dig "data" "text" "none" (lookup "v1" "ConfigMap" .Release.Namespace "source") }}"#;
+    let in_notes = format!(r#"{{{{ define "found" }}}}{lookup}{{{{ end }}}}"#);
+    for (call, file, text) in [
+        (r#"tpl (.Files.Get "page.md") ."#, "page.md", lookup),
+        (r#"include "found" ."#, "templates/NOTES.txt", &in_notes),
+    ] {
+        let template = format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: app}}, data: {{text: {{{{ {call} | quote }}}} }} }}"
+        );
+        let project = one_release("")
+            .file("charts/note/templates/note.yaml", &template)
+            .file(&format!("charts/note/{file}"), text);
+        project.rrun("apply").succeeds();
+        project.kubectl("create configmap source -n $NS --from-literal=text=found").succeeds();
+        project.rrun("apply").succeeds();
+        assert_eq!(project.note("app"), "found");
+    }
+}
+
+#[test]
+fn a_key_that_leaves_a_plain_secret_leaves_the_cluster() {
+    let script = |keys: &str| {
+        format!(
+            r#"manifests(#{{ name: "login", namespace: "$NS", objects: #{{ apiVersion: "v1", kind: "Secret", metadata: #{{ name: "login" }}, stringData: #{{ {keys} }} }} }});"#
+        )
+    };
+    let project = Project::new().cluster();
+    project.script(&script(r#"kept: "a", revoked: "b""#), "apply").succeeds();
+    project.script(&script(r#"kept: "a""#), "apply").succeeds();
+    project.kubectl("get secret login -n $NS -o jsonpath={.data}").stdout_is(r#"{"kept":"YQ=="}"#);
+}

@@ -209,3 +209,16 @@ fn the_cert_bootstrap_example_installs_in_one_run() {
     project.rrun("deploy.rhai destroy").succeeds().stderr_lacks("warning");
     project.kubectl("get issuers.signer.example.com -o name").succeeds().stdout_is("");
 }
+
+#[test]
+fn apply_brings_back_a_deleted_crd_with_no_new_revision() {
+    let project = pottery().cluster();
+    project.rrun("apply").succeeds();
+    project.kubectl("delete crd kilns.$NS.example.com").succeeds();
+    crate::harness::eventually("the kind is gone", || {
+        !project.kubectl("api-resources --api-group $NS.example.com").stdout.contains("kilns")
+    });
+    project.rrun("apply").succeeds().stdout_has("CRDs applied");
+    assert_eq!(installed(&project), ["kilns", "pots", "wheels"]);
+    project.rrun("apply").succeeds().stdout_has("same inputs as revision 1");
+}

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::statuses;
-use crate::harness::{Project, eventually, for_each_helm};
+use crate::harness::{Helm, Project, Running, eventually, for_each_helm};
 
 #[derive(Clone, Copy)]
 enum Fault {
@@ -16,10 +16,12 @@ enum Fault {
 
 /// A fault that begins with the first request that holds `trigger`.
 struct Outage {
-    trigger: &'static str,
+    trigger: String,
     fault: Fault,
     length: Duration,
     began: Option<Instant>,
+    /// The first line of each piece that was sent.
+    requests: String,
 }
 
 type Script = Arc<Mutex<Option<Outage>>>;
@@ -27,7 +29,8 @@ type Script = Arc<Mutex<Option<Outage>>>;
 fn fault_for(request: &[u8], script: &Script) -> Option<Fault> {
     let mut script = script.lock().unwrap();
     let outage = script.as_mut()?;
-    if outage.began.is_none() && String::from_utf8_lossy(request).contains(outage.trigger) {
+    outage.requests += &format!("{}\n", String::from_utf8_lossy(request).lines().next().unwrap_or_default());
+    if outage.began.is_none() && String::from_utf8_lossy(request).contains(&outage.trigger) {
         outage.began = Some(Instant::now());
     }
     (outage.began?.elapsed() < outage.length).then_some(outage.fault)
@@ -77,11 +80,17 @@ const HELMFILE: &str = r#"
         hooks: [{events: [presync, postsync], command: sh, args: [-c, "echo ran >> hooks.log"]}]
 "#;
 
-#[test]
-fn a_run_outlasts_an_outage_and_repeats_no_hook() {
-    for_each_helm(|helm| {
-        let project = Project::new().cluster().helm(helm).file("helmfile.yaml", HELMFILE);
-        let _proxy = project.spawn_tool("sh", "-c 'exec kubectl proxy --port=0 > proxy.log'");
+/// A project whose `relay.yaml` is a kubeconfig that leads through the relay.
+struct Relayed {
+    project: Project,
+    script: Script,
+    _proxy: Running,
+}
+
+impl Relayed {
+    fn new(project: Project) -> Self {
+        let project = project.cluster().file("helmfile.yaml", HELMFILE);
+        let proxy = project.spawn_tool("sh", "-c 'exec kubectl proxy --port=0 > proxy.log'");
         let address = || {
             std::fs::read_to_string(project.path("proxy.log"))
                 .ok()?
@@ -93,23 +102,78 @@ fn a_run_outlasts_an_outage_and_repeats_no_hook() {
         eventually("the proxy listens", || address().is_some());
         let script = Script::default();
         project.write("relay.yaml", &start_relay(address().unwrap(), script.clone()));
+        Self { project, script, _proxy: proxy }
+    }
 
+    /// Runs a command that must succeed in spite of the outage, and returns its requests.
+    #[track_caller]
+    fn outlasts(&self, arguments: &str, trigger: &str, fault: Fault, seconds: u64) -> String {
+        let trigger = trigger.replace("$NS", self.project.namespace());
+        *self.script.lock().unwrap() = Some(Outage {
+            trigger,
+            fault,
+            length: Duration::from_secs(seconds),
+            began: None,
+            requests: String::new(),
+        });
+        self.project.rrun(&format!("{arguments} --kubeconfig relay.yaml")).succeeds();
+        let outage = self.script.lock().unwrap().take().unwrap();
+        assert!(outage.began.is_some(), "`{arguments}` met no outage");
+        outage.requests
+    }
+}
+
+#[test]
+fn a_run_outlasts_an_outage_and_repeats_no_hook() {
+    for_each_helm(|helm| {
+        let relayed = Relayed::new(Project::new().helm(helm));
+        let project = &relayed.project;
         let outages = [
+            ("PUT /api/v1/namespaces/$NS/secrets", Fault::Away, 2),
             ("/configmaps", Fault::Away, 10),
             ("/configmaps", Fault::Status(503), 2),
             ("/version", Fault::Away, 2),
             ("/secrets", Fault::Status(429), 2),
         ];
         for (round, (trigger, fault, seconds)) in (1..).zip(outages) {
-            *script.lock().unwrap() =
-                Some(Outage { trigger, fault, length: Duration::from_secs(seconds), began: None });
-            project.rrun(&format!("sync --kubeconfig relay.yaml --set text={round}")).succeeds();
-            assert!(script.lock().unwrap().as_ref().unwrap().began.is_some());
+            relayed.outlasts(&format!("sync --set text={round}"), trigger, fault, seconds);
             assert_eq!(
                 (project.note("app"), project.read("hooks.log").lines().count()),
                 (round.to_string(), 2 * round)
             );
+            assert_eq!(statuses(project, "app").last().unwrap(), "deployed");
         }
-        assert!(statuses(&project, "app").iter().all(|status| !status.starts_with("pending")));
+    });
+}
+
+#[test]
+fn a_charts_hooks_run_once_across_an_outage() {
+    const EVENTS: [&str; 4] = ["pre-install", "post-install", "pre-delete", "post-delete"];
+    let hooks = EVENTS.map(|event| {
+        format!("---\n{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {event}, annotations: {{helm.sh/hook: {event}}}}}}}\n")
+    });
+    for_each_helm(|helm| {
+        let relayed =
+            Relayed::new(Project::new().helm(helm).file("charts/note/templates/hooks.yaml", &hooks.concat()));
+        let project = &relayed.project;
+        let client_side = if helm == Helm::V4 { "--server-side false" } else { "" };
+        let mut requests = relayed.outlasts(
+            &format!("apply {client_side}"),
+            "POST /api/v1/namespaces/$NS/configmaps",
+            Fault::Status(503),
+            2,
+        );
+        project.rrun("diff --set unused=1 --detailed-exitcode").succeeds();
+        requests +=
+            &relayed.outlasts("destroy", "DELETE /api/v1/namespaces/$NS/configmaps", Fault::Status(503), 2);
+        // Helm clears a hook's place each time before it runs it.
+        let deletions = |event: &str| {
+            let is_deletion = |line: &&str| {
+                line.starts_with("DELETE ") && line.contains(&format!("/serviceaccounts/{event}"))
+            };
+            requests.lines().filter(is_deletion).count()
+        };
+        assert_eq!(EVENTS.map(deletions), [1; 4]);
+        assert!(statuses(project, "app").is_empty());
     });
 }

@@ -84,3 +84,36 @@ fn what_someone_else_left_pending_takes_recover() {
         assert!(!exists(&project, "configmap/stray"));
     });
 }
+
+const ENDLESS_HOOK: &str = r#"
+    {{- with .Values.holdAt }}
+    apiVersion: batch/v1
+    kind: Job
+    metadata: {name: {{ . }}, annotations: {helm.sh/hook: {{ . }} }}
+    spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: job, image: job}]}}}
+    {{- end }}
+"#;
+
+#[test]
+fn an_unfinished_upgrade_or_uninstall_leaves_nothing_behind_or_stuck() {
+    for_each_helm(|helm| {
+        let project = stuck_project().helm(helm).file("charts/note/templates/hook.yaml", ENDLESS_HOOK);
+        let stop_at = |event: &str, arguments: &str, signal: i32| {
+            let mut running = project.spawn(arguments);
+            wait_for(&project, &format!("job/{event}"));
+            let _ = running.signal(signal).finish();
+        };
+        project.rrun("sync --set holdAt=pre-delete").succeeds();
+        stop_at("pre-delete", "destroy", 15);
+        project.rrun("apply --set extra=first").succeeds();
+
+        stop_at("post-upgrade", "sync --set extra=first,holdAt=post-upgrade --set extra=added", 15);
+        project.rrun("apply --set extra=first").succeeds();
+        assert!(!exists(&project, "configmap/added"));
+
+        stop_at("pre-upgrade", "sync --set extra=renamed,holdAt=pre-upgrade", 9);
+        expire_leases(&project);
+        project.rrun("destroy").succeeds();
+        assert!(!exists(&project, "configmap/first"));
+    });
+}

@@ -62,7 +62,10 @@ fn a_second_signal_ends_a_hook_that_ignores_the_first() {
     let project = with_slow_hook("presync", "trap '' INT TERM");
     let mut running = project.spawn("sync");
     wait_for_file(&project, "started");
-    running.signal(SIGINT).wait_for_stderr("stopping").signal(SIGINT).finish().exits(130);
+    running.signal(SIGINT).wait_for_stderr("stopping");
+    // Two signals in the same moment count as one.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    running.signal(SIGINT).finish().exits(130);
     eventually("the hook has ended", || !is_alive(&project, &project.read("started")));
 }
 
@@ -92,4 +95,16 @@ fn a_killed_run_leaves_no_helm_and_no_values() {
     eventually("helm has ended", || !is_alive(&project, &project.read("helm.pid")));
     let places = format!("-rl plain-$NS {} {}", project.temp_dir().display(), project.home().display());
     eventually("no file holds the values", || project.tool("grep", &places).stdout.is_empty());
+}
+
+#[test]
+fn on_a_terminal_sigterm_reaches_a_hooks_own_children() {
+    let project =
+        with_slow_hook("presync", "echo $PPID > rrun.pid; sh -c 'echo $$ > started; exec sleep 600'");
+    let mut terminal =
+        project.spawn_tool("script", &format!("-qec '{} sync' /dev/null", crate::harness::RRUN));
+    wait_for_file(&project, "started");
+    project.tool("sh", "-c 'kill $(cat rrun.pid)'").succeeds();
+    terminal.finish().exits(143);
+    assert_eq!(project.read("events"), "postsync\ncleanup\n");
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 pub use cluster::{BLUE_CONTEXT, Supervisor};
 pub use http::{HttpServer, Response};
 pub use project::Project;
-pub use run::Run;
+pub use run::{Run, Running};
 
 pub const RRUN: &str = env!("CARGO_BIN_EXE_rrun");
 
