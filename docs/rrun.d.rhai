@@ -344,6 +344,13 @@ fn get changed(ctx: ?) -> ?;
 /// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
 fn get outputs(ctx: ?) -> ?;
 
+/// `ctx.context`
+///
+/// The name of the context that `ctx.kube` and commands get, also where that is the current one.
+///
+/// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
+fn get context(ctx: ?) -> ?;
+
 /// `ctx.kube`
 ///
 /// The cluster of the release's own context.
@@ -838,7 +845,7 @@ module policies {
 
     /// `policies::allowed_contexts(contexts)`
     ///
-    /// Holds environments to their contexts: `#{ production: ["prod-eu", "prod-us"] }`. In an environment that is listed, a release must name one of them. In any other, it must not.
+    /// Holds environments to their contexts: `#{ production: ["prod-eu", "prod-us"] }`. In an environment that is listed, a release must name one of them. In any other, it must not go to one, be it as the current context. Only releases and `manifests` are checked, not tasks or namespaces.
     ///
     /// Allowed in: the top level.
     fn allowed_contexts(contexts: ?) -> ?;
@@ -882,7 +889,7 @@ module releases {
 
     /// `releases::each_folder(pattern, make)`
     ///
-    /// Declares a release for each folder that holds a file matching `pattern`, such as "apps/*/values.yaml". `make` gets the folder's `name`, its `path` and that `file`, and returns the release or `()`. The name defaults to the folder's.
+    /// Declares a release for each folder that matches `pattern` ("apps/*"), or holds a file that does ("apps/*/values.yaml"). `make` gets the folder's `name`, its `path` and that `file`, and returns the release or `()`. The name defaults to the folder's.
     ///
     /// Allowed in: the top level.
     fn each_folder(pattern: ?, make: ?) -> ?;

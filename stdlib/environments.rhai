@@ -19,31 +19,14 @@ fn strict() {
 /// Loads files that call an environment by another name: `#{ production: "prod" }`, or `["prod", "live"]` for
 /// several. A file with none of the names is an error, unless it declares no environments, and so inherits.
 fn map_names(names) {
-    environment_policy(|file| {
-        let others = names[file.environment] ?? [];
-        if type_of(others) == "string" {
-            others = [others];
-        }
-        for other in others {
-            if other in file.declared {
-                return #{ environment: other };
-            }
-        }
-        if file.declared.is_empty() { "inherit" } else { "fail" }
-    });
+    let others = names[env.name] ?? [];
+    first_declared(if type_of(others) == "string" { [others] } else { others }, false);
 }
 
 /// Lets environments extend others: `#{ canary: "production" }`. A file that lacks `canary` loads as the nearest
 /// environment that it does declare, with its parent's values on top. Other files are treated as by `map_names`.
 fn extend(parents) {
-    environment_policy(|file| {
-        for ancestor in ancestors(parents, file.environment) {
-            if ancestor in file.declared {
-                return #{ environment: ancestor, values: file.parent_values };
-            }
-        }
-        if file.declared.is_empty() { "inherit" } else { "fail" }
-    });
+    first_declared(ancestors(parents, env.name), true);
 }
 
 /// Declares environments of plain values, as `environments` does, and returns the chosen one's. One with
@@ -67,6 +50,23 @@ fn declare(definitions) {
         declared[name] = #{ values: [merged], kubeContext: definitions[name].kubeContext };
     }
     environments(declared)
+}
+
+// Every file is asked about, since one below a renamed file would get that name even if it declares the chosen one.
+private fn first_declared(others, pass_values) {
+    environment_policy(#{ all: true }, |file| {
+        for name in [env.name] + others {
+            if name !in file.declared {
+                continue;
+            }
+            if name == file.environment {
+                return "own";
+            }
+            let values = if pass_values && name != env.name { file.parent_values } else { #{} };
+            return #{ environment: name, values: values };
+        }
+        if file.declared.is_empty() { "inherit" } else if file.environment == "default" { "own" } else { "fail" }
+    });
 }
 
 // Nearest first.

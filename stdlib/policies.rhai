@@ -48,7 +48,8 @@ fn protect(selector) {
 }
 
 /// Holds environments to their contexts: `#{ production: ["prod-eu", "prod-us"] }`. In an environment that is listed,
-/// a release must name one of them. In any other, it must not.
+/// a release must name one of them. In any other, it must not go to one, be it as the current context. Only releases and
+/// `manifests` are checked, not tasks or namespaces.
 fn allowed_contexts(contexts) {
     for name in contexts.keys() {
         if type_of(contexts[name]) != "array" {
@@ -64,8 +65,8 @@ fn allowed_contexts(contexts) {
             }
         } else {
             for owner in contexts.keys() {
-                if context in contexts[owner] {
-                    throw `the context "${context}" is for ${owner}, but this is ${env.name}`;
+                if ctx.context in contexts[owner] {
+                    throw `the context "${ctx.context}" is for ${owner}, but this is ${env.name}`;
                 }
             }
         }

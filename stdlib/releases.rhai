@@ -7,6 +7,12 @@ fn defaults(settings) {
 
 /// The same, for matching releases only.
 fn defaults(selector, settings) {
+    // Every release has these by the time that a transform sees it.
+    for key in ["name", "chart", "installed"] {
+        if key in settings {
+            throw `"${key}" can have no default; give it to each release, or set it in a transform`;
+        }
+    }
     transform(selector, |r| {
         // A release that has no namespace, version or needs shows them as empty.
         let own = r.filter(|key, value| value != "" && value != []);
@@ -47,11 +53,14 @@ fn combinations(axes) {
     all
 }
 
-/// Declares a release for each folder that holds a file matching `pattern`, such as "apps/*/values.yaml". `make` gets
-/// the folder's `name`, its `path` and that `file`, and returns the release or `()`. The name defaults to the folder's.
+/// Declares a release for each folder that matches `pattern` ("apps/*"), or holds a file that does ("apps/*/values.yaml").
+/// `make` gets the folder's `name`, its `path` and that `file`, and returns the release or `()`. The name defaults to the
+/// folder's.
 fn each_folder(pattern, make) {
     let seen = [];
-    for file in glob(pattern) {
+    // For folders, any file in each will do.
+    let of_folders = pattern.ends_with("/") || pattern.ends_with("*");
+    for file in glob(if of_folders { `${pattern}/*` } else { pattern }) {
         let parts = file.split_rev("/", 2);
         if parts.len() < 2 || parts[1] in seen {
             continue;
@@ -60,7 +69,7 @@ fn each_folder(pattern, make) {
         let name = parts[1].split("/")[-1];
         // Without the dot, a chart's path would be read as REPOSITORY/CHART.
         let path = if file.starts_with("/") { parts[1] } else { `./${parts[1]}` };
-        let spec = make.call(#{ name: name, path: path, file: file });
+        let spec = make.call(#{ name: name, path: path, file: if of_folders { () } else { file } });
         if spec != () {
             release(merge(#{ name: name }, spec));
         }

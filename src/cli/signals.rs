@@ -27,7 +27,8 @@ pub fn listen() -> Result<()> {
             let mut last = None;
             while arrivals.recv().await.is_some() {
                 // `timeout` signals a process and then its group, which is one request and not two.
-                if last.replace(Instant::now()).is_some_and(|last: Instant| last.elapsed() < ECHO) {
+                let is_echo = last.replace(Instant::now()).is_some_and(|last: Instant| last.elapsed() < ECHO);
+                if is_echo && process::interrupted().is_some() {
                     continue;
                 }
                 if process::interrupted().is_some() {

@@ -15,6 +15,8 @@ pub struct Clusters {
     /// The kubeconfig files of the user's own commands.
     for_commands: Vec<PathBuf>,
     known: Mutex<HashMap<String, Arc<Cluster>>>,
+    /// The kubeconfig files as they were last seen.
+    read: Mutex<Option<Vec<Option<Vec<u8>>>>>,
 }
 
 impl Clusters {
@@ -29,7 +31,7 @@ impl Clusters {
     }
 
     fn within(ambient: Ambient) -> Self {
-        Self { for_commands: ambient.files(), ambient, known: Mutex::default() }
+        Self { for_commands: ambient.files(), ambient, known: Mutex::default(), read: Mutex::default() }
     }
 
     /// An empty name means the current context.
@@ -52,14 +54,24 @@ impl Clusters {
         self.ambient.shared_env()
     }
 
-    /// Makes `context` the current one for one command. The context need not exist.
-    pub fn context_env(&self, context: &str) -> Result<ContextEnv> {
-        let current = match context {
-            "" => lock(&self.known).get("").map(|cluster| cluster.context().to_owned()),
-            named => Some(named.to_owned()),
-        };
-        let current = current.as_deref().or(self.ambient.variable("HELM_KUBECONTEXT")).unwrap_or_default();
-        ContextEnv::new(current, self.for_commands.clone())
+    /// Makes `context` the current one for one command. `None` if no context is named, or it is yet to be made: the
+    /// command then gets the user's kubeconfig itself, and what it writes there lasts.
+    pub fn context_env(&self, context: &str) -> Result<Option<ContextEnv>> {
+        let named =
+            Some(context).filter(|name| !name.is_empty()).or(self.ambient.variable("HELM_KUBECONTEXT"));
+        named
+            .filter(|name| self.get(name).is_ok())
+            .map(|name| ContextEnv::new(name, self.for_commands.clone()))
+            .transpose()
+    }
+
+    /// Before and after a user's command: forgets the clusters if the kubeconfig has changed, as helm reads it anew.
+    pub fn notice_edits(&self) {
+        let contents: Vec<_> = self.ambient.files().iter().map(|file| std::fs::read(file).ok()).collect();
+        let mut known = lock(&self.known);
+        if lock(&self.read).replace(contents.clone()).is_some_and(|before| before != contents) {
+            known.clear();
+        }
     }
 }
 

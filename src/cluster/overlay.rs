@@ -21,7 +21,6 @@ pub struct ContextEnv {
 }
 
 impl ContextEnv {
-    /// With an empty `context`, the one that `files` name stays current.
     pub(super) fn new(context: &str, mut files: Vec<PathBuf>) -> Result<Self> {
         use std::os::unix::fs::PermissionsExt;
         let folder = crate::process::scratch::folder()?;
@@ -32,10 +31,10 @@ impl ContextEnv {
             .and_then(|()| std::fs::set_permissions(&file, std::fs::Permissions::from_mode(0o600)))
             .map_err(|error| Diagnostic::io("write", &file, &error))?;
         files.insert(0, file);
-        let mut changes = vec![("KUBECONFIG".into(), Some(path_list(&files)?))];
-        if !context.is_empty() {
-            changes.push(("HELM_KUBECONTEXT".into(), Some(context.into())));
-        }
+        let changes = vec![
+            ("KUBECONFIG".into(), Some(path_list(&files)?)),
+            ("HELM_KUBECONTEXT".into(), Some(context.into())),
+        ];
         Ok(Self { folder, changes })
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Phase, Run};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, ContextEnv};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::log;
 use crate::model::{Release, StateFile};
@@ -75,6 +75,14 @@ impl Call {
         self.item.map_or(self.file.kube_context(), |index| self.run.plan.items[index].context())
     }
 
+    /// Empty only if no context is named and none is current.
+    pub fn context_name(&self) -> String {
+        let current = || {
+            self.run.services.clusters.get("").map(|cluster| cluster.context().to_owned()).unwrap_or_default()
+        };
+        if self.context().is_empty() { current() } else { self.context().into() }
+    }
+
     pub fn cluster(&self) -> Result<Arc<Cluster>> {
         let Some(release) = self.release() else { return self.run.services.clusters.get(self.context()) };
         self.run.cluster_of(release)?.ok_or_else(|| {
@@ -115,11 +123,22 @@ impl Call {
 
     /// Runs a command with this call's context as its current one. `None` if the sandbox holds it back.
     pub fn exec(&self, command: &Command) -> Result<Option<process::Output>> {
+        self.exec_in(self.context(), command)
+    }
+
+    /// With an empty `context`, the command gets the user's kubeconfig as it is.
+    pub(super) fn exec_in(&self, context: &str, command: &Command) -> Result<Option<process::Output>> {
         if self.holds_back(&command.show()) {
             return Ok(None);
         }
-        let context = self.run.services.clusters.context_env(self.context())?;
-        let output = command.clone().envs_below(context.changes()).output();
+        let clusters = &self.run.services.clusters;
+        clusters.notice_edits();
+        let context = clusters.context_env(context)?;
+        let output = command
+            .clone()
+            .envs_below(context.as_ref().map(ContextEnv::changes).unwrap_or_default())
+            .output();
+        clusters.notice_edits();
         self.run.world.note_command();
         output.map(Some)
     }

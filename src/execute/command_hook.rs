@@ -127,7 +127,12 @@ impl<'spec> CommandHook<'spec> {
                 if hook_guess::gets_charts(*self, &call.file.dir) {
                     call.run.services.charts.add_repositories_for_hook(&call.file)?;
                 }
-                let Some(output) = call.exec(&command)? else { return Ok(()) };
+                let ran = if hook_guess::needs_own_kubeconfig(*self, &call.file.dir) {
+                    call.exec_in("", &command)
+                } else {
+                    call.exec(&command)
+                };
+                let Some(output) = ran? else { return Ok(()) };
                 show(&output.stdout_text());
                 if !output.success() {
                     // The error quotes only one of the two streams.

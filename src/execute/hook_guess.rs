@@ -61,6 +61,24 @@ pub fn writes_to_cluster(hook: CommandHook, dir: &Path) -> bool {
         || commands(&texts(hook, dir)).any(|command| WRITE.is_match(&command) && !is_harmless(&command))
 }
 
+/// Whether it signs in to a cluster, or takes `KUBECONFIG` for one file. Neither works with a context laid over it.
+pub fn needs_own_kubeconfig(hook: CommandHook, dir: &Path) -> bool {
+    static OWN: LazyLock<Regex> = LazyLock::new(|| {
+        let signs_in = r"update-kubeconfig|get-credentials|kubeconfig (save|get|merge)|export kubeconfig|kind create|kube login";
+        pattern(&format!(
+            r#"{signs_in}|config\s+set-(context|cluster|credentials)\s+[^-\s]|--kubeconfig[= ]["']?\$\{{?KUBECONFIG"#
+        ))
+    });
+    commands(&texts(hook, dir)).any(|command| OWN.is_match(&command))
+}
+
+/// Whether the release may land in another cluster once it has run.
+pub fn switches_context(hook: CommandHook, dir: &Path) -> bool {
+    needs_own_kubeconfig(hook, dir)
+        || commands(&texts(hook, dir))
+            .any(|command| command.contains("use-context") || command.contains("kubectx"))
+}
+
 /// Whether it has helm get a chart, perhaps from one of the file's repositories.
 pub fn gets_charts(hook: CommandHook, dir: &Path) -> bool {
     static GET: LazyLock<Regex> = LazyLock::new(|| {

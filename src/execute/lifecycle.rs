@@ -23,7 +23,9 @@ impl Run {
             }
             Item::Release(release) => self.sync(index, release, values),
         };
-        let cleaned = self.clean_up(index, result.as_ref().err());
+        // Removals go first, and their `cleanup` may take away what the other releases still read.
+        let is_early = !self.plan.items[index].is_wanted() && result.is_ok();
+        let cleaned = if is_early { Ok(()) } else { self.clean_up(index, result.as_ref().err()) };
         self.forget_build(index);
         self.first_error(index, result, cleaned)
     }
@@ -111,7 +113,10 @@ impl Run {
 
     /// Helm makes the namespace too, but only after the hooks that may want to put something in it.
     fn ensure_namespace(&self, release: &Release) -> Result<()> {
-        let makes_it = |hook: &CommandHook| hook_guess::creates_namespace(*hook, &release.file.dir);
+        let dir = &release.file.dir;
+        let is_elsewhere =
+            |hook: CommandHook| release.id.context.is_empty() && hook_guess::switches_context(hook, dir);
+        let makes_it = |hook: &CommandHook| hook_guess::creates_namespace(*hook, dir) || is_elsewhere(*hook);
         if release.flag("createNamespace") == Some(false)
             || !self.has_hooks(release, Event::Presync)
             || CommandHook::all(&release.spec, Event::Presync).iter().any(makes_it)

@@ -14,6 +14,7 @@ mod manifests;
 mod namespaces;
 mod object_hooks;
 pub mod objects;
+mod overwrites;
 mod phase;
 mod preflight;
 mod prepare;

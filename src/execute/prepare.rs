@@ -1,16 +1,17 @@
 //! What comes before any release's turn and after the last: `prepare` and `cleanup` hooks, charts and values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::command_hook::CommandHook;
+use super::overwrites::Snapshots;
 use super::{Call, Phase, Progress, Run};
 use crate::chart::{Chart, Traits};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::graph::{self, Graph, Policy};
 use crate::helm::{self, Helm, Target};
 use crate::helmfile::{Effects, ReleaseValues};
-use crate::model::{Event, Release};
+use crate::model::{Event, Release, StateFile};
 use crate::sync::lock;
 use crate::value::Value;
 use crate::{log, process};
@@ -37,14 +38,18 @@ impl Run {
     /// Runs `body` between the files' own `prepare` and `cleanup` hooks. Every release that was prepared in
     /// the meantime is cleaned up, whatever happens.
     pub fn with_file_hooks<T>(self: &Arc<Self>, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let mut prepared = 0;
+        let (mut prepared, mut snapshots) = (0, Snapshots::default());
         let result = self.project.files.iter().try_for_each(|file| {
             CommandHook::check_events(&file.spec, &[Event::Prepare, Event::Cleanup]);
             CommandHook::refuse_if_disabled(&file.spec)?;
             prepared += 1;
-            self.fire_for_file(file, Event::Prepare, None)
+            self.fire_for_file(file, Event::Prepare, None)?;
+            if !CommandHook::all(&file.spec, Event::Prepare).is_empty() {
+                snapshots.remember(self, file);
+            }
+            Ok(())
         });
-        let result = result.and_then(|()| body());
+        let result = result.and_then(|()| self.refuse(snapshots.overwritten(self))).and_then(|()| body());
         self.clean_up_the_rest();
         let error = result.as_ref().err();
         let cleanups =
@@ -60,10 +65,20 @@ impl Run {
         self: &Arc<Self>,
         keep_going: bool,
         work: impl Fn(&Arc<Self>, usize, &Arc<Release>) -> Result<T> + Send + Sync + 'static,
+        succeeded: impl FnMut(usize, T),
+    ) -> Failures {
+        self.for_each_of(self.plan.releases().collect(), keep_going, work, succeeded)
+    }
+
+    fn for_each_of<T: Send + 'static>(
+        self: &Arc<Self>,
+        releases: Vec<(usize, &Arc<Release>)>,
+        keep_going: bool,
+        work: impl Fn(&Arc<Self>, usize, &Arc<Release>) -> Result<T> + Send + Sync + 'static,
         mut succeeded: impl FnMut(usize, T),
     ) -> Failures {
         let releases: Arc<[_]> =
-            self.plan.releases().map(|(index, release)| (index, release.clone())).collect();
+            releases.into_iter().map(|(index, release)| (index, release.clone())).collect();
         let (run, shared) = (self.clone(), releases.clone());
         let work = move |node: usize| work(&run, shared[node].0, &shared[node].1);
         let mut failures = Failures::new();
@@ -93,7 +108,35 @@ impl Run {
             }
             run.fire(index, Event::Prepare, None)
         };
-        self.for_each_release(self.settings.keep_going, prepare, |_, ()| {})
+        let has_commands = |release: &Release| !CommandHook::all(&release.spec, Event::Prepare).is_empty();
+        let in_file = |file: &Arc<StateFile>| {
+            Vec::from_iter(self.plan.releases().filter(|(_, release)| Arc::ptr_eq(&release.file, file)))
+        };
+        let with_commands: BTreeSet<_> = self
+            .plan
+            .releases()
+            .filter(|(_, release)| has_commands(release))
+            .map(|(_, release)| Arc::as_ptr(&release.file))
+            .collect();
+        if with_commands.len() < 2 {
+            return self.for_each_release(self.settings.keep_going, prepare, |_, ()| {});
+        }
+        // Helmfile's users rely on the order of files here too.
+        let (mut failures, mut snapshots) = (Failures::new(), Snapshots::default());
+        for file in &self.project.files {
+            if failures.is_empty() || self.settings.keep_going {
+                failures.extend(self.for_each_of(
+                    in_file(file),
+                    self.settings.keep_going,
+                    prepare,
+                    |_, ()| {},
+                ));
+            }
+            if with_commands.contains(&Arc::as_ptr(file)) {
+                snapshots.remember(self, file);
+            }
+        }
+        snapshots.overwritten(self).into_iter().chain(failures).collect()
     }
 
     /// Fires a release's `cleanup`, unless that is done or not due.

@@ -15,7 +15,11 @@ pub use schedule::{Ending, Policy, Rank, Schedule};
 
 /// A node is either work, or a join that only passes order on, so that groups need few edges between them.
 #[derive(Clone, Default)]
-pub struct Graph(DiGraph<bool, ()>);
+pub struct Graph {
+    edges: DiGraph<bool, ()>,
+    /// Each node's place in the order of declaration, where that is not its number.
+    places: Vec<usize>,
+}
 
 impl Graph {
     /// So many pieces of work with no order among them.
@@ -26,27 +30,36 @@ impl Graph {
     }
 
     pub fn add_work(&mut self) -> usize {
-        self.0.add_node(true).index()
+        self.edges.add_node(true).index()
     }
 
     pub fn add_join(&mut self) -> usize {
-        self.0.add_node(false).index()
+        self.edges.add_node(false).index()
     }
 
     pub fn order(&mut self, first: usize, then: usize) {
-        self.0.add_edge(NodeIndex::new(first), NodeIndex::new(then), ());
+        self.edges.add_edge(NodeIndex::new(first), NodeIndex::new(then), ());
+    }
+
+    pub fn declare_in_order(&mut self, nodes: &[usize]) {
+        self.places = vec![0; nodes.len()];
+        nodes.iter().enumerate().for_each(|(place, node)| self.places[*node] = place);
+    }
+
+    pub fn place(&self, node: usize) -> usize {
+        self.places.get(node).copied().unwrap_or(node)
     }
 
     pub fn reverse(&mut self) {
-        self.0.reverse();
+        self.edges.reverse();
     }
 
     pub fn node_count(&self) -> usize {
-        self.0.node_count()
+        self.edges.node_count()
     }
 
     pub fn is_work(&self, node: usize) -> bool {
-        self.0[NodeIndex::new(node)]
+        self.edges[NodeIndex::new(node)]
     }
 
     pub fn before(&self, node: usize) -> impl Iterator<Item = usize> {
@@ -58,16 +71,16 @@ impl Graph {
     }
 
     fn neighbours(&self, node: usize, direction: Direction) -> impl Iterator<Item = usize> {
-        self.0.neighbors_directed(NodeIndex::new(node), direction).map(NodeIndex::index)
+        self.edges.neighbors_directed(NodeIndex::new(node), direction).map(NodeIndex::index)
     }
 
     pub fn leads_to(&self, from: usize, to: usize) -> bool {
-        has_path_connecting(&self.0, NodeIndex::new(from), NodeIndex::new(to), None)
+        has_path_connecting(&self.edges, NodeIndex::new(from), NodeIndex::new(to), None)
     }
 
     /// Every node after all that come before it. Empty if there is a cycle.
     pub fn sorted(&self) -> Vec<usize> {
-        toposort(&self.0, None).unwrap_or_default().into_iter().map(NodeIndex::index).collect()
+        toposort(&self.edges, None).unwrap_or_default().into_iter().map(NodeIndex::index).collect()
     }
 
     /// For each node, the most work on any path that leads to it.
@@ -91,8 +104,9 @@ impl Graph {
 
     /// A shortest cycle through the first node that is on one. Each node comes after the next in the list.
     pub fn cycle(&self) -> Option<Vec<usize>> {
-        let is_cyclic = |group: &Vec<NodeIndex>| group.len() > 1 || self.0.contains_edge(group[0], group[0]);
-        let start = kosaraju_scc(&self.0).into_iter().filter(is_cyclic).flatten().min()?.index();
+        let is_cyclic =
+            |group: &Vec<NodeIndex>| group.len() > 1 || self.edges.contains_edge(group[0], group[0]);
+        let start = kosaraju_scc(&self.edges).into_iter().filter(is_cyclic).flatten().min()?.index();
         let mut reached_from = vec![None; self.node_count()];
         let mut queue = VecDeque::from([start]);
         while let Some(node) = queue.pop_front() {

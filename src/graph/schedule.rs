@@ -71,7 +71,8 @@ impl<'graph> Schedule<'graph> {
     }
 
     pub fn rank(&self, node: usize) -> Rank {
-        Rank(Reverse(self.heights[node]), if self.policy.backwards { usize::MAX - node } else { node })
+        let place = self.graph.place(node);
+        Rank(Reverse(self.heights[node]), if self.policy.backwards { usize::MAX - place } else { place })
     }
 
     pub fn finish(&mut self, node: usize, succeeded: bool) {

@@ -39,6 +39,8 @@ pub struct Task {
     pub needs: Vec<Need>,
     /// Stands in for the result where the task does not run.
     pub placeholder: Option<Value>,
+    /// How many releases were declared before it.
+    pub releases_before: usize,
     /// The function's number in the script.
     pub function: usize,
     pub span: Span,

@@ -32,6 +32,9 @@ pub fn build(
         builder.add(order, start);
     }
     let mut graph = builder.graph;
+    let mut declared: Vec<_> = (0..items.len()).collect();
+    declared.sort_by_key(|index| items[*index].task().map_or((*index, 1), |task| (task.releases_before, 0)));
+    graph.declare_in_order(&declared);
 
     let mut wishes = selection::duplicates(items, selected);
     let (mut linked, mut pending) =

@@ -202,6 +202,21 @@ impl Function for Bound {
             Phase::LateValues | Phase::Task => convert::to_value(&result),
             _ => Ok(Value::Null),
         };
+        if let (Phase::LateValues, Some(path)) = (call.phase, value.as_ref().ok().and_then(first_nothing)) {
+            let warning =
+                Diagnostic::new(format!("the late value `{path}` is `()`, which removes the chart's own"));
+            crate::log::warn(
+                &warning.at(&self.closure.span).note("a key that a map lacks gives `()`, and so does `trim`"),
+            );
+        }
         value.map(Some).at(&self.closure.span)
     }
+}
+
+/// The path of the first null among a map's values.
+fn first_nothing(values: &Value) -> Option<String> {
+    values.as_map()?.iter().find_map(|(key, value)| match value {
+        Value::Null => Some(key.to_string()),
+        inner => first_nothing(inner).map(|rest| format!("{}.{rest}", &**key)),
+    })
 }

@@ -25,8 +25,8 @@ pub struct Declarations {
     pub policy: Option<(Closure, bool)>,
     pub releases: Vec<Declared>,
     pub transforms: Vec<(Selector, Closure)>,
-    /// Each task's checked options, and its function's number.
-    pub tasks: Vec<(Node, usize)>,
+    /// Each task's checked options, its function's number, and how many releases came before it.
+    pub tasks: Vec<(Node, usize, usize)>,
     pub namespaces: Vec<Namespace>,
     pub scripted: Scripted,
     pub closures: Vec<Closure>,
@@ -165,8 +165,11 @@ pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closu
     let mut declarations = lock(&host.declarations);
     declarations.releases =
         project.releases.iter().map(|release| Declared::Resolved(release.clone(), 0)).collect();
-    project.tasks =
-        declarations.tasks.iter().map(|(spec, function)| Arc::new(task(spec, *function, &main))).collect();
+    project.tasks = declarations
+        .tasks
+        .iter()
+        .map(|(spec, function, before)| Arc::new(task(spec, *function, *before, &main)))
+        .collect();
     project.namespaces = std::mem::take(&mut declarations.namespaces);
     project.orders.extend(files.0.values().cloned().map(Order::File));
     project.files.extend(files.0.into_values());
@@ -194,7 +197,7 @@ pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closu
     Ok((scripted, closures))
 }
 
-fn task(spec: &Node, function: usize, file: &Arc<StateFile>) -> Task {
+fn task(spec: &Node, function: usize, releases_before: usize, file: &Arc<StateFile>) -> Task {
     let name = spec.text("name").unwrap_or_default().to_owned();
     let own = spec
         .entries_of("labels")
@@ -211,6 +214,7 @@ fn task(spec: &Node, function: usize, file: &Arc<StateFile>) -> Task {
         name,
         needs: Need::all_of(spec),
         placeholder: spec.get("placeholder").map(Node::to_value),
+        releases_before,
         function,
         span: spec.span_of("name").clone(),
         file: file.clone(),

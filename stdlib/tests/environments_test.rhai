@@ -54,3 +54,8 @@ fn test_a_cycle_and_an_unknown_parent_are_refused() {
     assert_fails(|| load(|| environments::declare(#{ a: #{ extends: "b" }, b: #{ extends: "a" } })), "extends itself");
     assert_fails(|| load(|| environments::declare(#{ a: #{ extends: "b" } })), "not declared");
 }
+
+fn test_a_file_below_a_renamed_one_keeps_the_environment_that_it_declares() {
+    let project = load(|| { environments::extend(#{ canary: "production" }); helmfile("fixtures/renamed.yaml"); }, "canary");
+    assert_eq(project.release("both").labels, #{ environment: "canary" });
+}

@@ -46,3 +46,13 @@ fn test_a_companion_needs_its_app_and_goes_when_that_goes() {
     assert(project.waits_for("cart-ingress", "cart") && !project.waits_for("cart", "cart-ingress"));
     assert_eq(project.release("old-ingress").installed, false);
 }
+
+fn test_each_folder_takes_a_pattern_of_folders_too() {
+    for pattern in ["fixtures/apps/*", "fixtures/apps/*/"] {
+        assert_eq(load(|| releases::each_folder(pattern, |app| #{ chart: app.path })).order(), ["cart", "search"]);
+    }
+}
+
+fn test_a_default_that_could_have_no_effect_is_refused() {
+    assert_fails(|| load(|| releases::defaults(#{ installed: false })), "can have no default");
+}

@@ -194,3 +194,42 @@ fn a_missing_output_is_an_error_and_never_nothing() {
     run.stderr_has("add \"token\" to `needs`").stderr_has("did you mean `token`?");
     run.stderr_has("the task `silent` has no output: its function gave nothing");
 }
+
+#[test]
+fn one_at_a_time_a_task_keeps_its_place_among_the_releases() {
+    let script = r#"
+        release(#{ name: "first", namespace: "$NS", chart: "./charts/note" });
+        task(#{ name: "between" }, |ctx| 1);
+        release(#{ name: "last", namespace: "$NS", chart: "./charts/note", values: [|ctx| #{ text: " a ".trim() }] });
+    "#;
+    let run = Project::new().cluster().script(script, "sync --concurrency 1");
+    run.succeeds().stderr_in_order(&[
+        "[first] sync",
+        "[between] task",
+        "the late value `text` is `()`",
+        "[last] sync",
+    ]);
+}
+
+#[test]
+fn environments_after_a_helmfile_are_refused() {
+    let project = Project::new().file("helmfile.yaml", "releases: []");
+    project
+        .script(r#"helmfile(); environments(["qa"]);"#, "list")
+        .fails()
+        .stderr_has("these environments come too late");
+}
+
+#[test]
+fn an_environment_may_not_reach_anothers_context_as_the_current_one() {
+    let script = r#"
+        import "std/policies" as policies;
+        policies::allowed_contexts(#{ production: ["rrun-sandbox"] });
+        release(#{ name: "app", namespace: "$NS", chart: "./charts/note" });
+    "#;
+    Project::new()
+        .cluster()
+        .script(script, "sync")
+        .fails()
+        .stderr_has(r#"the context "rrun-sandbox" is for production"#);
+}

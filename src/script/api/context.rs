@@ -67,6 +67,11 @@ pub const FIELDS: &[Field] = &[
         "The results of the tasks that the release or task needs, by name. A missing one is an error.",
         |call| Dynamic::from(Outputs(call.clone())),
     ),
+    (
+        "context",
+        "The name of the context that `ctx.kube` and commands get, also where that is the current one.",
+        |call| call.context_name().into(),
+    ),
     ("kube", "The cluster of the release's own context.", |_| Dynamic::from(Kube)),
 ];
 

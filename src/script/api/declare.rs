@@ -88,11 +88,13 @@ fn task(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         return Err(refuse("has a slash in its name").note("tasks have no namespace"));
     }
     let mut declarations = lock(&site.host.declarations);
-    if let Some((first, _)) = declarations.tasks.iter().find(|(other, _)| other.text("name") == Some(name)) {
+    if let Some((first, ..)) = declarations.tasks.iter().find(|(other, ..)| other.text("name") == Some(name))
+    {
         return Err(refuse("is declared twice").related(first.span_of("name"), "first here"));
     }
     let function = declarations.keep(closure);
-    declarations.tasks.push((spec, function));
+    let releases_before = declarations.releases.len();
+    declarations.tasks.push((spec, function, releases_before));
     Ok(Dynamic::UNIT)
 }
 

@@ -155,6 +155,11 @@ fn environments(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
             .collect(),
     };
     let mut declarations = lock(&site.host.declarations);
+    if declarations.has_loaded_helmfile {
+        return Err(Diagnostic::new("these environments come too late: a helmfile is loaded already")
+            .note("their values and contexts would not reach its releases")
+            .help("call `environments` before `helmfile`"));
+    }
     let mut loader = lock(&site.host.loader);
     declarations.file.declare_environments(Node::map(entries, &place), &site.frame.dir, &mut loader)?;
     Ok(convert::from_value(&declarations.file.build(&site.frame.dir, &loader)?.values))
