@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use indicatif::MultiProgress;
 
 use crate::diagnostic::Diagnostic;
 use crate::redact;
+use crate::sync::lock;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Level {
@@ -49,7 +50,7 @@ pub fn info(message: impl AsRef<str>) {
 /// Prints a warning, once: a shared base would otherwise repeat it for each file.
 pub fn warn(warning: &Diagnostic) {
     let text = warning.render_warning(console::colors_enabled_stderr());
-    if enabled(Level::Warn) && WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert(text.clone()) {
+    if enabled(Level::Warn) && lock(&WARNED).insert(text.clone()) {
         print(&text);
     }
 }

@@ -9,9 +9,9 @@ use super::api::{Request, Response};
 use super::crds::{defined_resources, is_crd};
 use super::kinds::Resource;
 use super::manifests::missing_field;
-use super::wait::stop_if_interrupted;
 use super::{Cluster, filled, items, text};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::process::stop_if_interrupted;
 use crate::{object, process};
 
 /// The name under which the server records the fields that rrun sets.

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::kinds::segment;
 use super::{Cluster, Target, items, text};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::process;
+use crate::process::stop_if_interrupted;
 
 impl Cluster {
     /// Polls until `done` says so, and returns what it saw. An object whose kind is not served yet is absent.
@@ -114,10 +114,6 @@ pub fn pause(length: Duration) -> Result<()> {
             None => return Ok(()),
         }
     }
-}
-
-pub fn stop_if_interrupted() -> Result<()> {
-    process::interrupted().map_or(Ok(()), |_| Err(Diagnostic::new("interrupted")))
 }
 
 #[cfg(test)]

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::lifecycle::stop_if_interrupted;
 use super::prepare::Failures;
 use super::report::{Ledger, Report};
 use super::{Orphan, Outcome, Phase, Progress, Run};
@@ -13,6 +12,7 @@ use crate::graph::{self, Ending};
 use crate::helm;
 use crate::model::Event;
 use crate::plan::Purpose;
+use crate::process::stop_if_interrupted;
 use crate::sync::lock;
 use crate::{log, process};
 

@@ -6,12 +6,13 @@ use super::change::{Action, Verdict};
 use super::command_hook::CommandHook;
 use super::world::namespace_of;
 use super::{Call, Outcome, Output, Phase, Run, hook_guess};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::helm;
+use crate::log;
 use crate::model::{Event, Release, Task};
 use crate::plan::{Item, Purpose};
+use crate::process::stop_if_interrupted;
 use crate::sync::lock;
-use crate::{log, process};
 
 impl Run {
     /// `values` are the release's, where they were settled before the run began.
@@ -216,8 +217,4 @@ impl Run {
             (result, later) => later.and(result),
         }
     }
-}
-
-pub(super) fn stop_if_interrupted() -> Result<()> {
-    process::interrupted().map_or(Ok(()), |_| Err(Diagnostic::new("interrupted")))
 }

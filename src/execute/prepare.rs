@@ -158,7 +158,7 @@ impl Run {
     /// One error for all `failures`; also one if the user has interrupted the run.
     pub(super) fn refuse(&self, failures: Failures) -> Result<()> {
         Diagnostic::all(failures.into_iter().map(|(index, error)| error.about(&self.names[index])))?;
-        process::interrupted().map_or(Ok(()), |_| Err(Diagnostic::new("interrupted")))
+        process::stop_if_interrupted()
     }
 
     /// Looks up the references of all releases together, when the first of them needs its values.

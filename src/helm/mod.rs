@@ -16,7 +16,7 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 pub use commands::Manner;
 pub use faults::{forbids_update, is_passing, lacks_kind, met_another, retry_delays, undid_itself};
@@ -29,6 +29,7 @@ use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::model::{Release, StateFile};
 use crate::paths;
 use crate::process::{Command, Output, tools};
+use crate::sync::lock;
 pub use throttle::NEVER_STARTED;
 use throttle::Throttle;
 
@@ -56,7 +57,7 @@ impl Helms {
 
     pub fn of(&self, file: &StateFile) -> Result<Arc<Helm>> {
         let name = file.helm_binary();
-        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut found = lock(&self.found);
         let key = if name.contains('/') { paths::join(&file.dir, name) } else { name.into() };
         let helm = found.entry(key).or_insert_with(|| {
             let program = find_program(name, &file.dir)?;

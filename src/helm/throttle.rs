@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{self, Rank};
 use crate::process;
+use crate::sync::lock;
 
 /// The error of a command that was still in the queue when the run was stopped.
 pub const NEVER_STARTED: &str = "interrupted before helm started";
@@ -43,7 +44,7 @@ impl Throttle {
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.queue)
     }
 
     pub fn wait_for_turn(&self) -> Result<Turn<'_>> {

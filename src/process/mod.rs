@@ -30,6 +30,10 @@ pub fn set_shared_env(changes: EnvChanges) {
     SHARED_ENV.get_or_init(|| changes);
 }
 
+pub fn stop_if_interrupted() -> Result<()> {
+    interrupted().map_or(Ok(()), |_| Err(Diagnostic::new("interrupted")))
+}
+
 #[derive(Clone)]
 pub struct Command {
     program: OsString,

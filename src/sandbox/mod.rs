@@ -24,6 +24,7 @@ use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::paths;
 use crate::process::server::Companion;
 use crate::process::{self, EnvChanges};
+use crate::sync::lock;
 use folder::Folder;
 use supervisor::Reply;
 
@@ -130,7 +131,7 @@ impl Sandbox {
 
     /// Waits until the default control plane, and one more for each context, are ready and in the kubeconfig.
     pub fn ready(&self, contexts: &[String]) -> Result<()> {
-        let mut line = self.line.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut line = lock(&self.line);
         let line = line.as_mut().ok_or_else(ended)?;
         writeln!(line.requests, "{}", serde_json::json!(contexts)).map_err(|_| ended())?;
         line.reply()?;

@@ -11,9 +11,9 @@ use crate::cluster::pause;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::execute::Run;
 use crate::execute::change::{Built, Deployed};
-use crate::execute::lifecycle::stop_if_interrupted;
 use crate::helm::{self, Manner, Record, Target};
 use crate::model::Release;
+use crate::process::stop_if_interrupted;
 use crate::{log, process};
 
 /// How long to wait before the next try, or else the error.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::diagnostic::Result;
 use crate::execute::Run;
 use crate::execute::change::Deployed;
-use crate::execute::lifecycle::stop_if_interrupted;
 use crate::model::Release;
+use crate::process::stop_if_interrupted;
 use crate::sync::lock;
 
 /// What the run has done so far.

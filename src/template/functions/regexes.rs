@@ -1,13 +1,14 @@
 //! Sprig's regular expressions, with Go's rules for empty matches and for `$1`.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use bstr::ByteSlice;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
 use super::{Table, fail, regex_syntax};
 use crate::diagnostic::Result;
+use crate::sync::lock;
 use crate::template::object::{Buffer, Element, List, Text};
 use crate::template::{budget, format};
 
@@ -57,7 +58,7 @@ struct Pattern {
 
 fn compile(pattern: &str) -> Result<Arc<Pattern>> {
     static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Pattern>>>> = LazyLock::new(Mutex::default);
-    let compiled = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let compiled = || lock(&COMPILED);
     if let Some(regex) = compiled().get(pattern) {
         return Ok(regex.clone());
     }
