@@ -30,6 +30,7 @@ mod semver;
 mod sync;
 mod template;
 mod value;
+mod wait;
 mod yaml;
 
 fn main() {

@@ -10,10 +10,10 @@ use kube::Client;
 use serde_json::Value as Json;
 
 use super::kubeconfig::Connection;
-use super::wait::pause;
 use super::{credentials, lock, text, transport};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::stop_if_interrupted;
+use crate::wait::pause;
 use crate::{log, process, runtime};
 
 const RETRY_FOR: Duration = Duration::from_secs(30);

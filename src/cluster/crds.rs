@@ -6,11 +6,12 @@ use serde_json::Value as Json;
 
 use super::apply::Prepared;
 use super::kinds::Resource;
-use super::wait::{Poll, condition_holds, pause};
+use super::wait::condition_holds;
 use super::{ApplyOptions, Cluster, Target, items, text};
 use crate::diagnostic::{Diagnostic, Result};
 pub(super) use crate::object::crd::is_crd;
 use crate::process::stop_if_interrupted;
+use crate::wait::{Poll, pause};
 
 const SERVED_TIMEOUT: Duration = Duration::from_secs(60);
 /// Time for the server to judge the names of a CRD.

@@ -30,7 +30,7 @@ pub use metadata::is_forbidden;
 pub use namespaces::Changes;
 pub use objects::{Scope, Target};
 pub use overlay::ContextEnv;
-pub use wait::{Poll, condition_holds, pause, summary};
+pub use wait::{condition_holds, summary};
 
 use crate::diagnostic::Result;
 use crate::object::{items, text};

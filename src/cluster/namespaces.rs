@@ -9,10 +9,11 @@ use serde_json::{Value as Json, json};
 
 use super::api::Request;
 use super::kinds::segment;
-use super::wait::{Poll, summary};
+use super::wait::summary;
 use super::{Cluster, FIELD_MANAGER, lock, text};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::log;
+use crate::wait::Poll;
 
 const COLLECTION: &str = "/api/v1/namespaces";
 const DELETION_TIMEOUT: Duration = Duration::from_secs(120);

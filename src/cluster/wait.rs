@@ -1,13 +1,13 @@
 //! Waiting for objects, and saying what state they are in.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value as Json;
 
 use super::kinds::segment;
 use super::{Cluster, Target, items, text};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::process::stop_if_interrupted;
+use crate::wait::Poll;
 
 impl Cluster {
     /// Polls until `done` says so, and returns what it saw. An object whose kind is not served yet is absent.
@@ -82,38 +82,6 @@ pub fn summary(object: &Json) -> String {
     });
     let parts: Vec<_> = deleted.into_iter().chain(fields.take(MOST)).chain(conditions.take(MOST)).collect();
     if parts.is_empty() { "present, with no status".into() } else { parts.join(", ") }
-}
-
-/// Paces a loop: quick at first, then once a second.
-pub struct Poll {
-    started: Instant,
-    timeout: Duration,
-    delay: Duration,
-}
-
-impl Poll {
-    pub fn new(timeout: Duration) -> Self {
-        Self { started: Instant::now(), timeout, delay: Duration::from_millis(20) }
-    }
-
-    /// Waits for the next turn, or says that time is up.
-    pub fn again(&mut self) -> Result<bool> {
-        let left = self.timeout.saturating_sub(self.started.elapsed());
-        pause(self.delay.min(left))?;
-        self.delay = (self.delay * 3 / 2).min(Duration::from_secs(1));
-        Ok(!left.is_zero())
-    }
-}
-
-pub fn pause(length: Duration) -> Result<()> {
-    let started = Instant::now();
-    loop {
-        stop_if_interrupted()?;
-        match length.checked_sub(started.elapsed()) {
-            Some(left) => std::thread::sleep(left.min(Duration::from_millis(50))),
-            None => return Ok(()),
-        }
-    }
 }
 
 #[cfg(test)]

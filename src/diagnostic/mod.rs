@@ -1,11 +1,13 @@
 //! Errors and warnings for people: what is wrong, where, and what to do about it.
 
+mod kind;
 mod render;
 mod source;
 
 use std::fmt;
 use std::path::Path;
 
+pub use kind::ErrorKind;
 pub use source::{MAX_FILE_BYTES, Mark, Rendering, Source, Span};
 
 use crate::paths;
@@ -17,6 +19,7 @@ pub struct Diagnostic(Box<Details>);
 
 #[derive(Clone, Default)]
 struct Details {
+    kind: ErrorKind,
     message: String,
     span: Option<Span>,
     related: Vec<(Span, String)>,
@@ -45,6 +48,11 @@ impl Diagnostic {
     /// Reports another problem after this one.
     pub fn and(mut self, other: Self) -> Self {
         self.0.others.push(other);
+        self
+    }
+
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
         self
     }
 
@@ -82,6 +90,20 @@ impl Diagnostic {
             Some(close) => self.help(format!("did you mean `{}`?", close.as_ref())),
             None => self,
         }
+    }
+
+    /// Of several problems, that of the first.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    pub fn is(&self, kind: ErrorKind) -> bool {
+        self.0.kind == kind
+    }
+
+    /// The message's first line, for a table or a line of progress.
+    pub fn headline(&self) -> &str {
+        self.0.message.lines().next().unwrap_or_default()
     }
 
     pub fn message(&self) -> &str {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::{cluster, log};
+use crate::{log, wait};
 
 /// What Kubernetes' client says of a server that is away, busy or still starting.
 const PASSING: &[&str] = &[
@@ -67,7 +67,7 @@ pub(super) fn patiently<T>(command: impl Fn() -> Result<T>) -> Result<T> {
         match command() {
             Err(error) if is_passing(&error) => {
                 log::debug(|| format!("will try helm again: {}", error.message()));
-                cluster::pause(delay).map_err(|_| error)?;
+                wait::pause(delay).map_err(|_| error)?;
             }
             result => return result,
         }

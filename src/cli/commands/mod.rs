@@ -34,7 +34,6 @@ pub enum Command {
     /// Show what `apply` would do to each release, and why
     Plan(plan::Plan),
     /// Uninstall the releases, in reverse order
-    #[command(alias = "delete")]
     Destroy(deploy::Destroy),
     /// Print the releases' manifests
     Template(template::Template),

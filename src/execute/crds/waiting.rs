@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use serde_json::Value as Json;
 
 use super::CrdMode;
-use crate::cluster::Poll;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::execute::Run;
 use crate::model::{Event, Release};
 use crate::object::{Kind, crd};
+use crate::wait::Poll;
 
 /// Helm's own default.
 const DEFAULT_SECONDS: u64 = 300;

@@ -13,12 +13,13 @@ use super::change::{Action, Verdict};
 use super::world::namespace_of;
 use super::{Outcome, Run, objects};
 use crate::cluster::inventory::{Entry, Inventory};
-use crate::cluster::{ApplyOptions, Cluster, FIELD_MANAGER, Poll, Target};
+use crate::cluster::{ApplyOptions, Cluster, FIELD_MANAGER, Target};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::diff;
 use crate::model::Release;
 use crate::object::{self, Document, Kind, ObjectId, crd};
 use crate::sync::in_parallel;
+use crate::wait::Poll;
 
 /// A node in its cluster.
 struct Placed<'a> {

@@ -7,13 +7,13 @@ use serde_json::json;
 
 use super::lock::claimed_as;
 use super::resuming::{Resumption, has_hook};
-use crate::cluster::pause;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::execute::Run;
 use crate::execute::change::{Built, Deployed};
 use crate::helm::{self, Manner, Record, Target};
 use crate::model::Release;
 use crate::process::stop_if_interrupted;
+use crate::wait::pause;
 use crate::{log, process};
 
 /// How long to wait before the next try, or else the error.

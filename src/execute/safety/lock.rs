@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::holding::{LEASE_SECONDS, Lock, SHARED_NAMESPACE};
+use crate::cluster::Cluster;
 use crate::cluster::leases::{Claim, Creation, Lease};
-use crate::cluster::{Cluster, Poll, pause};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::execute::world::namespace_of;
 use crate::execute::{Orphan, Run};
 use crate::log;
 use crate::model::Release;
 use crate::sync::{in_parallel, lock};
+use crate::wait::{Poll, pause};
 
 /// So many names fit into a Lease's annotation.
 const RELEASES_IN_A_LEASE: usize = 1000;
