@@ -1,5 +1,6 @@
 //! Every wait that an interrupt must end: a pause, a polling loop, and retries.
 
+use std::iter::repeat;
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, BlockingRetryable};
@@ -40,19 +41,24 @@ impl Poll {
 }
 
 /// Repeats `attempt` after each of `delays`, while `should_retry` says so. An interrupt ends it with the last error.
-pub fn retry<T, E: Clone>(
+pub fn retry<T, E>(
     delays: impl BackoffBuilder,
-    mut attempt: impl FnMut() -> Result<T, E>,
+    attempt: impl FnMut() -> Result<T, E>,
     mut should_retry: impl FnMut(&E) -> bool,
 ) -> Result<T, E> {
-    let mut last_error = None;
-    let unless_interrupted = || match last_error.take().filter(|_| interrupted().is_some()) {
-        Some(error) => Err(error),
-        None => attempt().inspect_err(|error| last_error = Some(error.clone())),
+    retry_adjusted(delays, attempt, |error, delay| should_retry(error).then_some(delay?))
+}
+
+/// Like [`retry`], but `adjust` gets the error and the next delay, and returns the delay to use or `None` to stop.
+pub fn retry_adjusted<T, E>(
+    delays: impl BackoffBuilder,
+    attempt: impl FnMut() -> Result<T, E>,
+    mut adjust: impl FnMut(&E, Option<Duration>) -> Option<Duration>,
+) -> Result<T, E> {
+    let mut delays = delays.build();
+    // backon's blocking sleeper can neither see the error nor fail, so the pause is part of the decision.
+    let has_waited = |error: &E| {
+        interrupted().is_none() && adjust(error, delays.next()).is_some_and(|delay| pause(delay).is_ok())
     };
-    unless_interrupted
-        .retry(delays)
-        .sleep(|delay| _ = pause(delay))
-        .when(|error| interrupted().is_none() && should_retry(error))
-        .call()
+    attempt.retry(repeat(Duration::ZERO)).when(has_waited).call()
 }

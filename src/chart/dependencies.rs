@@ -13,7 +13,7 @@ use super::requirements::{Lock, Pin, admits, hashed_form};
 use super::{Chart, Scope, in_parallel};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::yaml::Node;
-use crate::{log, paths, process};
+use crate::{log, paths, process, wait};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Build {
@@ -278,10 +278,7 @@ pub fn read_settled(chart: &Path) -> Result<Files> {
 fn hold(chart: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<File> {
     let folder = File::open(chart).map_err(|error| Diagnostic::io("read", chart, &error))?;
     while let Err(TryLockError::WouldBlock) = try_lock(&folder) {
-        if process::interrupted().is_some() {
-            return Err(Diagnostic::new("interrupted"));
-        }
-        std::thread::sleep(Duration::from_millis(5));
+        wait::pause(Duration::from_millis(5))?;
     }
     Ok(folder)
 }

@@ -250,7 +250,7 @@ impl<'a> Scope<'a> {
         }
         let command =
             command.args(repo.certificate_flags()).arg("--").args(&subject[..subject.len() - 1]).arg(url);
-        let add = || super::remote::run_patiently(self.helm, &command, name).map(|()| log::info(done));
+        let add = || super::remote::run_with_retries(self.helm, &command, name).map(|()| log::info(done));
         self.charts.repositories.registered.get((name.into(), repo.clone()), add).at(declared.span())
     }
 }

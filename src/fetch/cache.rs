@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use sha2::{Digest, Sha256};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::{paths, process};
+use crate::{paths, wait};
 
 /// Everything is kept under this name, so that clearing is safe even where the cache folder holds other files.
 const ENTRIES: &str = "entries-v1";
@@ -127,10 +127,7 @@ fn lock(path: &Path) -> Result<File> {
     let file = File::create(path).map_err(|error| Diagnostic::io("write", path, &error))?;
     // A file system without locks only costs double work.
     while let Err(TryLockError::WouldBlock) = file.try_lock() {
-        if process::interrupted().is_some() {
-            return Err(Diagnostic::new("interrupted"));
-        }
-        std::thread::sleep(Duration::from_millis(10));
+        wait::pause(Duration::from_millis(10))?;
     }
     Ok(file)
 }

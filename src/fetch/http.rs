@@ -1,23 +1,24 @@
 //! HTTP, with the system's certificate roots and proxy variables.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use backon::ExponentialBuilder;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use ureq::config::RedirectAuthHeaders;
 use ureq::tls::{RootCerts, TlsConfig, TlsConfigBuilder};
 use url::Url;
 
-use crate::diagnostic::{Diagnostic, Result};
-use crate::{log, process, redact};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::{log, process, redact, wait};
 
 const MAX_BODY_BYTES: usize = 512 << 20;
 /// About 16 seconds in all.
-const ATTEMPTS: u32 = 7;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+const RETRY_DELAYS: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(6);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(20);
 
 static AGENT: LazyLock<ureq::Agent> = LazyLock::new(|| agent(tls()));
 
@@ -55,12 +56,18 @@ impl Response {
         self.status == 429 || self.status >= 500
     }
 
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.header("retry-after")?.parse().ok().map(Duration::from_secs)
+    }
+
     /// The body, if the status is one of success.
     pub fn into_body(self, url: &str) -> Result<Vec<u8>> {
         match http::StatusCode::from_u16(self.status).unwrap_or_default() {
             status if status.is_success() => Ok(self.body),
             status => {
-                Err(Diagnostic::new(format!("cannot fetch {}: the server answered {status}", show(url))))
+                let message = format!("cannot fetch {}: the server answered {status}", show(url));
+                let kind = if self.is_transient() { ErrorKind::Transient } else { ErrorKind::Other };
+                Err(Diagnostic::new(message).with_kind(kind))
             }
         }
     }
@@ -77,23 +84,17 @@ pub fn get(url: &str) -> Result<Vec<u8>> {
 
 /// Sends a request that is safe to repeat, a few times if the connection is lost or the server is busy.
 pub fn send_with_retries(request: &Request) -> Result<Response> {
-    let mut attempt = 1;
-    loop {
-        let outcome = exchange(request);
-        let backoff = FIRST_PAUSE * (1 << (attempt - 1));
-        let pause = match &outcome {
-            Ok(response) if response.is_transient() => {
-                let asked = response.header("retry-after").and_then(|seconds| seconds.parse().ok());
-                Some(asked.map_or(backoff, Duration::from_secs).min(LONGEST_PAUSE))
-            }
-            Err(ureq::Error::Io(error)) if is_lost_connection(error) => Some(backoff),
-            _ => None,
-        };
-        if attempt == ATTEMPTS || !pause.is_some_and(wait) {
-            return outcome.map_err(|error| failure(request, &error));
-        }
-        attempt += 1;
-    }
+    // A busy server's response counts as an error while attempts remain, and as the result after that.
+    let attempt = || match exchange(request) {
+        Ok(response) if !response.is_transient() => Ok(response),
+        outcome => Err(outcome),
+    };
+    let outcome = wait::retry_adjusted(RETRY_DELAYS, attempt, |outcome, delay| match outcome {
+        Ok(response) => delay.map(|delay| response.retry_after().unwrap_or(delay).min(MAX_RETRY_AFTER)),
+        Err(ureq::Error::Io(error)) if is_lost_connection(error) => delay,
+        Err(_) => None,
+    });
+    outcome.or_else(|outcome| outcome.map_err(|error| failure(request, &error)))
 }
 
 /// A URL without its user and password, and without the values of parameters that may be credentials.
@@ -205,29 +206,34 @@ fn read(mut reader: impl Read) -> Result<Vec<u8>, ureq::Error> {
             return Err(ureq::Error::BodyExceedsLimit(MAX_BODY_BYTES as u64));
         }
         if process::interrupted().is_some() {
-            return Err(std::io::Error::other("interrupted").into());
+            return Err(io::Error::other("interrupted").into());
         }
     }
     Ok(body)
 }
 
-fn is_lost_connection(error: &std::io::Error) -> bool {
-    use std::io::ErrorKind::{
-        BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, UnexpectedEof,
-    };
+fn is_lost_connection(error: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, UnexpectedEof};
     matches!(
         error.kind(),
         BrokenPipe | ConnectionAborted | ConnectionRefused | ConnectionReset | UnexpectedEof
     )
 }
 
-/// Says whether the run goes on.
-fn wait(pause: Duration) -> bool {
-    let end = std::time::Instant::now() + pause;
-    while std::time::Instant::now() < end && process::interrupted().is_none() {
-        std::thread::sleep(Duration::from_millis(25));
+fn kind_of(error: &ureq::Error) -> ErrorKind {
+    use io::ErrorKind::{HostUnreachable, NetworkUnreachable, TimedOut};
+    match error {
+        ureq::Error::HostNotFound => ErrorKind::UnknownHost,
+        ureq::Error::Timeout(_) | ureq::Error::ConnectionFailed => ErrorKind::Transient,
+        ureq::Error::Io(error) | ureq::Error::Decompress(_, error) => match error.kind() {
+            HostUnreachable | NetworkUnreachable | TimedOut => ErrorKind::Transient,
+            _ if is_lost_connection(error) => ErrorKind::Transient,
+            // The standard library gives the resolver's errors neither a kind nor a code.
+            _ if error.to_string().starts_with("failed to lookup address") => ErrorKind::UnknownHost,
+            _ => ErrorKind::Other,
+        },
+        _ => ErrorKind::Other,
     }
-    process::interrupted().is_none()
 }
 
 fn failure(request: &Request, error: &ureq::Error) -> Diagnostic {
@@ -238,4 +244,25 @@ fn failure(request: &Request, error: &ureq::Error) -> Diagnostic {
         other => other.to_string(),
     };
     Diagnostic::new(format!("{} {} failed: {reason}", request.method, show(&request.url)))
+        .with_kind(kind_of(error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_gets_its_kind_from_the_status_or_the_clients_error() {
+        let answered = |status| Response { status, headers: vec![], body: vec![] }.into_body("http://a:503/");
+        assert!([429, 503].into_iter().all(|status| answered(status).unwrap_err().is(ErrorKind::Transient)));
+        assert!(answered(401).unwrap_err().is(ErrorKind::Other));
+        let cases = [
+            (ureq::Error::Io(io::ErrorKind::ConnectionRefused.into()), ErrorKind::Transient),
+            (ureq::Error::HostNotFound, ErrorKind::UnknownHost),
+            (ureq::Error::Tls("bad certificate"), ErrorKind::Other),
+        ];
+        for (error, kind) in cases {
+            assert_eq!(failure(&Request::get("http://timeout/"), &error).kind(), kind, "{error}");
+        }
+    }
 }

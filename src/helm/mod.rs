@@ -10,6 +10,7 @@ mod flags;
 mod messages;
 mod plugins;
 mod preview;
+pub mod pull_errors;
 mod record;
 mod throttle;
 mod values;
@@ -167,7 +168,7 @@ impl Helm {
     /// Runs helm when the machine has room. Its warnings are shown under the name of the `subject`.
     pub fn run(&self, command: &Command, subject: &str) -> Result<Output> {
         let _turn = THROTTLE.wait_for_turn()?;
-        messages::interpret(command, command.output()?, subject, false)
+        messages::interpret(command, command.output()?, subject, false).map_err(pull_errors::classify)
     }
 }
 

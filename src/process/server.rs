@@ -15,6 +15,13 @@ pub struct Server {
     log: PathBuf,
 }
 
+/// How a server has ended.
+pub struct Exit {
+    /// With the last lines of its log.
+    pub error: Diagnostic,
+    pub port_was_taken: bool,
+}
+
 impl Server {
     /// Starts `command` with its output in `log`, and with no variables but those set on it.
     pub fn start(command: Command, log: &Path) -> Result<Self> {
@@ -27,11 +34,13 @@ impl Server {
         Ok(Self { command, child, log: log.to_owned() })
     }
 
-    /// Fails, with the program's last words, once it has ended.
-    pub fn check(&mut self) -> Result<()> {
-        let Ok(Some(status)) = self.child.try_wait() else { return Ok(()) };
+    /// `None` while the program is running.
+    pub fn exit(&mut self) -> Option<Exit> {
+        let code = self.child.try_wait().ok()??.code();
         let stdout = std::fs::read(&self.log).unwrap_or_default();
-        Err(self.command.failure(&Output { code: status.code(), stdout, stderr: String::new() }))
+        let output = Output { code, stdout, stderr: String::new() };
+        let port_was_taken = output.stdout_text().contains("address already in use");
+        Some(Exit { error: self.command.failure(&output), port_was_taken })
     }
 }
 

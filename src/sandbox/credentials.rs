@@ -4,11 +4,8 @@ use rcgen::{CertifiedKey, KeyPair};
 
 use crate::diagnostic::{Diagnostic, Result};
 
-pub fn random_hex<const BYTES: usize>() -> Result<String> {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Diagnostic::new(format!("cannot get random bytes: {error}")))?;
-    Ok(hex::encode(bytes))
+pub fn random_hex<const BYTES: usize>() -> String {
+    hex::encode(rand::random::<[u8; BYTES]>())
 }
 
 /// A self-signed certificate. Its elliptic-curve key takes no time to make, unlike the API server's own.

@@ -21,10 +21,10 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::paths;
 use crate::process::server::Companion;
 use crate::process::{self, EnvChanges};
 use crate::sync::lock;
+use crate::{paths, wait};
 use folder::Folder;
 use supervisor::Reply;
 
@@ -91,7 +91,7 @@ struct Line {
 impl Sandbox {
     /// Makes a private folder with a kubeconfig and boots the default control plane, without waiting for it.
     pub fn start() -> Result<Self> {
-        Self::start_in(&std::env::temp_dir(), &format!("rrun-sandbox-{}", credentials::random_hex::<6>()?))
+        Self::start_in(&std::env::temp_dir(), &format!("rrun-sandbox-{}", credentials::random_hex::<6>()))
     }
 
     fn start_in(parent: &Path, name: &str) -> Result<Self> {
@@ -163,7 +163,7 @@ impl Drop for Sandbox {
 impl Line {
     fn reply(&self) -> Result<()> {
         loop {
-            check_interrupt()?;
+            process::stop_if_interrupted().map_err(interrupted)?;
             match self.replies.recv_timeout(POLL) {
                 Ok(text) => {
                     let reply: Reply = serde_json::from_str(&text).map_err(|_| ended())?;
@@ -186,16 +186,14 @@ fn ended() -> Diagnostic {
     Diagnostic::new("the sandbox's supervisor has ended unexpectedly")
 }
 
-fn check_interrupt() -> Result<()> {
-    process::interrupted()
-        .map_or(Ok(()), |_| Err(Diagnostic::new("interrupted while waiting for the sandbox")))
+fn interrupted(_: Diagnostic) -> Diagnostic {
+    Diagnostic::new("interrupted while waiting for the sandbox")
 }
 
 /// Asks `done` until it says yes or fails.
 fn poll(mut done: impl FnMut() -> Result<bool>) -> Result<()> {
     while !done()? {
-        check_interrupt()?;
-        std::thread::sleep(POLL);
+        wait::pause(POLL).map_err(interrupted)?;
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{credentials, egress, folder, stand_in};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::process::server::Server;
+use crate::process::server::{Exit, Server};
 use crate::process::{Command, tools};
 use crate::runtime;
 
@@ -99,7 +99,7 @@ pub struct Plane {
 
 impl Plane {
     pub fn start(context: &str, dir: PathBuf, programs: &Programs) -> Result<Self> {
-        let token = credentials::random_hex::<32>()?;
+        let token = credentials::random_hex::<32>();
         let identity = credentials::loopback_certificate()?;
         folder::create_private(&dir)?;
         folder::write(&dir.join("certificate.pem"), &identity.cert.pem())?;
@@ -130,8 +130,8 @@ impl Plane {
 
     /// Starts the next server if the last is up, and says whether all are. Fails if one has ended.
     pub fn advance(&mut self, programs: &Programs) -> Result<bool> {
-        if let Err(error) = self.servers.iter_mut().try_for_each(Server::check) {
-            self.try_another_port(error)?;
+        if let Some(exit) = self.servers.iter_mut().find_map(Server::exit) {
+            self.try_another_port(exit)?;
         }
         match &self.stage {
             Stage::Nothing => return Ok(true),
@@ -173,11 +173,10 @@ impl Plane {
     }
 
     /// Another program can take a port between our choosing it and the API server's listening on it.
-    fn try_another_port(&mut self, error: Diagnostic) -> Result<()> {
-        let lost_race =
-            matches!(self.stage, Stage::ApiServer(_)) && error.message().contains("address already in use");
+    fn try_another_port(&mut self, exit: Exit) -> Result<()> {
+        let lost_race = matches!(self.stage, Stage::ApiServer(_)) && exit.port_was_taken;
         if !lost_race || self.ports_tried == PORT_ATTEMPTS {
-            return Err(error);
+            return Err(exit.error);
         }
         self.servers.pop();
         self.port = free_port()?;

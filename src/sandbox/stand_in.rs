@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use futures::StreamExt;
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams, Preconditions,
@@ -16,8 +17,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::runtime;
 
 const WRITES_AT_ONCE: usize = 16;
-const ATTEMPTS: u32 = 8;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const RETRY_DELAYS: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(7);
 
 /// Goes on for as long as this process does.
 pub fn start(client: &Client) -> Result<()> {
@@ -51,14 +52,10 @@ async fn enforce(client: Client, rule: &Rule) {
             || all.clone(),
             |namespace| Api::namespaced_with(client.clone(), &namespace, &resource),
         );
-        for attempt in 0..ATTEMPTS {
-            match apply(&api, &object, &fix).await {
-                Ok(()) => return,
-                // The object is gone, or has changed and so comes by again.
-                Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => return,
-                Err(_) => tokio::time::sleep(FIRST_PAUSE * (1 << attempt)).await,
-            }
-        }
+        // An object that is gone needs nothing, and one that has changed arrives again from the watch.
+        let is_outdated =
+            |error: &_| matches!(error, kube::Error::Api(status) if matches!(status.code, 404 | 409));
+        let _ = (|| apply(&api, &object, &fix)).retry(RETRY_DELAYS).when(|error| !is_outdated(error)).await;
     };
     changes.for_each_concurrent(WRITES_AT_ONCE, mend).await;
 }

@@ -85,7 +85,7 @@ impl<'a> Supervisor<'a> {
     fn stay_while_kept(&mut self) -> Result<()> {
         while self.folder.kept_contexts().is_some() && process::interrupted().is_none() {
             self.advance()?;
-            std::thread::sleep(IDLE_POLL);
+            let _ = crate::wait::pause(IDLE_POLL);
         }
         Ok(())
     }

@@ -79,7 +79,9 @@ impl Secrets {
                 .help("install the plugin, or unset HELM_SECRETS_BACKEND to use sops"));
         }
         let format = sops::format_of_content(&encrypted.text);
-        self.sops.decrypt(&name, encrypted.text.as_bytes(), format, paths::working_dir())
+        self.sops
+            .decrypt(&name, encrypted.text.as_bytes(), format, paths::working_dir())
+            .map_err(|failure| failure.error)
     }
 
     /// Decrypts the content of a sops file that is written in place.
@@ -88,11 +90,10 @@ impl Secrets {
             (flow_text(encrypted), flow_text(&Node::new(encrypted.to_value(), &encrypted.span)));
         let decrypt = |text: &str| self.sops.decrypt("this entry of `secrets`", text.as_bytes(), "yaml", dir);
         // The MAC covers the order of keys, and Helmfile sorts them first.
-        let plain = decrypt(&written).or_else(|error| match error.message().contains("MAC mismatch") {
-            true => decrypt(&sorted),
-            false => Err(error),
-        });
-        let plain = Source::decode(&encrypted.span.source.path, &plain.at(&encrypted.span)?)?;
+        let plain = decrypt(&written)
+            .or_else(|failure| if failure.is_mac_mismatch { decrypt(&sorted) } else { Err(failure) });
+        let plain = plain.map_err(|failure| failure.error).at(&encrypted.span)?;
+        let plain = Source::decode(&encrypted.span.source.path, &plain)?;
         conceal::file(&plain, &written);
         Ok(plain)
     }

@@ -110,7 +110,10 @@ impl Secrets {
                 };
                 let usual = if document.as_map { "yaml" } else { sops::format_of_name(&document.path) };
                 let format = document.parameter("format").unwrap_or_else(|| usual.into());
-                let plain = self.sops.decrypt("the file", &encrypted, &format, dir)?;
+                let plain = self
+                    .sops
+                    .decrypt("the file", &encrypted, &format, dir)
+                    .map_err(|failure| failure.error)?;
                 if !document.as_map {
                     let source = Source::new(&path, String::from_utf8_lossy(&plain));
                     conceal::file(&source, &String::from_utf8_lossy(&encrypted));

@@ -14,7 +14,19 @@ const EXIT_NO_KEY: i32 = 128;
 pub struct Sops {
     pub program: String,
     pub arguments: Vec<String>,
-    pub plain_texts: Memo<(Vec<u8>, String), Result<Vec<u8>>>,
+    pub plain_texts: Memo<(Vec<u8>, String), Result<Vec<u8>, Failure>>,
+}
+
+#[derive(Clone)]
+pub struct Failure {
+    pub error: Diagnostic,
+    pub is_mac_mismatch: bool,
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Self {
+        Self { error, is_mac_mismatch: false }
+    }
 }
 
 impl Default for Sops {
@@ -35,12 +47,19 @@ pub fn variable(name: &str) -> Option<String> {
 
 impl Sops {
     /// `name` is what errors call the text.
-    pub fn decrypt(&self, name: &str, encrypted: &[u8], format: &str, dir: &Path) -> Result<Vec<u8>> {
+    pub fn decrypt(
+        &self,
+        name: &str,
+        encrypted: &[u8],
+        format: &str,
+        dir: &Path,
+    ) -> Result<Vec<u8>, Failure> {
         static MAC: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"mac.*,type:str\]").expect("a valid pattern"));
         if !MAC.is_match(&String::from_utf8_lossy(encrypted)) {
             return Err(Diagnostic::new(format!("{name} is not encrypted"))
-                .help("encrypt it with `sops --encrypt --in-place`, or list it under `values`"));
+                .help("encrypt it with `sops --encrypt --in-place`, or list it under `values`")
+                .into());
         }
         self.plain_texts.get((encrypted.to_vec(), format.to_owned()), || {
             let command = Command::new(tools::find(&self.program)?)
@@ -54,12 +73,13 @@ impl Sops {
                 return Ok(output.stdout);
             }
             let error = Diagnostic::new(format!("cannot decrypt {name}: {}", output.stderr.trim()));
-            Err(match output.code {
+            let error = match output.code {
                 Some(EXIT_NO_KEY) => {
                     error.help("give sops one of the file's keys, for age in SOPS_AGE_KEY_FILE")
                 }
                 _ => error,
-            })
+            };
+            Err(Failure { error, is_mac_mismatch: output.stderr.contains("MAC mismatch") })
         })
     }
 }

@@ -8,7 +8,7 @@ mod web;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use pull::{run_patiently, verify};
+pub use pull::{run_with_retries, verify};
 pub use web::split_credentials;
 
 use super::Chart;
@@ -85,14 +85,14 @@ impl Downloads {
         }
         match self.indexes.get(repo.clone(), || web::index(helm, repo).map(Arc::new)) {
             Ok(index) => index.choose(wanted),
-            Err(failure) => stand_in(failure, wanted, stored),
+            Err(failure) => fall_back_to_cache(failure, wanted, stored),
         }
     }
 }
 
 /// What an earlier run got, if the server is away. A range could mean something newer by now, so it has none.
-fn stand_in<T>(failure: Failure, wanted: &Wanted, stored: impl FnOnce() -> Option<T>) -> Result<T> {
-    let may = failure.is_passing && is_exact(&wanted.version) && process::interrupted().is_none();
+fn fall_back_to_cache<T>(failure: Failure, wanted: &Wanted, stored: impl FnOnce() -> Option<T>) -> Result<T> {
+    let may = failure.is_transient() && is_exact(&wanted.version) && process::interrupted().is_none();
     let Some(stored) = may.then(stored).flatten() else { return Err(failure.error) };
     let message = format!("{} is away, so cached charts stand in for exact versions", wanted.repo.shown());
     log::warn(&Diagnostic::new(message).note(failure.error.message()));

@@ -7,25 +7,25 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::index::Entry;
-use super::retry::{Failure, patiently};
-use super::{ARCHIVE, KIND, Keyring, Wanted, is_exact, split_credentials, stand_in, store};
+use super::retry::{Failure, with_retries};
+use super::{ARCHIVE, KIND, Keyring, Wanted, fall_back_to_cache, is_exact, split_credentials, store};
 use crate::chart::repositories::{List, Named, Repo};
 use crate::chart::{Chart, files};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch::{cache, http};
-use crate::helm::Helm;
+use crate::helm::{Helm, pull_errors};
 use crate::paths;
 use crate::process::Command;
 
 /// What a repository is called in the list that is made for one call of helm.
 const NAME: &str = "repository";
 
-pub fn run_patiently(helm: &Helm, command: &Command, subject: &str) -> Result<()> {
+pub fn run_with_retries(helm: &Helm, command: &Command, subject: &str) -> Result<()> {
     run(helm, command, subject).map_err(|failure| failure.error)
 }
 
 fn run(helm: &Helm, command: &Command, subject: &str) -> Result<(), Failure> {
-    patiently(|| Ok(helm.run(command, subject).map(drop)?))
+    with_retries(|| Ok(helm.run(command, subject).map(drop)?))
 }
 
 /// Moves a tag or a digest from the name into the version. A digest beats any version.
@@ -71,7 +71,7 @@ pub fn by_reference(helm: &Helm, wanted: &Wanted) -> Result<Chart> {
             cache::remember(KIND, &key, paths::parent(&chart.path));
             Ok(chart)
         }
-        Err(failure) => stand_in(failure, wanted, stored)
+        Err(failure) => fall_back_to_cache(failure, wanted, stored)
             .map_err(|error| Diagnostic::new(format!("cannot pull {shown}: {}", error.message()))),
     }
 }
@@ -79,14 +79,15 @@ pub fn by_reference(helm: &Helm, wanted: &Wanted) -> Result<Chart> {
 pub fn index(helm: &Helm, repo: &Repo) -> Result<Vec<u8>, Failure> {
     let call = Call::new(helm, repo)?;
     let (command, path) = (call.command.clone().args(["repo", "update"]), call.index_path());
-    patiently(|| {
+    with_retries(|| {
         // Helm gives the reason on stdout, and before version 4 it may even claim success.
         let output = command.output()?;
         std::fs::read(&path).ok().filter(|_| output.success()).ok_or_else(|| {
             let said = output.stdout_text();
             let reason =
                 said.lines().find_map(|line| line.strip_prefix('\t')).unwrap_or(output.stderr.trim());
-            Diagnostic::new(format!("cannot read the index of {}: {reason}", repo.shown())).into()
+            let error = pull_errors::classify(Diagnostic::new(reason));
+            error.about(&format!("cannot read the index of {}", repo.shown())).into()
         })
     })
 }

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bstr::ByteSlice;
@@ -11,7 +10,7 @@ use url::Url;
 
 use super::index::{Entry, Index};
 use super::pull;
-use super::retry::{Failure, patiently};
+use super::retry::{Failure, with_retries};
 use crate::chart::files;
 use crate::chart::repositories::{Repo, added_to};
 use crate::diagnostic::{Diagnostic, Result};
@@ -122,14 +121,12 @@ fn get(repo: &Repo, url: &Url, mut headers: Vec<(String, String)>) -> Result<Res
         headers.push(("authorization".into(), format!("Basic {pair}")));
     }
     let request = Request { headers, ..Request::get(url.as_str()) };
-    patiently(|| {
+    with_retries(|| {
         let response = http::send(&request)?;
         if response.status == 304 {
             return Ok(response);
         }
-        let (status, is_passing) = (response.status, response.is_transient());
-        let asked_pause =
-            response.header("retry-after").and_then(|text| text.parse().ok()).map(Duration::from_secs);
+        let (status, retry_after) = (response.status, response.retry_after());
         let headers = response.headers.clone();
         let error = match response.into_body(url.as_str()) {
             Ok(body) => return Ok(Response { status, headers, body }),
@@ -141,6 +138,6 @@ fn get(repo: &Repo, url: &Url, mut headers: Vec<(String, String)>) -> Result<Res
                 "give the repository a `username` and a `password`, or set NAME_USERNAME and NAME_PASSWORD",
             ),
         };
-        Err(Failure { error, is_passing, asked_pause })
+        Err(Failure { error, retry_after })
     })
 }

@@ -122,9 +122,7 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, title: &str, result: Result<()>) -> Result<()> {
-        if process::interrupted().is_some() {
-            return Err(Diagnostic::new("interrupted"));
-        }
+        process::stop_if_interrupted()?;
         let Err(error) = result else {
             self.passed += 1;
             return output::print(&format!("{}   {title}\n", style("ok").green()));

@@ -1,14 +1,12 @@
 //! `sleep`: a pause that Ctrl-C ends.
 
-use std::time::{Duration, Instant};
-
 use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::duration;
 use crate::execute::Access;
-use crate::process;
+use crate::{process, wait};
 
 pub const BUILTINS: &[Builtin] = &[Builtin {
     usage: "sleep(length)",
@@ -19,19 +17,15 @@ pub const BUILTINS: &[Builtin] = &[Builtin {
 }];
 
 fn sleep(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    const NAP: Duration = Duration::from_millis(50);
     let given =
         arguments.take("a length of time", |next| next.is_int() || next.is_float() || next.is_string())?;
-    let (length, started) = (duration::parse(&given.to_string())?, Instant::now());
+    let length = duration::parse(&given.to_string())?;
     // A test records the pause instead.
     site.call()?;
-    // A hook that tidies up after Ctrl-C may wait in full.
-    let signal = process::interrupted();
-    while let Some(left) = length.checked_sub(started.elapsed()) {
-        if process::interrupted() != signal {
-            return Err(Diagnostic::new("interrupted"));
-        }
-        std::thread::sleep(left.min(NAP));
+    match process::interrupted() {
+        // A hook that cleans up after Ctrl-C may wait in full.
+        Some(_) => std::thread::sleep(length),
+        None => wait::pause(length)?,
     }
     Ok(Dynamic::UNIT)
 }
