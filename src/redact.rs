@@ -1,8 +1,12 @@
 //! Keeps known secrets out of everything that rrun prints for people.
 
-use std::sync::{LazyLock, PoisonError, RwLock};
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock, PoisonError, RwLock};
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::IndexMap;
+use lazy_regex::regex;
 use regex::{Captures, Regex};
 
 pub const MASK: &str = "(hidden)";
@@ -13,15 +17,16 @@ pub const NEVER_SECRET: &str = "(known after apply)";
 /// Hiding shorter text would mangle ordinary words, and the gaps would give the secret away.
 const MIN_LENGTH: usize = 4;
 
-/// One way in which a secret may be written.
-struct Form {
-    text: String,
-    /// Matches it with line breaks in place of its spaces, as `toYaml` folds a long text.
-    folded: Option<Regex>,
+#[derive(Default)]
+struct Known {
+    /// Each way in which a secret may be written. One with spaces has a pattern that takes line breaks in
+    /// their place, as `toYaml` folds a long text.
+    forms: IndexMap<String, Option<Regex>>,
+    /// Finds each form, or the first word of one that has a pattern. Built on first use.
+    searcher: OnceLock<AhoCorasick>,
 }
 
-/// Longest first, so that a secret that holds another is hidden whole.
-static FORMS: RwLock<Vec<Form>> = RwLock::new(Vec::new());
+static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(RwLock::default);
 
 /// Hides `secret` from now on: as it stands, line by line, inside base64, and as quotes and URLs escape it.
 pub fn register(secret: &str) {
@@ -40,48 +45,68 @@ pub fn register(secret: &str) {
     ];
     let texts =
         secret.lines().map(str::trim).chain([secret.trim()]).chain(encoded.iter().map(String::as_str));
-    let mut forms = FORMS.write().unwrap_or_else(PoisonError::into_inner);
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
     for text in texts.filter(|text| text.len() >= MIN_LENGTH) {
-        let by_length = |known: &Form| text.len().cmp(&known.text.len()).then_with(|| text.cmp(&known.text));
-        if let Err(position) = forms.binary_search_by(by_length) {
+        if !known.forms.contains_key(text) {
             let words = || text.split_whitespace().map(regex::escape).collect::<Vec<_>>().join(r"[\s\\]+");
-            let folded =
-                (text.contains(' ') && !text.contains('\n')).then(|| Regex::new(&words()).ok()).flatten();
-            forms.insert(position, Form { text: text.into(), folded });
+            let can_fold = text.contains(' ') && !text.contains('\n');
+            let folded = can_fold.then(|| Regex::new(&format!("^{}", words())).ok()).flatten();
+            known.forms.insert(text.into(), folded);
+            known.searcher.take();
         }
     }
 }
 
 pub fn knows_any() -> bool {
-    !FORMS.read().unwrap_or_else(PoisonError::into_inner).is_empty()
+    !KNOWN.read().unwrap_or_else(PoisonError::into_inner).forms.is_empty()
 }
 
 /// The result has as many lines as `text`.
 pub fn hide(text: &str) -> String {
-    static BASE64: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("[A-Za-z0-9+/]{12,}={0,2}").expect("a valid pattern"));
-    let forms = FORMS.read().unwrap_or_else(PoisonError::into_inner);
-    if forms.is_empty() {
+    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    if known.forms.is_empty() {
         return text.into();
     }
-    let outside_base64 = BASE64.replace_all(text, |found: &Captures| {
+    let text = regex!("[A-Za-z0-9+/]{12,}={0,2}").replace_all(text, |found: &Captures| {
         let decoded = BASE64_STANDARD.decode(&found[0]).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-        if decoded.is_some_and(|inner| mask(&inner, &forms) != inner) { MASK } else { &found[0] }.to_owned()
+        if decoded.is_some_and(|inner| known.find(&inner).next().is_some()) { MASK } else { &found[0] }
+            .to_owned()
     });
-    mask(&outside_base64, &forms)
+    let mut secrets: Vec<_> = known.find(&text).collect();
+    secrets.sort_by_key(|secret| secret.start);
+    let (mut shown, mut done) = (String::new(), 0);
+    for Range { start, end } in secrets {
+        // A secret that overlaps the one before extends its mask.
+        if start >= done {
+            shown.extend([&text[done..start], MASK]);
+        }
+        let rest = text.get(start.max(done)..end).unwrap_or_default();
+        shown.extend(rest.matches('\n').flat_map(|line_break| [line_break, MASK]));
+        done = done.max(end);
+    }
+    shown + &text[done..]
 }
 
-fn mask(text: &str, forms: &[Form]) -> String {
-    let line_by_line = |secret: &str| vec![MASK; secret.split('\n').count()].join("\n");
-    let mut text = text.to_owned();
-    for Form { text: secret, folded } in forms {
-        if let Some(folded) = folded.as_ref().filter(|folded| folded.is_match(&text)) {
-            text = folded.replace_all(&text, |found: &Captures| line_by_line(&found[0])).into_owned();
-        } else if text.contains(secret) {
-            text = text.replace(secret, &line_by_line(secret));
-        }
+impl Known {
+    /// Overlapping matches too: with only the leftmost, the end of a secret that begins inside another would show.
+    fn find(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let searcher = self.searcher.get_or_init(|| {
+            let needles = self.forms.iter().map(|(form, folded)| {
+                form.split_whitespace().next().filter(|_| folded.is_some()).unwrap_or(form)
+            });
+            // The default for few needles is a DFA, which is huge if one of them is a whole file.
+            let built = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(needles);
+            built.expect("the secrets take less than 2 GiB")
+        });
+        searcher.find_overlapping_iter(text).filter_map(|found| {
+            match &self.forms[found.pattern().as_usize()] {
+                Some(folded) => {
+                    Some(found.start()..found.start() + folded.find(&text[found.start()..])?.end())
+                }
+                None => Some(found.range()),
+            }
+        })
     }
-    text
 }
 
 #[cfg(test)]
@@ -95,6 +120,17 @@ mod tests {
         assert_eq!(hide("a hunter-9f b aHVudGVyLTlm c second-line-9f"), "a (hidden) b (hidden) c (hidden)");
         register(r#"it's"9f"#);
         assert_eq!(hide(r#""it's\"9f" 'it''s"9f' it%27s%229f"#), r#""(hidden)" '(hidden)' (hidden)"#);
+    }
+
+    #[test]
+    fn secrets_that_overlap_are_hidden_together() {
+        register("3d-left");
+        assert_eq!(hide("3d-left3d-left"), "(hidden)(hidden)");
+        register("left-and-right-3d");
+        register("-and-right-3");
+        assert_eq!(hide("a 3d-left-and-right-3d b"), "a (hidden) b");
+        register("top-3d\n}\nend-3d");
+        assert_eq!(hide("a top-3d\n}\nend-3d b"), "a (hidden)\n(hidden)\n(hidden) b");
     }
 
     #[test]

@@ -18,7 +18,7 @@ pub use children::{abort, interrupt, interrupted, kill_all, resume};
 pub use os::{nudging_this_thread, processor_time, watch_for_keyboard};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::{log, paths};
+use crate::{log, paths, redact};
 
 /// Variables to set (or with `None`, to remove) for a child.
 pub type EnvChanges = Vec<(OsString, Option<OsString>)>;
@@ -135,15 +135,11 @@ impl Command {
         Ok(path)
     }
 
-    /// The command as it would be typed into a shell.
+    /// The command as it would be typed into a shell. Secrets are hidden first, since quoting can split one.
     pub fn show(&self) -> String {
-        let words = std::iter::once(&self.program).chain(&self.args).map(|word| word.to_string_lossy());
-        let quoted =
-            words.map(|word| match word.chars().all(|c| c.is_alphanumeric() || "-_=./:,@+".contains(c)) {
-                true if !word.is_empty() => word.into_owned(),
-                _ => format!("'{}'", word.replace('\'', r"'\''")),
-            });
-        quoted.collect::<Vec<_>>().join(" ")
+        let words = std::iter::once(&self.program).chain(&self.args);
+        let words: Vec<_> = words.map(|word| redact::hide(&word.to_string_lossy())).collect();
+        shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str)).unwrap_or_default()
     }
 
     /// Runs to the end. Only a program that cannot start, or outlasts its timeout, is an error.
@@ -241,6 +237,15 @@ mod tests {
     fn a_failure_carries_the_code_and_the_last_words() {
         let error = Command::new("sh").args(["-c", "echo no luck >&2; exit 3"]).run().err().unwrap();
         assert_eq!(error.message(), "`sh` exited with 3: no luck");
+    }
+
+    #[test]
+    fn a_command_is_shown_quoted_and_without_its_secrets() {
+        redact::register("it's^$4e");
+        assert_eq!(
+            Command::new("sh").args(["-c", "echo a", "", "it's^$4e"]).show(),
+            "sh -c 'echo a' '' '(hidden)'"
+        );
     }
 
     #[test]
