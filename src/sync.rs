@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use easy_parallel::Parallel;
+
 use crate::diagnostic::Result;
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -11,14 +13,12 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Runs `work` for all items at once, for work that mostly waits for servers.
 pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
     const AT_ONCE: usize = 16;
-    let mut results = Vec::new();
-    for batch in items.chunks(AT_ONCE) {
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = batch.iter().map(|item| scope.spawn(|| work(item))).collect();
-            let joined = threads.into_iter().map(|thread| thread.join());
-            results
-                .extend(joined.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))));
-        });
-    }
+    let results: Vec<_> = items.chunks(AT_ONCE).flat_map(|batch| on_threads(batch, &work)).collect();
     results.into_iter().collect()
+}
+
+/// Gives each item a thread of its own. A shared pool could deadlock, since callers nest and hold locks.
+pub fn on_threads<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    // `run` would put one item on the caller's thread, whose limits on time and memory may be a script's.
+    Parallel::new().each(items, &work).finish(|| ()).0
 }

@@ -11,6 +11,7 @@ use super::{ApplyOptions, Cluster, Target, items, text};
 use crate::diagnostic::{Diagnostic, Result};
 pub(super) use crate::object::crd::is_crd;
 use crate::process::stop_if_interrupted;
+use crate::sync::on_threads;
 use crate::wait::{Poll, pause};
 
 const SERVED_TIMEOUT: Duration = Duration::from_secs(60);
@@ -42,13 +43,7 @@ impl Cluster {
         let mut stored = Vec::new();
         for batch in prepared.chunks(AT_ONCE) {
             stop_if_interrupted()?;
-            let outcomes: Vec<_> = std::thread::scope(|scope| {
-                let threads: Vec<_> = batch.iter().map(|one| scope.spawn(|| install(one))).collect();
-                threads
-                    .into_iter()
-                    .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                    .collect()
-            });
+            let outcomes = on_threads(batch, install);
             Diagnostic::all(outcomes.iter().filter_map(|outcome| outcome.as_ref().err().cloned()))?;
             stored.extend(outcomes.into_iter().flatten());
         }
