@@ -1,6 +1,6 @@
 //! Paths, handled by their text: only `cycle` follows links, and nothing changes the working directory.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::diagnostic::{Diagnostic, Result};
@@ -13,16 +13,7 @@ pub fn working_dir() -> &'static Path {
 
 /// `path` seen from `base`, with `.` and `..` worked out.
 pub fn join(base: &Path, path: impl AsRef<Path>) -> PathBuf {
-    let mut clean = PathBuf::new();
-    for component in base.join(path).components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if clean.file_name().is_some() => drop(clean.pop()),
-            Component::ParentDir if clean.has_root() => {}
-            other => clean.push(other),
-        }
-    }
-    clean
+    path_clean::clean(base.join(path))
 }
 
 pub fn absolute(path: impl AsRef<Path>) -> PathBuf {
@@ -42,9 +33,7 @@ pub fn parent(path: &Path) -> &Path {
 
 /// The way from the folder `from` to `path`. Both are absolute.
 pub fn relative(path: &Path, from: &Path) -> PathBuf {
-    let shared = path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
-    let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    up.chain(path.components().skip(shared)).collect()
+    pathdiff::diff_paths(path, from).unwrap_or_else(|| path.into())
 }
 
 /// A path as the user would type it.

@@ -1,16 +1,11 @@
 //! A chart's own values, and those of the charts inside it, with their places.
 
-use std::io::Read;
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
-
 use super::Chart;
-use super::files::{self, Files};
-use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, Result};
+use super::files::{self, Files, MAX_NESTING};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::yaml::{Entry, Node};
-
-const MAX_NESTING: usize = 8;
 
 impl Chart {
     /// Each `values.yaml`, lowest first. A subchart's stands under its name or alias.
@@ -49,23 +44,12 @@ fn subcharts(chart: &Files) -> Result<std::collections::BTreeMap<&str, Files>> {
         match inside.split_once('/') {
             Some((name, rest)) => drop(found.entry(name).or_default().0.insert(rest.into(), bytes.clone())),
             None if inside.ends_with(".tgz") => {
-                let files = unpack(bytes).map_err(|error| Diagnostic::io("unpack", path.as_ref(), &error))?;
+                let (_, files) = Files::unpack(bytes.as_slice(), None)
+                    .map_err(|error| Diagnostic::io("unpack", path.as_ref(), &error))?;
                 found.insert(inside, files);
             }
             None => {}
         }
     }
     Ok(found)
-}
-
-fn unpack(archive: &[u8]) -> std::io::Result<Files> {
-    let mut files = Files::default();
-    for entry in tar::Archive::new(MultiGzDecoder::new(archive).take(MAX_FILE_BYTES)).entries()? {
-        let (mut entry, mut bytes) = (entry?, Vec::new());
-        entry.read_to_end(&mut bytes)?;
-        if let Some((_, inside)) = entry.path()?.to_string_lossy().split_once('/') {
-            files.0.insert(inside.into(), bytes);
-        }
-    }
-    Ok(files)
 }

@@ -1,23 +1,25 @@
 //! A chart's files in memory, from a folder or an archive and back.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
 
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
+use walkdir::WalkDir;
 
 use super::ignore::Ignore;
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::paths;
 pub use crate::process::scratch::folder as scratch;
 use crate::yaml::{self, Dialect, Node};
+use crate::{disk, paths};
 
 /// Well above what helm itself loads.
 const MAX_BYTES: u64 = 512 << 20;
+/// How many levels of subcharts are opened.
+pub const MAX_NESTING: usize = 16;
 
 /// By their paths inside the chart.
 #[derive(Clone, Default, PartialEq)]
@@ -30,65 +32,58 @@ pub struct Metadata {
 
 impl Files {
     pub fn read(path: &Path) -> Result<Self> {
+        if path.is_dir() { Self::read_folder(path) } else { Self::read_archive(path, None) }
+    }
+
+    /// Symbolic links are followed, as helm does.
+    fn read_folder(root: &Path) -> Result<Self> {
+        let ignore = Ignore::parse(&fs::read_to_string(root.join(".helmignore")).unwrap_or_default());
+        let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
+        let is_ignored = |path: &Path| ignore.covers(&name(path), path.is_dir()) || path.ends_with(".git");
         let mut files = Self::default();
-        if path.is_dir() {
-            let ignore = Ignore::parse(&fs::read_to_string(path.join(".helmignore")).unwrap_or_default());
-            files.add_folder(path, "", &ignore, &mut vec![])?;
-        } else {
-            files.add_archive(path, None).map_err(|error| Diagnostic::io("unpack", path, &error))?;
+        let walk = WalkDir::new(root).min_depth(1).follow_links(true).into_iter();
+        for entry in walk.filter_entry(|entry| !is_ignored(entry.path())) {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() => {
+                    files.0.insert(name(entry.path()), read(entry.path())?);
+                }
+                // A broken or looping link fails before the filter sees it.
+                Err(error) if error.path().is_none_or(|path| path == root || !is_ignored(path)) => {
+                    return Err(Diagnostic::walk(root, &error));
+                }
+                _ => {}
+            }
         }
         Ok(files)
     }
 
-    /// Links are followed, as helm does, but not in circles.
-    fn add_folder(
-        &mut self,
-        folder: &Path,
-        prefix: &str,
-        ignore: &Ignore,
-        above: &mut Vec<std::path::PathBuf>,
-    ) -> Result<()> {
-        let unreadable = |error| Diagnostic::io("read", folder, &error);
-        let real = folder.canonicalize().map_err(unreadable)?;
-        if above.contains(&real) {
-            return Err(Diagnostic::new(format!("the link {} leads in a circle", paths::show(folder))));
-        }
-        above.push(real);
-        for entry in folder.read_dir().map_err(unreadable)? {
-            let entry = entry.map_err(unreadable)?;
-            let (path, name) = (entry.path(), format!("{prefix}{}", entry.file_name().to_string_lossy()));
-            if ignore.covers(&name, path.is_dir()) || entry.file_name() == ".git" {
-                continue;
-            } else if path.is_dir() {
-                self.add_folder(&path, &format!("{name}/"), ignore, above)?;
-            } else if path.is_file() || !path.exists() {
-                self.0.insert(name, read(&path)?);
-            }
-        }
-        above.pop();
-        Ok(())
+    fn read_archive(path: &Path, only: Option<&str>) -> Result<Self> {
+        let unpacked = File::open(path).and_then(|file| Self::unpack(file, only));
+        unpacked.map(|(_, files)| files).map_err(|error| Diagnostic::io("unpack", path, &error))
     }
 
-    fn add_archive(&mut self, path: &Path, only: Option<&str>) -> io::Result<()> {
-        let mut archive = tar::Archive::new(MultiGzDecoder::new(File::open(path)?).take(MAX_BYTES));
-        for entry in archive.entries()? {
+    /// The name of a chart archive's top folder, and the files in it: all, or `only` one.
+    pub fn unpack(archive: impl Read, only: Option<&str>) -> io::Result<(String, Self)> {
+        let (mut top, mut files) = (String::new(), Self::default());
+        for entry in tar::Archive::new(MultiGzDecoder::new(archive).take(MAX_BYTES)).entries()? {
             let mut entry = entry?;
-            let inside: std::path::PathBuf = entry.path()?.components().skip(1).collect();
-            if !inside.components().all(|part| matches!(part, Component::Normal(_))) {
-                return Err(io::Error::other(format!("`{}` leads out of the chart", inside.display())));
+            let path = entry.path()?.into_owned();
+            if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+                return Err(io::Error::other(format!("`{}` leads out of the chart", path.display())));
             }
-            let name = inside.to_string_lossy();
+            let name = path.iter().skip(1).collect::<PathBuf>().to_string_lossy().into_owned();
             if entry.header().entry_type().is_file()
                 && !name.is_empty()
                 && only.is_none_or(|only| only == name)
             {
-                entry.read_to_end(self.0.entry(name.into()).insert_entry(vec![]).into_mut())?;
+                top = path.iter().next().unwrap_or_default().to_string_lossy().into();
+                entry.read_to_end(files.0.entry(name).insert_entry(vec![]).into_mut())?;
                 if only.is_some() {
                     break;
                 }
             }
         }
-        Ok(())
+        Ok((top, files))
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
@@ -143,8 +138,7 @@ pub fn metadata(chart: &Path) -> Result<Metadata> {
     if chart.is_dir() {
         return Metadata::of(&parse(&path, &read(&path)?)?);
     }
-    let mut files = Files::default();
-    files.add_archive(chart, Some("Chart.yaml")).map_err(|error| Diagnostic::io("unpack", chart, &error))?;
+    let files = Files::read_archive(chart, Some("Chart.yaml"))?;
     let bytes = files
         .0
         .values()
@@ -171,14 +165,34 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
 
 /// Writes a file that others may be reading: they see all of the old or all of the new.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    let replace = || {
-        let path = path.canonicalize().unwrap_or_else(|_| path.into());
-        fs::create_dir_all(paths::parent(&path))?;
-        let mut builder = tempfile::Builder::new();
-        let mut file =
-            builder.permissions(Permissions::from_mode(0o644)).tempfile_in(paths::parent(&path))?;
-        file.write_all(content)?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    replace().map_err(|error| Diagnostic::io("write", path, &error))
+    let real = path.canonicalize().unwrap_or_else(|_| path.into());
+    fs::create_dir_all(paths::parent(&real)).map_err(|error| Diagnostic::io("write", path, &error))?;
+    disk::write_atomically(&real, content, 0o644)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_followed_and_a_bad_one_fails_unless_it_is_ignored() {
+        let chart = tempfile::tempdir().unwrap();
+        let path = |name| chart.path().join(name);
+        write(&path("real/a.yaml"), b"a").unwrap();
+        write(&path(".helmignore"), b"broken\nloop/\nreal/\n").unwrap();
+        for (target, link) in [("real", "linked"), ("nowhere", "broken"), (".", "loop")] {
+            symlink(target, path(link)).unwrap();
+        }
+        let names = Vec::from_iter(Files::read(chart.path()).unwrap().0.into_keys());
+        assert_eq!(names, [".helmignore", "linked/a.yaml"]);
+        for (ignored, ending) in
+            [("broken", "/loop forms a loop"), ("loop", "/broken: no such file or directory")]
+        {
+            write(&path(".helmignore"), ignored.as_bytes()).unwrap();
+            let error = Files::read(chart.path()).err().unwrap();
+            assert!(error.message().ends_with(ending), "{error}");
+        }
+    }
 }

@@ -1,23 +1,13 @@
 //! What can be told of a chart without rendering it. Each answer errs on the side of "it may".
 
 use std::collections::BTreeSet;
-use std::io::Read;
-use std::sync::LazyLock;
 
-use flate2::read::MultiGzDecoder;
-use regex::Regex;
+use lazy_regex::regex;
 use sha2::{Digest, Sha256};
 
 use super::Chart;
-use super::files::Files;
+use super::files::{Files, MAX_NESTING};
 use crate::diagnostic::{Diagnostic, Result};
-
-const MAX_NESTING: usize = 16;
-const MAX_ARCHIVE_BYTES: u64 = 512 << 20;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 #[derive(Clone, Default)]
 pub struct Traits {
@@ -44,11 +34,10 @@ pub struct Uses {
 
 impl Uses {
     fn add(&mut self, text: &str) {
-        static ACTION: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"(?s)\{\{(?:"(?:[^"\\]|\\.)*"|`[^`]*`|.)*?\}\}"#));
-        static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.$]?[0-9A-Za-z_]+"));
-        let actions = ACTION.find_iter(text).map(|action| action.as_str());
-        for word in actions.flat_map(|action| WORD.find_iter(action)).map(|word| word.as_str()) {
+        let action_pattern = regex!(r#"(?s)\{\{(?:"(?:[^"\\]|\\.)*"|`[^`]*`|.)*?\}\}"#);
+        let word_pattern = regex!(r"[.$]?[0-9A-Za-z_]+");
+        let actions = action_pattern.find_iter(text).map(|action| action.as_str());
+        for word in actions.flat_map(|action| word_pattern.find_iter(action)).map(|word| word.as_str()) {
             match word {
                 "lookup" | "getHostByName" => self.lookup = true,
                 "now"
@@ -144,8 +133,7 @@ impl Traits {
 impl Chart {
     /// A copy that renders as `revision` does, since `helm template` takes every release for its first.
     pub fn at_revision(&self, revision: u32) -> Result<Self> {
-        static REVISION: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(\$\w*)?(\.\w+)*\.Release\.Revision\b"));
+        let pattern = regex!(r"(\$\w*)?(\.\w+)*\.Release\.Revision\b");
         let mut files = Files::default();
         flatten(Files::read(&self.path)?, "", 0, &mut files)?;
         let renumber = |(name, content): (String, Vec<u8>)| {
@@ -157,7 +145,7 @@ impl Chart {
             let name = name.map(|(_, part)| part).collect::<Vec<_>>().join("/");
             match String::from_utf8(content) {
                 Ok(text) if name.contains("templates/") => {
-                    (name, REVISION.replace_all(&text, revision.to_string()).into_owned().into_bytes())
+                    (name, pattern.replace_all(&text, revision.to_string()).into_owned().into_bytes())
                 }
                 other => (name, other.map_or_else(|binary| binary.into_bytes(), String::into_bytes)),
             }
@@ -171,28 +159,14 @@ fn flatten(files: Files, prefix: &str, depth: usize, all: &mut Files) -> Result<
     for (name, content) in files.0 {
         let path = format!("{prefix}{name}");
         if name.ends_with(".tgz") && name.split('/').rev().nth(1) == Some("charts") && depth < MAX_NESTING {
-            let inner = unpack(&content).map_err(|error| Diagnostic::io("unpack", path.as_ref(), &error))?;
-            flatten(inner, &format!("{path}/"), depth + 1, all)?;
+            let (top, inner) = Files::unpack(content.as_slice(), None)
+                .map_err(|error| Diagnostic::io("unpack", path.as_ref(), &error))?;
+            flatten(inner, &format!("{path}/{top}/"), depth + 1, all)?;
         } else {
             all.0.insert(path, content);
         }
     }
     Ok(())
-}
-
-fn unpack(archive: &[u8]) -> std::io::Result<Files> {
-    let mut files = Files::default();
-    for entry in tar::Archive::new(MultiGzDecoder::new(archive).take(MAX_ARCHIVE_BYTES)).entries()? {
-        let mut entry = entry?;
-        let name = entry.path()?.to_string_lossy().into_owned();
-        if name.starts_with('/') || name.split('/').any(|part| part == "..") {
-            return Err(std::io::Error::other(format!("`{name}` leads out of the chart")));
-        }
-        if entry.header().entry_type().is_file() {
-            entry.read_to_end(files.0.entry(name).or_default())?;
-        }
-    }
-    Ok(files)
 }
 
 #[cfg(test)]

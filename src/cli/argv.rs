@@ -5,6 +5,8 @@ use std::ffi::OsString;
 
 use clap::{Arg, Command};
 
+use crate::value::parse_go_bool;
+
 pub fn normalize(given: impl IntoIterator<Item = OsString>, definition: &Command) -> Vec<OsString> {
     let mut given = given.into_iter();
     let program = given.next().unwrap_or_default();
@@ -13,11 +15,12 @@ pub fn normalize(given: impl IntoIterator<Item = OsString>, definition: &Command
         let text = word.to_string_lossy().into_owned();
         let chosen = command.as_ref().and_then(|name| definition.find_subcommand(name));
         let (name, value) = text.split_once('=').map_or((&*text, None), |(name, value)| (name, Some(value)));
-        match (find_flag(name, definition, chosen).map(|flag| flag.get_action().takes_values()), value) {
+        let takes_value = find_flag(name, definition, chosen).map(|flag| flag.get_action().takes_values());
+        match (takes_value, value.map(parse_go_bool)) {
             _ if text == "--" => rest.extend(std::iter::once(word).chain(&mut given)),
             (Some(true), None) => rest.push(given.next().map_or(word, |value| joined(name, value))),
-            (Some(false), Some("true" | "True" | "TRUE" | "t" | "T" | "1")) => rest.push(name.into()),
-            (Some(false), Some("false" | "False" | "FALSE" | "f" | "F" | "0")) => {
+            (Some(false), Some(Some(true))) => rest.push(name.into()),
+            (Some(false), Some(Some(false))) => {
                 rest.retain(|earlier| earlier != name);
                 rest.extend((name == "--skip-needs").then(|| "--refuse-left-out-needs".into()));
             }

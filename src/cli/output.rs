@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::{log, process};
+use crate::{log, process, table};
 
 /// Prints a result as it stands. A reader that has gone, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -34,17 +34,7 @@ pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]], gap: &str)
 
 /// A table whose rows are all as long as the first.
 pub fn columns(rows: &[Vec<String>], gap: &str) -> String {
-    let width =
-        |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row
-            .iter()
-            .zip(widths.iter().copied())
-            .map(|(cell, width)| console::pad_str(cell, width, console::Alignment::Left, None));
-        cells.collect::<Vec<_>>().join(gap).trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+    table::lines(rows, gap).map(|line| line + "\n").collect()
 }
 
 pub fn seconds(elapsed: Duration) -> String {

@@ -123,7 +123,7 @@ fn override_cluster(ambient: &Ambient, cluster: &mut Cluster) {
     }
     cluster.server = server.or(cluster.server.take());
     let insecure = ambient.variable("HELM_KUBEINSECURE_SKIP_TLS_VERIFY");
-    let insecure = matches!(insecure, Some("1" | "t" | "T" | "true" | "True" | "TRUE"));
+    let insecure = insecure.and_then(crate::value::parse_go_bool) == Some(true);
     let authority = owned("HELM_KUBECAFILE");
     if insecure || authority.is_some() {
         cluster.insecure_skip_tls_verify = Some(insecure);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value as Json;
+use walkdir::WalkDir;
 
 use super::text;
 use crate::diagnostic::{Diagnostic, Result, Source};
@@ -90,19 +91,11 @@ fn collect(node: &Node, objects: &mut Vec<Json>) -> Result<()> {
 
 /// Links to folders are not followed, so that none can loop.
 fn manifest_files(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
-    let mut entries = std::fs::read_dir(folder)
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>())
-        .map_err(|error| Diagnostic::io("read", folder, &error))?;
-    entries.sort();
     let mut files = Vec::new();
-    for path in entries {
-        if !path.is_dir() {
-            let is_manifest =
-                path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
-            files.extend(is_manifest.then_some(path));
-        } else if recursive && !path.is_symlink() {
-            files.extend(manifest_files(&path, true)?);
-        }
+    for entry in WalkDir::new(folder).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name() {
+        let path = entry.map_err(|error| Diagnostic::walk(folder, &error))?.into_path();
+        let is_manifest = path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
+        files.extend((is_manifest && !path.is_dir()).then_some(path));
     }
     Ok(files)
 }

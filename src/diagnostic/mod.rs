@@ -40,6 +40,15 @@ impl Diagnostic {
         Self::new(format!("cannot {verb} {}: {reason}", paths::show(path)))
     }
 
+    /// An error from a walk through the folder `root`.
+    pub fn walk(root: &Path, error: &walkdir::Error) -> Self {
+        let path = error.path().unwrap_or(root);
+        match error.io_error() {
+            Some(error) => Self::io("read", path, error),
+            None => Self::new(format!("the symbolic link {} forms a loop", paths::show(path))),
+        }
+    }
+
     /// Reports several problems at once, or none.
     pub fn all(problems: impl IntoIterator<Item = Self>) -> Result<()> {
         problems.into_iter().reduce(Self::and).map_or(Ok(()), Err)

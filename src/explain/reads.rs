@@ -1,27 +1,20 @@
 //! Finds the environment values that a template reads to write one value. It goes by the template's text.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 
 use super::key::KeyPath;
 use crate::diagnostic::Span;
 use crate::yaml::Node;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
-
-static ACTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\{\{-?\s*(.*?)\s*-?\}\}"));
-static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\w+"));
-static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"]*)""#));
-static READ: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r#"(?:\b(?:get|getOrNil)\s+"(?<got>[^"]*)"\s+(?:(?:"[^"]*"|[\w-]+)\s+)?|(?<index>\bindex\s+))?"#,
-        r"\$?(?:\.Environment)?\.(?:State)?Values\b(?<fields>(?:\.\w+)*)",
-        r#"(?:\s*\|\s*(?:get|getOrNil)\s+"(?<piped>[^"]*)"|(?<keys>(?:\s+"[^"]*")+))?"#,
-    ))
-});
+static ACTION: Lazy<Regex> = lazy_regex!(r"(?s)\{\{-?\s*(.*?)\s*-?\}\}");
+static VARIABLE: Lazy<Regex> = lazy_regex!(r"\$\w+");
+static QUOTED: Lazy<Regex> = lazy_regex!(r#""([^"]*)""#);
+static READ: Lazy<Regex> = lazy_regex!(
+    r#"(?x)
+    (?:\b(?:get|getOrNil)\s+"(?<got>[^"]*)"\s+(?:(?:"[^"]*"|[\w-]+)\s+)?|(?<index>\bindex\s+))?
+    \$?(?:\.Environment)?\.(?:State)?Values\b(?<fields>(?:\.\w+)*)
+    (?:\s*\|\s*(?:get|getOrNil)\s+"(?<piped>[^"]*)"|(?<keys>(?:\s+"[^"]*")+))?"#
+);
 
 pub struct Template {
     /// The template's line that gave the value, if an action did.

@@ -1,13 +1,13 @@
 //! Lays histories of values out as text, with secrets hidden.
 
-use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
+use console::{style, truncate_str};
 
 use super::key::KeyPath;
 use super::reads::{Template, template_of};
 use super::stack::{Kind, Layer, Say, Stack};
 use crate::redact::{self, MASK};
 use crate::value::Value;
-use crate::yaml;
+use crate::{table, yaml};
 
 /// The most that a value may take up in a row.
 const CELL_WIDTH: usize = 48;
@@ -40,7 +40,7 @@ impl Report<'_> {
             [format!("{mark} {value}"), say.place.to_string(), say.layer.role.clone()]
         };
         let rows: Vec<_> = history.iter().enumerate().map(row).collect();
-        for (line, say) in aligned(&rows).into_iter().zip(&history) {
+        for (line, say) in table::lines(&rows, "  ").zip(&history) {
             self.line(indent + 2, line);
             // One level only: an environment's own templates see the values of earlier parts, not these.
             if !say.layer.origin.is_secret && say.layer.kind != Kind::ChartDefault {
@@ -161,19 +161,9 @@ impl Report<'_> {
     fn table<const N: usize>(&mut self, title: &str, rows: &[[String; N]]) {
         if !rows.is_empty() {
             self.heading(title);
-            aligned(rows).into_iter().for_each(|line| self.line(2, line));
+            table::lines(rows, "  ").for_each(|line| self.line(2, line));
         }
     }
-}
-
-fn aligned<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
-    let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
 }
 
 /// Secrets are hidden before the text is cut, or the start of one would show.

@@ -1,7 +1,7 @@
 //! Folders that are filled once and then only read, shared among threads and concurrent runs.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use sha2::{Digest, Sha256};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::{paths, wait};
+use crate::{disk, paths, wait};
 
 /// Everything is kept under this name, so that clearing is safe even where the cache folder holds other files.
 const ENTRIES: &str = "entries-v1";
@@ -54,13 +54,9 @@ pub fn entry(kind: &str, key: &str, fill: impl FnOnce(&Path) -> Result<()>) -> R
 
 /// Notes that `key`, whose content can change, stands for the entry `folder` at present.
 pub fn remember(kind: &str, key: &str, folder: &Path) {
-    let write = || {
-        let mut note = tempfile::Builder::new().prefix(".partial-").tempfile_in(kind_dir(kind))?;
-        note.write_all(folder.file_name().unwrap_or_default().as_encoded_bytes())?;
-        note.persist(note_path(kind, key)).map_err(|error| error.error)
-    };
+    let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
     // The note only serves a later run that is offline, and a read-only cache must not stop this one.
-    let _ = write();
+    let _ = disk::write_atomically(&note_path(kind, key), name, 0o600);
 }
 
 /// The entry that was last remembered for `key`, and when.

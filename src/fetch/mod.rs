@@ -19,6 +19,7 @@ pub use git::untouched_commit;
 pub use memo::Memo;
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::value::parse_go_bool;
 use crate::{log, paths};
 
 const DISABLE_VARIABLE: &str = "HELMFILE_DISABLE_INSECURE_FEATURES";
@@ -56,8 +57,7 @@ impl Fetcher {
 
     /// Like [`Fetcher::locate`], but `None` where the git ref does not exist.
     pub fn locate_optional(&self, source: &str) -> Result<Option<PathBuf>> {
-        let is_true = |text: String| matches!(text.as_str(), "1" | "t" | "T" | "true" | "TRUE" | "True");
-        if std::env::var(DISABLE_VARIABLE).is_ok_and(is_true) {
+        if std::env::var(DISABLE_VARIABLE).is_ok_and(|text| parse_go_bool(&text) == Some(true)) {
             let message = format!("{DISABLE_VARIABLE} forbids the remote source {}", http::show(source));
             return Err(Diagnostic::new(message));
         }

@@ -1,8 +1,8 @@
 //! Sets one value by a path such as `servers[0].port`.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::Regex;
+use lazy_regex::regex;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::value::Value;
@@ -13,16 +13,15 @@ const MAX_DEPTH: usize = 100;
 
 /// The values of `--state-values-set-string` and `--state-values-set`.
 pub fn parse_state_values(strings: &[String], typed: &[String]) -> Result<Value> {
-    static STRING_PAIR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?:,|^)([^\s=]+)=(['"][^'"]*['"]|[^,]*)"#).expect("a valid pattern"));
+    let pairs = regex!(r#"(?:,|^)([^\s=]+)=(['"][^'"]*['"]|[^,]*)"#);
     let malformed =
         |flag: &str, text: &str| Diagnostic::new(format!("{flag} takes key=value, but got `{text}`"));
     let mut values = Value::empty_map();
     for text in strings {
-        if !STRING_PAIR.is_match(text) {
+        if !pairs.is_match(text) {
             return Err(malformed("--state-values-set-string", text));
         }
-        STRING_PAIR.captures_iter(text).try_for_each(|pair| assign(&mut values, &pair[1], pair[2].into()))?;
+        pairs.captures_iter(text).try_for_each(|pair| assign(&mut values, &pair[1], pair[2].into()))?;
     }
     for pair in typed.iter().flat_map(|text| text.split(',')) {
         let (path, text) = pair.split_once('=').ok_or_else(|| malformed("--state-values-set", pair))?;

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch::{VENDOR_FOLDER, cache};
@@ -67,20 +68,13 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Sorted, relative, and without git's own. Links are not followed.
 fn files(root: &Path) -> Result<Vec<PathBuf>> {
-    let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
-    while let Some(folder) = pending.pop() {
-        let failed = |error| Diagnostic::io("read", &root.join(&folder), &error);
-        for entry in fs::read_dir(root.join(&folder)).map_err(failed)? {
-            let entry = entry.map_err(failed)?;
-            let (name, kind) = (entry.file_name(), entry.file_type().map_err(failed)?);
-            match name.to_str() {
-                Some(".git" | ".DS_Store") => {}
-                _ if kind.is_dir() => pending.push(folder.join(name)),
-                _ if kind.is_file() || kind.is_symlink() => found.push(folder.join(name)),
-                _ => {}
-            }
+    let mut found = Vec::new();
+    let walk = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
+    for entry in walk.filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != ".DS_Store") {
+        let entry = entry.map_err(|error| Diagnostic::walk(root, &error))?;
+        if entry.file_type().is_file() || entry.file_type().is_symlink() {
+            found.push(entry.relative_path().to_owned());
         }
     }
-    found.sort();
     Ok(found)
 }

@@ -1,15 +1,13 @@
 //! `rrun.lock`: the commit and the content of each git library.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::manifest;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::shape::{Record, Shape};
 use crate::value::Value;
-use crate::{paths, yaml};
+use crate::{disk, yaml};
 
 pub const FILE_NAME: &str = "rrun.lock";
 const FORMAT: u8 = 1;
@@ -78,16 +76,7 @@ pub fn write(dir: &Path, pins: &Pins) -> Result<()> {
     let libraries = Value::map(pins.iter().map(|(name, pin)| (name.as_str(), entry(pin))));
     let text =
         yaml::to_string(&Value::map([("version", Value::Int(FORMAT.into())), ("libraries", libraries)]));
-    let path = dir.join(FILE_NAME);
-    // Moved into place, so that a run beside this one never reads half of it.
-    let write = || {
-        let mut file = tempfile::Builder::new()
-            .permissions(PermissionsExt::from_mode(0o666))
-            .tempfile_in(paths::parent(&path))?;
-        file.write_all([HEADING, &text].concat().as_bytes())?;
-        file.persist(&path).map(drop).map_err(|error| error.error)
-    };
-    write().map_err(|error| Diagnostic::io("write", &path, &error))
+    disk::write_atomically(&dir.join(FILE_NAME), [HEADING, &text].concat().as_bytes(), 0o666)
 }
 
 /// A line for each library whose pin differs.

@@ -1,8 +1,6 @@
 //! What helm prints, cut into objects.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
@@ -13,8 +11,7 @@ use crate::yaml::{self, Dialect};
 
 const UNREADABLE: &str = "(unreadable)";
 
-static SEPARATOR: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^---[ \t\r]*(#.*)?$\n?").expect("a valid pattern"));
+static SEPARATOR: Lazy<Regex> = lazy_regex!(r"(?m)^---[ \t\r]*(#.*)?$\n?");
 
 #[derive(Clone)]
 pub struct Document {

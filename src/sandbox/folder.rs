@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::paths;
+use crate::disk;
 
 /// Locked for as long as the supervisor lives. Unlike a process id, a lock is never mistaken for another's.
 const ALIVE: &str = "alive.lock";
@@ -73,11 +73,5 @@ pub fn create_private(path: &Path) -> Result<()> {
 
 /// Writes a file for this user alone, in one step: a reader sees the old text or the new.
 pub fn write(path: &Path, text: &str) -> Result<()> {
-    let attempt = || -> io::Result<()> {
-        let draft = tempfile::NamedTempFile::new_in(paths::parent(path))?;
-        fs::write(&draft, text)?;
-        draft.persist(path)?;
-        Ok(())
-    };
-    attempt().map_err(|error| Diagnostic::io("write", path, &error))
+    disk::write_atomically(path, text.as_bytes(), 0o600)
 }

@@ -2,9 +2,9 @@
 //! and whoever set it off. Each limited library gets its own copy of the standard library, so that counts too.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 use rhai::Dynamic;
 
 use super::{Host, convert};
@@ -231,15 +231,10 @@ impl<'a> Guard<'a> {
     }
 }
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
-
-static ACTION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?s)\{\{(?:"(?:\\.|[^"\\])*"|`[^`]*`|.)*?\}\}"#));
+static ACTION: Lazy<Regex> = lazy_regex!(r#"(?s)\{\{(?:"(?:\\.|[^"\\])*"|`[^`]*`|.)*?\}\}"#);
 /// Strings, fields and variables come as one word, so that they are not taken for functions.
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:\\.|[^"\\])*"|`[^`]*`|[\w.$]+|\("#));
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"ref\+([a-z0-9]+)://([^\s#?+"']*)"#));
+static WORD: Lazy<Regex> = lazy_regex!(r#""(?:\\.|[^"\\])*"|`[^`]*`|[\w.$]+|\("#);
+static REFERENCE: Lazy<Regex> = lazy_regex!(r#"ref\+([a-z0-9]+)://([^\s#?+"']*)"#);
 
 fn each_text(node: &Node, visit: &dyn Fn(&str) -> Result<()>) -> Result<()> {
     node.as_text().map_or(Ok(()), visit).at(&node.span)?;

@@ -1,21 +1,17 @@
 //! Chooses which revealed values to hide from output. Hiding `production` would only mangle it.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 
 use crate::diagnostic::Source;
 use crate::redact;
 use crate::value::Value;
 use crate::yaml::{self, Dialect};
 
-static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("(?i)pass|pwd|secret|token|key|cred|auth|salt|pin$").expect("a valid pattern")
-});
-static WORD_OR_PORT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("^([A-Za-z][a-z-]{0,11}|[0-9]{1,5})$").expect("a valid pattern"));
-static QUOTED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#""((?:[^"\\\n]|\\.)*)""#).expect("a valid pattern"));
+static SECRET_NAME: Lazy<Regex> = lazy_regex!("(?i)pass|pwd|secret|token|key|cred|auth|salt|pin$");
+static WORD_OR_PORT: Lazy<Regex> = lazy_regex!("^([A-Za-z][a-z-]{0,11}|[0-9]{1,5})$");
+static QUOTED: Lazy<Regex> = lazy_regex!(r#""((?:[^"\\\n]|\\.)*)""#);
 
 /// `name` is the key that holds the value, or the reference that gave it.
 pub fn value(name: &str, value: &Value) {

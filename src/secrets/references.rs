@@ -1,8 +1,6 @@
 //! Finds references in values, and puts their results in place.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 
 use super::has_references;
 use crate::diagnostic::{Diagnostic, Result, Source};
@@ -12,10 +10,8 @@ use crate::yaml::{self, Dialect};
 const MAX_NESTED: usize = 10;
 
 /// A reference ends at a space, the end of the line or a `+`, less any closing quotes and commas.
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?:secret)?ref\+([^+:]*://[^+\n ]+[^+\n ",])\+?"#).expect("a valid pattern")
-});
-static PREFIX: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:secret)?ref\+").expect("a valid pattern"));
+static REFERENCE: Lazy<Regex> = lazy_regex!(r#"(?:secret)?ref\+([^+:]*://[^+\n ]+[^+\n ",])\+?"#);
+static PREFIX: Lazy<Regex> = lazy_regex!(r"(?:secret)?ref\+");
 
 /// Gives a reference's result, or `None` if that is not known yet.
 pub type LookUp<'a> = dyn FnMut(&str) -> Result<Option<Value>> + 'a;

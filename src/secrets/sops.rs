@@ -1,9 +1,8 @@
 //! The sops program.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use lazy_regex::regex;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch::Memo;
@@ -54,9 +53,7 @@ impl Sops {
         format: &str,
         dir: &Path,
     ) -> Result<Vec<u8>, Failure> {
-        static MAC: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"mac.*,type:str\]").expect("a valid pattern"));
-        if !MAC.is_match(&String::from_utf8_lossy(encrypted)) {
+        if !regex!(r"mac.*,type:str\]").is_match(&String::from_utf8_lossy(encrypted)) {
             return Err(Diagnostic::new(format!("{name} is not encrypted"))
                 .help("encrypt it with `sops --encrypt --in-place`, or list it under `values`")
                 .into());

@@ -9,6 +9,15 @@ use std::sync::Arc;
 
 pub use merge::Merge;
 
+/// Reads a flag or an environment variable as Go's `strconv.ParseBool` does.
+pub fn parse_go_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
 pub type Map = BTreeMap<Key, Value>;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt::Write;
-use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use regex::Regex;
+use lazy_regex::regex;
 
 use super::scalar::{Dialect, old_style_bool, resolve};
 use crate::value::{Key, Value};
@@ -200,15 +199,14 @@ fn is_printable(c: char) -> bool {
 
 /// Unquoted, some reader would take this for a number, a date, a boolean or null.
 fn means_something_else(text: &str) -> bool {
-    static BASE_60_OR_LONG: LazyLock<Regex> = LazyLock::new(|| {
-        let base_60 = r"[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?";
-        let unsigned = "0[xX][0-9a-fA-F]{16}|0[oO]1[0-7]{21}|0[bB][01]{64}";
-        Regex::new(&format!("^({base_60}|{unsigned})$")).expect("a valid pattern")
-    });
+    let base_60 = regex!(r"^[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?$");
+    let unsigned = regex!("^(0[xX][0-9a-fA-F]{16}|0[oO]1[0-7]{21}|0[bB][01]{64})$");
     let resolves = || !matches!(resolve(&text.into(), Dialect::Helmfile), Value::String(_));
     match text.as_bytes().first() {
         Some(b'0'..=b'9' | b'+' | b'-' | b'.') => {
-            resolves() || ((text.contains(':') || text.len() >= 18) && BASE_60_OR_LONG.is_match(text))
+            resolves()
+                || text.contains(':') && base_60.is_match(text)
+                || text.len() >= 18 && unsigned.is_match(text)
         }
         _ => text.len() <= 5 && (old_style_bool(text).is_some() || resolves()),
     }

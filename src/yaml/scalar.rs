@@ -1,8 +1,8 @@
 //! What an unquoted scalar means.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::Regex;
+use lazy_regex::regex;
 
 use crate::value::Value;
 
@@ -63,15 +63,14 @@ fn number(text: &str) -> Option<Value> {
 }
 
 fn timestamp(text: &str) -> Option<Value> {
-    static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        let time = r"([Tt]| +)([0-9]{1,2}):([0-9]{1,2}):([0-9]{1,2})(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})?";
-        Regex::new(&format!("^([0-9]{{4}})-([0-9]{{1,2}})-([0-9]{{1,2}})(?:{time})?$"))
-            .expect("a valid pattern")
-    });
+    let form = regex!(
+        r"(?x)^([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})
+        (?:([Tt]|\x20+)([0-9]{1,2}):([0-9]{1,2}):([0-9]{1,2})(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})?)?$"
+    );
     if text.as_bytes().get(4) != Some(&b'-') {
         return None;
     }
-    let parts = FORM.captures(text)?;
+    let parts = form.captures(text)?;
     let part = |index| parts.get(index).map_or("", |found| found.as_str());
     let small = |index| part(index).parse::<i8>().unwrap_or(0);
     // A time after `T` needs a zone, and one after a space has none.

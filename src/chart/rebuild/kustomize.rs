@@ -159,6 +159,5 @@ fn texts_of(map: &Node) -> Json {
 /// The way from one folder to another, as kustomize takes no absolute path for a base.
 fn relative(from: &Path, to: &Path) -> Result<PathBuf> {
     let real = |path: &Path| path.canonicalize().map_err(|error| Diagnostic::io("read", path, &error));
-    let up: PathBuf = real(from)?.components().skip(1).map(|_| "..").collect();
-    Ok(up.join(real(to)?.components().skip(1).collect::<PathBuf>()))
+    Ok(paths::relative(&real(to)?, &real(from)?))
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use console::style;
+use walkdir::WalkDir;
 
 use crate::cli::flags::Global;
 use crate::cli::session::{Request, Session};
@@ -101,15 +102,11 @@ fn is_test_file(path: &Path) -> bool {
 
 /// Links to folders are not followed, and other people's code is passed over.
 fn find(dir: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
-    let entries = std::fs::read_dir(dir).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
-    let mut entries = entries.map_err(|error| Diagnostic::io("read", dir, &error))?;
-    entries.sort_by_key(std::fs::DirEntry::file_name);
-    for entry in entries {
-        match &*entry.file_name().to_string_lossy() {
-            name if name.starts_with('.') || name == VENDOR_FOLDER || name == "node_modules" => {}
-            _ if entry.file_type().is_ok_and(|kind| kind.is_dir()) => find(&entry.path(), files)?,
-            _ => files.extend(Some(entry.path()).filter(|path| is_test_file(path))),
-        }
+    let is_skipped = |name: &str| name.starts_with('.') || name == VENDOR_FOLDER || name == "node_modules";
+    let walk = WalkDir::new(dir).min_depth(1).sort_by_file_name().into_iter();
+    for entry in walk.filter_entry(|entry| !is_skipped(&entry.file_name().to_string_lossy())) {
+        let entry = entry.map_err(|error| Diagnostic::walk(dir, &error))?;
+        files.extend((!entry.file_type().is_dir() && is_test_file(entry.path())).then(|| entry.into_path()));
     }
     Ok(())
 }

@@ -1,8 +1,6 @@
 //! `format` and `formatlist`.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 
 use super::encodings::json;
 use super::{ANY, Function};
@@ -11,10 +9,8 @@ use crate::hcl::convert::{boolean, fail, number, text, whole};
 use crate::value::Value;
 
 /// Flags, width, precision, the argument's number and the verb.
-static VERB: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)%([-+# 0]*)([0-9]{0,4})(?:\.([0-9]{0,4}))?(?:\[([0-9]{1,4})\])?(.?)")
-        .expect("a valid pattern")
-});
+static VERB: Lazy<Regex> =
+    lazy_regex!(r"(?s)%([-+# 0]*)([0-9]{0,4})(?:\.([0-9]{0,4}))?(?:\[([0-9]{1,4})\])?(.?)");
 
 pub const ALL: &[Function] = &[
     ("format", 1, ANY, |args| format(&text(&args[0])?, &args[1..])),

@@ -1,19 +1,16 @@
 //! Times in RFC 3339 form.
 
-use std::sync::LazyLock;
-
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
-use regex::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 
 use super::Function;
 use crate::diagnostic::Result;
 use crate::hcl::convert::{fail, text};
 use crate::value::Value;
 
-static DURATION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"([0-9]*\.?[0-9]*)(ns|us|µs|ms|s|m|h)").expect("a valid pattern"));
+static DURATION: Lazy<Regex> = lazy_regex!(r"([0-9]*\.?[0-9]*)(ns|us|µs|ms|s|m|h)");
 
 /// The parts of `formatdate`'s layouts, in strftime's terms.
 #[rustfmt::skip]

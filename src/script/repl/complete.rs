@@ -1,24 +1,16 @@
 //! What may follow the text before the cursor: a function, a variable, a release's name or a key.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 use rhai::Dynamic;
 
 use super::{Interpreter, help};
 use crate::script::api;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
-
 /// Only what changes nothing is evaluated for its keys: a variable, `values(..)` or `releases(..)`, and steps into it.
-static MEMBER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?:^|[^\w.\])])((?:(?:values|releases)\((?:"[^"\\]*")?\)|\w+)(?:\.\w+|\[\d+\]|\["[^"\\]*"\])*)\.(\w*)$"#,
-    )
-});
-static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[^\w.:])((?:\w+::)?\w*)$"));
+static MEMBER: Lazy<Regex> = lazy_regex!(
+    r#"(?:^|[^\w.\])])((?:(?:values|releases)\((?:"[^"\\]*")?\)|\w+)(?:\.\w+|\[\d+\]|\["[^"\\]*"\])*)\.(\w*)$"#
+);
+static NAME: Lazy<Regex> = lazy_regex!(r"(?:^|[^\w.:])((?:\w+::)?\w*)$");
 
 impl Interpreter {
     /// The word that `before` ends with, and all that may stand in its place.

@@ -1,9 +1,7 @@
 //! Text as Go source, and Go's view of text as characters.
 
-use std::sync::LazyLock;
-
 use bstr::ByteSlice;
-use regex::Regex;
+use lazy_regex::regex;
 
 use crate::diagnostic::Result;
 use crate::template::object::Buffer;
@@ -23,9 +21,8 @@ pub fn runes(mut text: &[u8]) -> impl Iterator<Item = (char, &[u8])> {
 }
 
 pub fn is_printable(c: char) -> bool {
-    static PRINTABLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[\pL\pM\pN\pP\pS]").expect("a valid pattern"));
-    if c.is_ascii() { !c.is_ascii_control() } else { PRINTABLE.is_match(c.encode_utf8(&mut [0; 4])) }
+    let printable = regex!(r"[\pL\pM\pN\pP\pS]");
+    if c.is_ascii() { !c.is_ascii_control() } else { printable.is_match(c.encode_utf8(&mut [0; 4])) }
 }
 
 pub fn quote(output: &mut Buffer, text: &[u8], mark: char, ascii_only: bool) -> Result<()> {

@@ -111,7 +111,7 @@ fn set_at_path(machine: &Machine, path: String, value: Object, Target(root): Tar
 
 pub fn check_allowed(function: &str) -> Result<()> {
     let is_on = |name: &&str| {
-        std::env::var(name).is_ok_and(|value| matches!(&*value, "1" | "t" | "T" | "true" | "True" | "TRUE"))
+        std::env::var(name).is_ok_and(|value| crate::value::parse_go_bool(&value) == Some(true))
     };
     match ["HELMFILE_DISABLE_INSECURE_FEATURES", "HELMFILE_DISABLE_INSECURE_TEMPLATE_FUNCTIONS"]
         .into_iter()

@@ -35,23 +35,7 @@ pub fn add(table: &mut Table) {
 }
 
 pub fn clean(path: &str) -> String {
-    let is_rooted = path.starts_with('/');
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." if parts.pop_if(|last| *last != "..").is_some() || is_rooted => {}
-            _ => parts.push(part),
-        }
-    }
-    let start = if is_rooted {
-        "/"
-    } else if parts.is_empty() {
-        "."
-    } else {
-        ""
-    };
-    format!("{start}{}", parts.join("/"))
+    path_clean::clean(path).to_string_lossy().into_owned()
 }
 
 fn variable(name: &[u8]) -> Vec<u8> {

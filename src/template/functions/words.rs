@@ -1,9 +1,7 @@
 //! Sprig's functions for letter case, words and lines.
 
-use std::sync::LazyLock;
-
 use bstr::ByteSlice;
-use regex::Regex;
+use lazy_regex::regex;
 
 use super::Table;
 use crate::diagnostic::Result;
@@ -116,8 +114,7 @@ fn is_letter(c: char) -> bool {
 }
 
 fn is_punctuation(c: char) -> bool {
-    static PUNCTUATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\pP").expect("a valid pattern"));
-    !c.is_alphanumeric() && PUNCTUATION.is_match(c.encode_utf8(&mut [0; 4]))
+    !c.is_alphanumeric() && regex!(r"\pP").is_match(c.encode_utf8(&mut [0; 4]))
 }
 
 fn next_word<'text>(rest: &mut &'text str) -> Option<(Word, &'text str)> {
