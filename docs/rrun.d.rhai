@@ -17,7 +17,7 @@ fn repository(options: ?) -> ?;
 
 /// `task(#{ name, needs, labels, placeholder, kubeContext }, |ctx| ...)`
 ///
-/// Declares a node of the graph whose work is a function. What needs it reads its result as `ctx.outputs.NAME`. Where it does not run, `placeholder` stands in.
+/// Declares a task, which runs a function in the order of `needs`. What needs it reads its result as `ctx.outputs.NAME`. Where it does not run, `placeholder` is used.
 ///
 /// Allowed in: the top level.
 fn task(options: ?, function: ?) -> ?;
@@ -395,21 +395,21 @@ fn http(ctx: ?, options: ?) -> ?;
 
 /// `ctx.kube.get(kind, name [, namespace])`
 ///
-/// An object, or `()` if there is none. `kind` is spelt as for kubectl, and the namespace is the release's unless given. An object or `#{ kind, name, namespace }` may stand for the three.
+/// An object, or `()` if there is none. `kind` is written as for kubectl, and the namespace is the release's unless given. An object or `#{ kind, name, namespace }` may stand for the three.
 ///
 /// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
 fn get(kube: ?, kind: ?) -> ?;
 
 /// `ctx.kube.get(kind, name [, namespace])`
 ///
-/// An object, or `()` if there is none. `kind` is spelt as for kubectl, and the namespace is the release's unless given. An object or `#{ kind, name, namespace }` may stand for the three.
+/// An object, or `()` if there is none. `kind` is written as for kubectl, and the namespace is the release's unless given. An object or `#{ kind, name, namespace }` may stand for the three.
 ///
 /// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
 fn get(kube: ?, kind: ?, name: ?) -> ?;
 
 /// `ctx.kube.get(kind, name [, namespace])`
 ///
-/// An object, or `()` if there is none. `kind` is spelt as for kubectl, and the namespace is the release's unless given. An object or `#{ kind, name, namespace }` may stand for the three.
+/// An object, or `()` if there is none. `kind` is written as for kubectl, and the namespace is the release's unless given. An object or `#{ kind, name, namespace }` may stand for the three.
 ///
 /// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
 fn get(kube: ?, kind: ?, name: ?, namespace: ?) -> ?;

@@ -14,7 +14,7 @@ pub const MASK: &str = "(hidden)";
 /// What stands for a task's result in a diff. A script may pass it to `secret()`.
 pub const NEVER_SECRET: &str = "(known after apply)";
 
-/// Hiding shorter text would mangle ordinary words, and the gaps would give the secret away.
+/// Hiding shorter text would mangle ordinary words, and the gaps would reveal the secret.
 const MIN_LENGTH: usize = 4;
 
 #[derive(Default)]

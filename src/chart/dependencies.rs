@@ -1,4 +1,4 @@
-//! Fills a chart's `charts` folder as `helm dependency build` would, but from the cache, and only what is amiss.
+//! Fills a chart's `charts` folder like `helm dependency build`, from the cache, with only what is missing or stale.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
@@ -20,10 +20,10 @@ pub enum Build {
     InPlace,
     /// In place, to the highest versions, whatever the lock says.
     Update,
-    /// In a copy, where a lock that is out of date only loses its say.
-    Aside,
+    /// In a copy, where a lock that is out of date is ignored.
+    InCopy,
     /// The same for somebody else's chart, which may work as it is even if this fails.
-    AsideIfPossible,
+    InCopyIfPossible,
 }
 
 struct Dependency {
@@ -51,7 +51,7 @@ impl Scope<'_> {
     /// `above` are the charts that wait for this one.
     fn build_below(self, chart: &Path, build: Build, above: &[&Path]) -> Result<Chart> {
         let changes = match self.changes(chart, build, above) {
-            Err(error) if build == Build::AsideIfPossible && process::interrupted().is_none() => {
+            Err(error) if build == Build::InCopyIfPossible && process::interrupted().is_none() => {
                 log::warn(&error.note("the chart is used as it was fetched"));
                 Changes::new()
             }

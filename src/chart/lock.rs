@@ -35,7 +35,7 @@ fn request(release: &Release) -> Option<Pin> {
     (!has_digest).then(|| Pin { name: name.into(), repository, version: version.into() })
 }
 
-/// The first pin that fits. As in Helmfile one of another repository will do, so that a mirror can stand in.
+/// The first pin that fits. As in Helmfile one of another repository will do, so that a mirror can be used.
 fn find<'a>(lock: &'a Lock, request: &Pin, devel: bool) -> Result<Option<&'a Pin>> {
     let range = if request.version.is_empty() && !devel { "*" } else { &request.version };
     let mut fitting = Vec::new();

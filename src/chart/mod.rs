@@ -88,7 +88,7 @@ struct Scope<'a> {
     charts: &'a Charts,
     file: &'a StateFile,
     helm: &'a Helm,
-    /// Whether what an earlier run learnt from a repository must be checked.
+    /// Whether what an earlier run cached from a repository must be checked.
     refresh: bool,
 }
 
@@ -116,10 +116,10 @@ impl Charts {
         let (path, build) = match scope.source_of(release)? {
             Source::Remote(wanted) => return self.downloads.get(&helm, &wanted),
             Source::Local(path) if rebuild::is_asked_for(release) || crate::fetch::is_read_only(&path) => {
-                (path, Build::Aside)
+                (path, Build::InCopy)
             }
             Source::Local(path) => (path, Build::InPlace),
-            Source::Fetched(path) => (path, Build::AsideIfPossible),
+            Source::Fetched(path) => (path, Build::InCopyIfPossible),
         };
         if let Some(keyring) = source::keyring(release) {
             remote::verify(&helm, &path, &keyring)?;

@@ -1,4 +1,4 @@
-//! Where charts are kept, and how to get in: from `repositories`, or from helm's own list.
+//! Chart repositories and their credentials: from `repositories`, or from helm's own list.
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -151,7 +151,7 @@ impl<'a> Scope<'a> {
         Ok(added_to(self.helm)?.into_iter().find(|added| added.name == name).map(|added| added.repo))
     }
 
-    /// The way into `url`. A login holds for a registry's whole host.
+    /// The credentials for `url`. A login holds for a registry's whole host.
     pub(super) fn repository_at(self, url: &str) -> Result<Repo> {
         let plain = Repo::at(url);
         let fits = |repo: &Repo| {
@@ -184,7 +184,7 @@ impl<'a> Scope<'a> {
         })
     }
 
-    /// A repository's URL to the letter, which is what helm hashes into a lock.
+    /// A repository's URL exactly as written, which is what helm hashes into a lock.
     pub(super) fn written_url(self, repo: &Repo) -> String {
         let mut written = self.declared().map(|declared| declared.url());
         written.find(|url| url.trim_end_matches('/') == repo.url).unwrap_or(&repo.url).into()

@@ -85,7 +85,7 @@ impl Scope<'_> {
     }
 }
 
-/// Adds a release's own say in how its chart is found.
+/// Applies a release's own settings for how its chart is found.
 pub fn apply_settings(release: &Release, wanted: &mut Wanted) {
     let on = |key| release.flag(key) == Some(true);
     wanted.devel = on("devel");

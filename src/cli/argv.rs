@@ -80,7 +80,7 @@ mod tests {
     }
 
     #[test]
-    fn a_switch_may_be_spelt_with_true_or_false() {
+    fn a_switch_may_be_written_with_true_or_false() {
         assert_eq!(normal("rrun sync --wait=true --skip-crds --skip-crds=false"), "rrun sync --wait");
     }
 }

@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM: the first asks the run to stop in good order, and the second ends it.
+//! Ctrl-C and SIGTERM: the first asks the run to stop gracefully, and the second ends it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{log, process, runtime};
 
-const ECHO: Duration = Duration::from_millis(50);
+const DEBOUNCE: Duration = Duration::from_millis(50);
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
@@ -27,8 +27,9 @@ pub fn listen() -> Result<()> {
             let mut last = None;
             while arrivals.recv().await.is_some() {
                 // `timeout` signals a process and then its group, which is one request and not two.
-                let is_echo = last.replace(Instant::now()).is_some_and(|last: Instant| last.elapsed() < ECHO);
-                if is_echo && process::interrupted().is_some() {
+                let is_repeat =
+                    last.replace(Instant::now()).is_some_and(|last: Instant| last.elapsed() < DEBOUNCE);
+                if is_repeat && process::interrupted().is_some() {
                     continue;
                 }
                 if process::interrupted().is_some() {

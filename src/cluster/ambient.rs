@@ -1,4 +1,4 @@
-//! What the surroundings say about which cluster is meant.
+//! The flags, environment variables and files that select a cluster.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -15,7 +15,7 @@ use crate::sync::on_threads;
 use crate::wait::{Poll, pause};
 
 const SERVED_TIMEOUT: Duration = Duration::from_secs(60);
-/// Time for the server to judge the names of a CRD.
+/// Time for the server to accept or reject the names of a CRD.
 const SETTLE: Duration = Duration::from_secs(1);
 /// Checking a large schema keeps the server busy for a while.
 const AT_ONCE: usize = 4;

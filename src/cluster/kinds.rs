@@ -161,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    fn kinds_are_spelt_as_for_kubectl() {
+    fn kinds_are_written_as_for_kubectl() {
         let cases = [
             ("ConfigMap", "v1"),
             ("configmaps", "v1"),
@@ -195,8 +195,8 @@ mod tests {
             ("deployments.app", "deployments.apps"),
             ("v1/Deployment", "apps/v1/Deployment"),
         ];
-        for (slip, meant) in cases {
-            let error = suggest(Diagnostic::new(""), &resources(), slip).to_string();
+        for (typo, meant) in cases {
+            let error = suggest(Diagnostic::new(""), &resources(), typo).to_string();
             assert!(error.contains(&format!("did you mean `{meant}`?")), "{error}");
         }
     }

@@ -138,17 +138,17 @@ mod tests {
 
     #[test]
     fn an_incomplete_object_is_an_error_at_its_line() {
-        let fault = |rest: &str| {
+        let error_of = |rest: &str| {
             let error = parse(&format!("{}\n---\n{rest}", object("a"))).unwrap_err();
             format!("{}: {}", error.span().unwrap().line(), error.message())
         };
-        assert_eq!(fault("kind: Secret"), "3: this object has no `apiVersion`");
-        assert_eq!(fault("apiVersion: v1\nkind: Secret"), "3: this object has no `metadata.name`");
+        assert_eq!(error_of("kind: Secret"), "3: this object has no `apiVersion`");
+        assert_eq!(error_of("apiVersion: v1\nkind: Secret"), "3: this object has no `metadata.name`");
         assert!(
-            fault("apiVersion: v1\nkind: Secret\nmetadata: {name: 7}")
+            error_of("apiVersion: v1\nkind: Secret\nmetadata: {name: 7}")
                 .starts_with("5: `metadata.name` must be text")
         );
-        assert_eq!(fault("- a"), "3: expected a Kubernetes object, found a list");
+        assert_eq!(error_of("- a"), "3: expected a Kubernetes object, found a list");
     }
 
     #[test]

@@ -10,7 +10,7 @@ use crate::diagnostic::Result;
 
 const PAGE_SIZE: &str = "500";
 
-/// One object. `kind` is spelt as for kubectl, or as `apps/v1/Deployment`.
+/// One object. `kind` is written as for kubectl, or as `apps/v1/Deployment`.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub kind: String,

@@ -88,7 +88,7 @@ fn proxy_login(proxy: &Uri) -> Option<(String, String)> {
     Some((decode(user), decode(password)))
 }
 
-/// Moves the client certificate out of `user`. Judging it is left to the server.
+/// Moves the client certificate out of `user`. Validating it is left to the server.
 fn take_identity(user: &mut AuthInfo) -> Result<Option<CertifiedKey>, BoxError> {
     // Only serializing shows the key.
     let key_data = Some(text(&serde_json::to_value(&*user)?, "/client-key-data").to_owned());

@@ -23,7 +23,7 @@ impl Cluster {
             let resource = self.look_up(&target.kind)?;
             let seen = resource.as_ref().map(|resource| self.read(resource, target)).transpose()?.flatten();
             if done(seen.as_ref())? {
-                // A misspelt kind must not pass for an object that is gone.
+                // A misspelled kind must not be mistaken for an object that is gone.
                 return if resource.is_some() { Ok(seen) } else { Err(self.unknown_kind(&target.kind)) };
             }
             if poll.again()? {

@@ -124,7 +124,7 @@ impl Diagnostic {
     }
 }
 
-/// The word among `known` that `word` is most likely a slip for.
+/// The word among `known` that `word` is most likely a typo of.
 pub fn closest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
     let fold = |text: &str| text.to_lowercase().replace(['_', '-'], "");
     let word = fold(word);

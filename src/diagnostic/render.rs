@@ -5,7 +5,7 @@ use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Render
 use super::{Diagnostic, Span};
 use crate::{paths, redact};
 
-/// Lines of rendered text shown on each side of a fault in it.
+/// Lines of rendered text shown on each side of an error in it.
 const RENDERED_CONTEXT: usize = 2;
 
 impl Diagnostic {

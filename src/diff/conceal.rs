@@ -4,8 +4,8 @@ use serde_json::Value as Json;
 
 use crate::redact::{self, MASK};
 
-const FORMER: &str = "(hidden, before)";
-const COMING: &str = "(hidden, after)";
+const OLD_MASK: &str = "(hidden, before)";
+const NEW_MASK: &str = "(hidden, after)";
 
 pub fn conceal(before: &mut Json, after: &mut Json) {
     if [&*before, &*after].iter().any(|side| side["kind"] == "Secret") {
@@ -23,7 +23,7 @@ pub fn conceal(before: &mut Json, after: &mut Json) {
 fn hide_all(before: Option<&mut Json>, after: Option<&mut Json>) {
     walk(before, after, &|before, after| {
         let differ = before.is_some() && after.is_some() && before != after;
-        for (side, mask) in [(before, FORMER), (after, COMING)] {
+        for (side, mask) in [(before, OLD_MASK), (after, NEW_MASK)] {
             side.into_iter().for_each(|value| *value = if differ { mask } else { MASK }.into());
         }
     });
@@ -41,7 +41,7 @@ fn hide_known(before: Option<&mut Json>, after: Option<&mut Json>) {
         let line = |(line, hidden): (&str, &str)| match other {
             Some(other) if other.split('\n').all(|same| same != line) => match hidden != line {
                 true => hidden.replace(MASK, mask),
-                false => if mask == COMING { hidden } else { mask }.to_owned(),
+                false => if mask == NEW_MASK { hidden } else { mask }.to_owned(),
             },
             _ => hidden.to_owned(),
         };
@@ -49,8 +49,8 @@ fn hide_known(before: Option<&mut Json>, after: Option<&mut Json>) {
             own.split('\n').zip(redact::hide(own).split('\n')).map(line).collect::<Vec<_>>().join("\n"),
         )
     };
-    before.into_iter().zip(&old).for_each(|(value, own)| *value = hidden(own, new.as_deref(), FORMER));
-    after.into_iter().zip(&new).for_each(|(value, own)| *value = hidden(own, old.as_deref(), COMING));
+    before.into_iter().zip(&old).for_each(|(value, own)| *value = hidden(own, new.as_deref(), OLD_MASK));
+    after.into_iter().zip(&new).for_each(|(value, own)| *value = hidden(own, old.as_deref(), NEW_MASK));
 }
 
 type Visit<'a> = &'a dyn Fn(Option<&mut Json>, Option<&mut Json>);
@@ -117,8 +117,8 @@ mod tests {
                 secret(json!({"same": "a", "other": "c", "new": "d"}))
             ),
             [
-                secret(json!({"same": MASK, "other": FORMER})),
-                secret(json!({"same": MASK, "other": COMING, "new": MASK}))
+                secret(json!({"same": MASK, "other": OLD_MASK})),
+                secret(json!({"same": MASK, "other": NEW_MASK, "new": MASK}))
             ]
         );
     }
@@ -130,7 +130,7 @@ mod tests {
             json!({"env": [{"name": "URL", "value": "keep\nkey=former-7c"}]}),
             json!({"env": [{"name": "NEW", "value": "x"}, {"name": "URL", "value": "keep\nkey=present-7c"}]}),
         );
-        assert_eq!(before["env"][0]["value"], format!("keep\n{FORMER}"));
-        assert_eq!(after["env"][1]["value"], format!("keep\nkey={COMING}"));
+        assert_eq!(before["env"][0]["value"], format!("keep\n{OLD_MASK}"));
+        assert_eq!(after["env"][1]["value"], format!("keep\nkey={NEW_MASK}"));
     }
 }

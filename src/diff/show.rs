@@ -14,7 +14,7 @@ use crate::yaml;
 /// A CRD runs to thousands of lines.
 const CRD_CONTEXT: usize = 3;
 /// After this long the diff of an object is still right, but may not be the shortest.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn show(changes: &[Change], options: &Options) -> String {
     match options.format {
@@ -90,7 +90,7 @@ fn lines(before: &str, after: &str, context: Option<usize>) -> String {
     if before == after {
         return "  (all that differs is suppressed)\n".into();
     }
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(before, after);
+    let diff = TextDiff::configure().timeout(TIMEOUT).diff_lines(before, after);
     let groups = context.map_or_else(|| vec![diff.ops().to_vec()], |context| diff.grouped_ops(context));
     let line = |change: similar::Change<&str>| {
         let text = change.value().trim_end_matches('\n');

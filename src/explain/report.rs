@@ -4,7 +4,7 @@ use console::{style, truncate_str};
 
 use super::key::KeyPath;
 use super::reads::{Template, template_of};
-use super::stack::{Kind, Layer, Say, Stack};
+use super::stack::{Kind, Layer, Setting, Stack};
 use crate::redact::{self, MASK};
 use crate::value::Value;
 use crate::{table, yaml};
@@ -28,29 +28,29 @@ impl Report<'_> {
         self.text += &format!("\n{}\n", style(text.as_ref()).bold());
     }
 
-    /// Every layer's say about one key, lowest first.
+    /// What each layer sets for one key, lowest first.
     pub fn history(&mut self, stack: &Stack, path: &KeyPath, indent: usize, title: &str) {
         let history = stack.history(path);
         let winner = stack.winner(path, &history);
         self.line(indent, format!("{title}{path} {}", self.outcome(stack, path, &history)));
-        let row = |(position, say): (usize, &Say)| {
-            let value = if self.is_secret(say) { MASK.into() } else { cell(&say.node.to_value()) };
-            let value = say.cut_at.as_ref().map_or(value.clone(), |above| format!("{above}: {value}"));
+        let row = |(position, setting): (usize, &Setting)| {
+            let value = if self.is_secret(setting) { MASK.into() } else { cell(&setting.node.to_value()) };
+            let value = setting.cut_at.as_ref().map_or(value.clone(), |above| format!("{above}: {value}"));
             let mark = if winner == Some(position) { ">" } else { " " };
-            [format!("{mark} {value}"), say.place.to_string(), say.layer.role.clone()]
+            [format!("{mark} {value}"), setting.place.to_string(), setting.layer.role.clone()]
         };
         let rows: Vec<_> = history.iter().enumerate().map(row).collect();
-        for (line, say) in table::lines(&rows, "  ").zip(&history) {
+        for (line, setting) in table::lines(&rows, "  ").zip(&history) {
             self.line(indent + 2, line);
             // One level only: an environment's own templates see the values of earlier parts, not these.
-            if !say.layer.origin.is_secret && say.layer.kind != Kind::ChartDefault {
-                self.template(say, path, indent + 6, !std::ptr::eq(stack, self.environment));
+            if !setting.layer.origin.is_secret && setting.layer.kind != Kind::ChartDefault {
+                self.template(setting, path, indent + 6, !std::ptr::eq(stack, self.environment));
             }
         }
     }
 
-    fn template(&mut self, say: &Say, path: &KeyPath, indent: usize, follow: bool) {
-        let Some(template) = template_of(say.node) else { return };
+    fn template(&mut self, setting: &Setting, path: &KeyPath, indent: usize, follow: bool) {
+        let Some(template) = template_of(setting.node) else { return };
         if let Some(line) = template.line {
             self.line(indent, style(format!("written as: {line}")).dim().to_string());
         }
@@ -79,20 +79,21 @@ impl Report<'_> {
     }
 
     /// A template may have changed a secret beyond recognition, so whatever is made from one is hidden.
-    fn is_secret(&self, say: &Say) -> bool {
+    fn is_secret(&self, setting: &Setting) -> bool {
         let is_from_secrets =
             |read: &KeyPath| !self.environment.leaves(read, |layer| layer.origin.is_secret).is_empty();
         let is_made = |template: Template| {
             template.line.is_some()
-                && (template.reads.iter().any(is_from_secrets) || self.holds_secret_text(say))
+                && (template.reads.iter().any(is_from_secrets) || self.holds_secret_text(setting))
         };
-        say.layer.origin.is_secret || template_of(say.node).is_some_and(is_made)
+        setting.layer.origin.is_secret || template_of(setting.node).is_some_and(is_made)
     }
 
     /// For templates that take `.Values` as a whole, and so name no key.
-    fn holds_secret_text(&self, say: &Say) -> bool {
+    fn holds_secret_text(&self, setting: &Setting) -> bool {
         let (mut own, mut found) = (Vec::new(), false);
-        say.node
+        setting
+            .node
             .to_value()
             .for_each_string(&mut |text| own.extend((!text.is_empty()).then(|| text.to_owned())));
         for layer in self.environment.layers.iter().filter(|layer| layer.origin.is_secret) {
@@ -109,24 +110,24 @@ impl Report<'_> {
         &self,
         stack: &'stack Stack,
         path: &KeyPath,
-        history: &[Say],
+        history: &[Setting],
     ) -> Option<Result<&'stack Value, &'static str>> {
         let value = path.in_value(&stack.result)?;
         let deciding = match (value, stack.winner(path, history)) {
             (Value::List(_) | Value::Map(_), _) | (_, None) => history,
             (_, Some(winner)) => &history[winner..=winner],
         };
-        Some(if deciding.iter().any(|say| self.is_secret(say)) { Err(MASK) } else { Ok(value) })
+        Some(if deciding.iter().any(|setting| self.is_secret(setting)) { Err(MASK) } else { Ok(value) })
     }
 
-    fn outcome(&self, stack: &Stack, path: &KeyPath, history: &[Say]) -> String {
+    fn outcome(&self, stack: &Stack, path: &KeyPath, history: &[Setting]) -> String {
         match self.result(stack, path, history) {
             None => "is not set".into(),
             Some(shown) => format!("= {}", shown.map_or_else(str::to_owned, one_line)),
         }
     }
 
-    /// A row for each key that a layer which passes `counts` sets: its value, and who has the last word.
+    /// A row for each key that a layer which passes `counts` sets: its value, and the layer that wins.
     pub fn summary(&mut self, title: &str, stack: &Stack, counts: impl Fn(&Layer) -> bool) {
         let row = |path: &KeyPath| {
             let history = stack.history(path);

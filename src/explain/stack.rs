@@ -1,4 +1,4 @@
-//! Layers of values, lowest first, and what each of them says about one key.
+//! Layers of values, lowest first, and what each of them sets for one key.
 
 use std::collections::BTreeSet;
 
@@ -33,8 +33,8 @@ pub struct Stack {
     pub result: Value,
 }
 
-/// What one layer says about a key.
-pub struct Say<'stack> {
+/// What one layer sets for a key.
+pub struct Setting<'stack> {
     pub layer: &'stack Layer,
     pub node: &'stack Node,
     pub place: &'stack Span,
@@ -47,13 +47,13 @@ impl Layer {
         Self { origin, role: role.into(), kind }
     }
 
-    fn say(&self, path: &KeyPath) -> Option<Say<'_>> {
+    fn setting(&self, path: &KeyPath) -> Option<Setting<'_>> {
         let (mut node, mut place) = (&self.origin.values, &self.origin.values.span);
         for (depth, step) in path.0.iter().enumerate() {
             let Some(inner) = step.in_node(node) else {
                 let merges = node.is_map() || (self.kind == Kind::Set && !node.items().is_empty());
                 let cut_at = Some(KeyPath(path.0[..depth].to_vec()));
-                return (!merges && depth > 0).then_some(Say { layer: self, node, place, cut_at });
+                return (!merges && depth > 0).then_some(Setting { layer: self, node, place, cut_at });
             };
             place = match step {
                 // An alias's value stands where the anchor is, which is where one would edit it.
@@ -71,7 +71,7 @@ impl Layer {
             };
             node = inner;
         }
-        Some(Say { layer: self, node, place, cut_at: None })
+        Some(Setting { layer: self, node, place, cut_at: None })
     }
 }
 
@@ -109,30 +109,30 @@ impl Stack {
         all.into_iter().filter(|leaf| !was_filled(leaf)).collect()
     }
 
-    pub fn history(&self, path: &KeyPath) -> Vec<Say<'_>> {
-        let mut says: Vec<Say> = Vec::new();
-        for say in self.layers.iter().filter_map(|layer| layer.say(path)) {
-            if say.cut_at.is_some() && says.is_empty() {
+    pub fn history(&self, path: &KeyPath) -> Vec<Setting<'_>> {
+        let mut settings: Vec<Setting> = Vec::new();
+        for setting in self.layers.iter().filter_map(|layer| layer.setting(path)) {
+            if setting.cut_at.is_some() && settings.is_empty() {
                 continue;
             }
             // A transform that edits a map leaves the rest of it as it was written.
-            says.retain(|old| {
+            settings.retain(|old| {
                 old.layer.kind != Kind::Dropped
-                    || old.place.to_string() != say.place.to_string()
-                    || old.node.to_value() != say.node.to_value()
+                    || old.place.to_string() != setting.place.to_string()
+                    || old.node.to_value() != setting.node.to_value()
             });
-            says.push(say);
+            settings.push(setting);
         }
-        says
+        settings
     }
 
-    /// The place in `history` of the layer that has the last word.
-    pub fn winner(&self, path: &KeyPath, history: &[Say]) -> Option<usize> {
-        let counts = |say: &Say| say.layer.kind != Kind::Dropped;
-        let is_passed_over = |say: &Say| {
-            say.node.is_null() && path.in_value(&self.result).is_some_and(|value| *value != Value::Null)
+    /// The place in `history` of the layer that wins.
+    pub fn winner(&self, path: &KeyPath, history: &[Setting]) -> Option<usize> {
+        let counts = |setting: &Setting| setting.layer.kind != Kind::Dropped;
+        let is_passed_over = |setting: &Setting| {
+            setting.node.is_null() && path.in_value(&self.result).is_some_and(|value| *value != Value::Null)
         };
-        history.iter().rposition(|say| counts(say) && !is_passed_over(say))
+        history.iter().rposition(|setting| counts(setting) && !is_passed_over(setting))
     }
 }
 

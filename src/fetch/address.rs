@@ -14,7 +14,7 @@ pub struct Address {
     pub origin: Origin,
     /// A relative path that stays inside what is fetched.
     pub inside: String,
-    /// An earlier copy may stand in when the origin cannot be reached.
+    /// A cached copy may be used when the origin cannot be reached.
     pub may_be_stale: bool,
 }
 

@@ -80,7 +80,7 @@ pub fn list() -> Result<Vec<String>> {
 
 pub fn clear() -> Result<()> {
     let root = cache_dir().join(ENTRIES);
-    // Moved away first, so that no run can take a half-deleted entry for a whole one.
+    // Renamed first, so that no run can take a half-deleted entry for a whole one.
     let bin = match tempfile::Builder::new().prefix(".removed-").tempdir_in(cache_dir()) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         other => other,

@@ -187,7 +187,7 @@ fn errors_show_no_credentials() {
 }
 
 #[test]
-fn a_web_file_is_fresh_and_its_copy_stands_in_only_for_an_outage() {
+fn a_web_file_is_fresh_and_its_copy_is_used_only_in_an_outage() {
     let server = Server::new(|number, _| match number {
         0 | 1 => (200, number.to_string().into()),
         2 => (404, vec![]),

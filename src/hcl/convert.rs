@@ -1,4 +1,4 @@
-//! HCL's conversions: text, numbers and booleans stand in for each other where they can.
+//! HCL's conversions: text, numbers and booleans convert to each other where they can.
 
 use std::sync::Arc;
 
@@ -65,7 +65,7 @@ pub fn map(value: &Value) -> Result<&Map> {
     value.as_map().map_or_else(|| expected("a map", value), Ok)
 }
 
-/// A computed number. HCL reckons with many more digits, so that 0.1 + 0.2 comes out as 0.3.
+/// A computed number. HCL computes with many more digits, so that 0.1 + 0.2 comes out as 0.3.
 pub fn computed(number: f64) -> Result<Value> {
     if !number.is_finite() {
         return fail("the result is not a finite number");

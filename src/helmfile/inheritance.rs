@@ -76,7 +76,7 @@ impl Candidate<'_> {
         let ask_always = policy.is_some_and(|policy| policy.all) && self.parent.is_some();
         let Reading { mut declared, state: own } = self.read(reader, &self.own, Role::Candidate);
         if own.is_err() && (ask_always || !declared.contains(name)) {
-            // It may have failed for want of its parent's values, before it came to its environments.
+            // It may have failed because it lacked its parent's values, before it came to its environments.
             let probe = self.read(reader, &self.inherited, Role::Candidate);
             declared = probe.declared;
             if let Err(error) = probe.state {

@@ -35,7 +35,7 @@ struct CachedFile {
 }
 
 impl Inputs {
-    /// Reads afresh, since a hook may have changed the file, but keeps what was made of an unchanged one.
+    /// Reads the file again, since a hook may have changed the file, but keeps what was made of an unchanged one.
     pub fn read(&self, path: &Path) -> Result<Arc<Source>> {
         let source = Source::read(path)?;
         let mut files = lock(&self.files);
@@ -189,7 +189,7 @@ impl<'spec> Missing<'spec> {
 /// A command's results so far, and how many of them the present reading has used.
 type Replay = (Vec<Result<Vec<u8>>>, usize);
 
-/// Carries out what templates ask of the world.
+/// Performs templates' side effects: commands and secret references.
 pub struct Effects<'inputs> {
     inputs: &'inputs Inputs,
     postponing: bool,
@@ -235,7 +235,7 @@ impl<'inputs> Effects<'inputs> {
 
     fn postpone<T>(&self) -> Result<T> {
         self.postponed.store(true, Ordering::Relaxed);
-        Err(Diagnostic::new("this waits for the release's turn"))
+        Err(Diagnostic::new("this cannot be evaluated until the release is deployed"))
     }
 }
 

@@ -58,7 +58,7 @@ fn warn_of_ignored_zero(old: &Node, entry: &Entry) {
     if let Some(text) = entry.value.as_text().filter(|text| !text.is_empty() && !is_zero(old)) {
         let warning = Diagnostic::new(format!("`{}: {text}` has no effect", &*entry.key))
             .at(&entry.value.span)
-            .related(&old.span, "this stays in force")
+            .related(&old.span, "this value still applies")
             .note("as in Helmfile, false and 0 do not replace what a template, a base or an earlier part has set");
         log::warn(&warning);
     }

@@ -73,7 +73,7 @@ impl PartReader<'_> {
     ) -> Result<Option<State>> {
         let mut spec = Node::map(vec![], &source.span(0..0));
         let mut environment = given.below.clone();
-        // An inherited context only stands in until the file names its own.
+        // An inherited context only applies until the file names its own.
         let inherited_context = std::mem::take(&mut environment.kube_context);
         let parts = split(source);
         for (index, part) in parts.iter().enumerate() {
@@ -169,7 +169,7 @@ fn has_unquoted_template(text: &Span) -> bool {
 fn hint_at_separator(error: Diagnostic, text: &Span) -> Diagnostic {
     let Some(at) = text.text().find("\n--- ").map(|at| text.range().start + at + 1) else { return error };
     error
-        .related(&text.source.span(at..at + 4), "this starts no new part")
+        .related(&text.source.span(at..at + 4), "this line does not start a new part")
         .help("remove all that follows `---`, spaces too, if what comes after it needs the values before it")
 }
 

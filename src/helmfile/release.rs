@@ -12,7 +12,7 @@ use crate::template::Context;
 use crate::value::Value;
 use crate::yaml::{self, Data, Dialect, Entry, Node};
 
-/// Fields may refer to each other, so they are rendered again until they hold still.
+/// Fields may refer to each other, so they are rendered again until they stop changing.
 const MAX_ROUNDS: usize = 6;
 
 const TRIMMED_FIELDS: [&str; 4] = ["name", "chart", "namespace", "version"];
@@ -48,7 +48,7 @@ pub(super) fn render(written: &Node, file: &Arc<StateFile>, effects: &Effects) -
         }
         previous = rendered;
     }
-    Err(Diagnostic::new("the templates in this release's fields refer to each other without end")
+    Err(Diagnostic::new("the templates in this release's fields refer to each other in a cycle")
         .at(&written.span))
 }
 

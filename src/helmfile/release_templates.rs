@@ -81,7 +81,9 @@ impl<'file> ReleaseTemplates<'file> {
             walk.uses += 1;
             if walk.chain.contains(&name) || walk.chain.len() == MAX_CHAIN || walk.uses > MAX_USES {
                 let chain = walk.chain.join(" -> ");
-                return Err(refuse(format!("templates inherit without end: {chain} -> {name}")));
+                return Err(refuse(format!(
+                    "templates inherit from each other in a cycle: {chain} -> {name}"
+                )));
             }
             walk.chain.push(&template.key);
             let mut inherited = self.inherit(&template.value, walk)?;
@@ -130,7 +132,7 @@ fn warn_of_changes(merged: &Node, meant: &Node) {
         };
         let warning = Diagnostic::new(format!("this `{}` also reaches later releases", &**key))
             .at(&value.span)
-            .related(&original.span, "they get it in place of this")
+            .related(&original.span, "later releases get the override in place of this value")
             .note("as in Helmfile, overriding such a setting changes the template for whatever inherits it next")
             .help("take the setting out of the template, or set it on each release");
         log::warn(&warning);

@@ -1,4 +1,4 @@
-//! The helmfile that a script stands in for: its own declarations, on the settings of its base helmfile.
+//! The helmfile that represents a script: its own declarations, on the settings of its base helmfile.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Reads layers of values with their places, for `explain`. An ordinary run takes none of these roads.
+//! Reads layers of values with their places, for `explain`. An ordinary run calls none of this.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -25,7 +25,7 @@ pub struct Loader {
     pub project: Project,
     /// Every environment declared so far.
     environments: BTreeSet<String>,
-    /// Files that lack the environment. They wait, because a misspelt environment is the better report.
+    /// Files that lack the environment. They wait, because a misspelled environment is the better report.
     notices: Vec<Diagnostic>,
     refusals: Vec<Diagnostic>,
     /// The files being loaded, outermost first.
@@ -186,7 +186,7 @@ impl Loader {
             let diagnostic = Diagnostic::new(message).note(declares(&declared));
             caller.place.into_iter().fold(diagnostic, Diagnostic::at)
         };
-        let remedy = format!(
+        let help = format!(
             "declare `{name}` in it, or pass --missing-environment inherit to give it its parent's values"
         );
         match verdict? {
@@ -201,13 +201,13 @@ impl Loader {
             }
             Verdict::Skipped { chosen: false } => {
                 self.notices
-                    .push(about(format!("{shown} is left out: it has no environment `{name}`")).help(remedy));
+                    .push(about(format!("{shown} is left out: it has no environment `{name}`")).help(help));
             }
             Verdict::Refused if declared.contains(name) => {
                 self.refusals.push(about(format!("the environment policy refuses {shown}")));
             }
             Verdict::Refused => {
-                self.refusals.push(about(format!("{shown} has no environment `{name}`")).help(remedy))
+                self.refusals.push(about(format!("{shown} has no environment `{name}`")).help(help))
             }
         }
         self.project.left_out.push(LeftOut { path: path.clone(), by_selector: false });

@@ -53,7 +53,7 @@ impl<'a> ReleaseValues<'a> {
     pub fn for_helm(&self) -> Result<helm::Values> {
         let layers = self.layers()?;
         for layer in &layers {
-            // Helm would find the fault too, but only in the release's turn, and in a file with no name.
+            // Helm would find the error too, but only in the release's turn, and in a file with no name.
             if let Layer::Text(source) = layer {
                 parse_map(source, Dialect::Kubernetes)?;
             }

@@ -59,7 +59,7 @@ impl Library {
         Err(Diagnostic::new(format!("the library `{}` may not {action}", self.name))
             .related(&limit.span, format!("`{}` is not allowed here", permission.name()))
             .help(format!(
-                "if you expect that of it, give `{}` this in {MANIFEST_NAME}: `allow: [{}]`",
+                "if you trust the library, add this to the entry for `{}` in {MANIFEST_NAME}: `allow: [{}]`",
                 limit.name,
                 wider.join(", ")
             )))

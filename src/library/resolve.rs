@@ -48,10 +48,9 @@ pub fn all(project: &Path, mode: &Mode) -> Result<Libraries> {
     }
     let has_changed = !libraries.changes.is_empty();
     if has_changed && mode.locked {
-        return Err(libraries
-            .changes
-            .iter()
-            .fold(out_of_date(), |error, change| error.note(format!("an update would say: {change}"))));
+        return Err(libraries.changes.iter().fold(out_of_date(), |error, change| {
+            error.note(format!("an update would make this change: {change}"))
+        }));
     }
     if mode.vendor || ((has_changed || mode.update.is_some()) && project.join(VENDOR_FOLDER).is_dir()) {
         let pinned = all.iter().filter(|library| library.pin.is_some());
@@ -103,7 +102,7 @@ impl Resolver<'_> {
         let refuse = |problem: String| Diagnostic::new(format!("the library `{name}` {problem}"));
         self.count += 1;
         if self.count > MAX_LIBRARIES {
-            return Err(refuse(format!("is one more than the {MAX_LIBRARIES} that a project may have")));
+            return Err(refuse(format!("exceeds the limit of {MAX_LIBRARIES} libraries in a project")));
         }
         let (root, pin) = match &entry.origin {
             Origin::Path(path) => (paths::join(parent.dir, path), None),
@@ -127,7 +126,7 @@ impl Resolver<'_> {
             None => dir.canonicalize().unwrap_or_else(|_| dir.clone()).display().to_string(),
         };
         if let Some((outer, _)) = self.open.iter().find(|(_, open)| *open == identity) {
-            return Err(refuse(format!("is `{outer}` again: libraries name each other without end")));
+            return Err(refuse(format!("is `{outer}` again: the libraries depend on each other in a cycle")));
         }
 
         let allow = entry.allow.clone().or_else(|| pin.as_ref().map(|_| Vec::new()));
@@ -213,12 +212,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn addresses_are_spelt_as_for_git_clone() {
+    fn addresses_are_written_as_for_git_clone() {
         let parent = Parent { name: None, dir: Path::new("/work/shop"), checkout: None, limits: &[] };
-        let spelt = |text| address(text, &parent).map(String::from).ok();
-        assert_eq!(spelt("git@example.com:team/lib.git").unwrap(), "ssh://git@example.com/team/lib.git");
-        assert_eq!(spelt("https://example.com/lib").unwrap(), "https://example.com/lib");
-        assert_eq!(spelt("../lib").unwrap(), "file:///work/lib");
-        assert_eq!(spelt("ftp://example.com/lib"), None);
+        let url_of = |text| address(text, &parent).map(String::from).ok();
+        assert_eq!(url_of("git@example.com:team/lib.git").unwrap(), "ssh://git@example.com/team/lib.git");
+        assert_eq!(url_of("https://example.com/lib").unwrap(), "https://example.com/lib");
+        assert_eq!(url_of("../lib").unwrap(), "file:///work/lib");
+        assert_eq!(url_of("ftp://example.com/lib"), None);
     }
 }

@@ -7,7 +7,7 @@ use crate::diagnostic::Span;
 use crate::value::{Merge, Value};
 use crate::yaml::Node;
 
-/// A loaded helmfile, or the script that stands in for one.
+/// A loaded helmfile, or a script that acts as one.
 #[derive(Clone)]
 pub struct StateFile {
     pub path: PathBuf,

@@ -29,7 +29,7 @@ pub enum Order {
     Parallel(Vec<Order>),
 }
 
-/// A node of the graph whose work is a script's function.
+/// A unit of work that runs a script's function.
 #[derive(Clone)]
 pub struct Task {
     pub name: String,
@@ -37,7 +37,7 @@ pub struct Task {
     pub context: String,
     pub labels: BTreeMap<String, String>,
     pub needs: Vec<Need>,
-    /// Stands in for the result where the task does not run.
+    /// Replaces the result where the task does not run.
     pub placeholder: Option<Value>,
     /// How many releases were declared before it.
     pub releases_before: usize,

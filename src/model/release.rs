@@ -78,10 +78,10 @@ pub struct Release {
 }
 
 impl Release {
-    /// Under this key of its spec, a `manifests()` node has its sources. No helmfile can hold it.
+    /// Under this key of its spec, a manifest set has its sources. No helmfile can hold it.
     pub const MANIFESTS_KEY: &str = "manifests";
 
-    /// Whether it is a script's `manifests()` node, which passes for a release but has no chart.
+    /// Whether it is a manifest set from `manifests()`, which is modelled as a release but has no chart.
     pub fn is_manifests(&self) -> bool {
         self.spec.get(Self::MANIFESTS_KEY).is_some()
     }
@@ -141,7 +141,7 @@ impl Release {
 
     /// The map that decides a setting: the release if it has the key, or else `helmDefaults`.
     pub fn settings(&self, key: &str) -> &Node {
-        debug_assert!(schema::HELM_DEFAULTS.shape_of(key).is_some(), "`{key}` is no setting");
+        debug_assert!(schema::HELM_DEFAULTS.shape_of(key).is_some(), "`{key}` is not a setting");
         let is_set =
             self.spec.get(key).is_some_and(|node| node.as_text().is_some_and(|text| !text.is_empty()))
                 || !self.spec.items_of(key).is_empty();

@@ -20,7 +20,7 @@ pub fn kinds(crd: &Json) -> impl Iterator<Item = Kind> {
     })
 }
 
-/// The part of a CRD that says what it is, spelt the same way before and after the server has stored it.
+/// The part of a CRD that says what it is, written the same way before and after the server has stored it.
 pub fn definition(crd: &Json) -> Json {
     let mut spec = tidy(&crd["spec"], false);
     if let Some(fields) = spec.as_object_mut() {

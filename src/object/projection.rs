@@ -76,7 +76,7 @@ fn restore(live: &Json, rendered: &Json, field: &str) -> Json {
     }
 }
 
-/// `live` with only the fields that `rendered` has, each spelt as there if it means the same.
+/// `live` with only the fields that `rendered` has, each written as there if it means the same.
 pub fn projected(live: &Json, rendered: &Json) -> Json {
     project(live, rendered, "")
 }

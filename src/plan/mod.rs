@@ -13,7 +13,7 @@ use crate::diagnostic::{Result, Span};
 use crate::graph::Graph;
 use crate::model::{Need, Project, Release, StateFile, Task};
 
-/// A node of the project's graph.
+/// A release or a task in the project's graph.
 #[derive(Clone)]
 pub enum Item {
     Release(Arc<Release>),
@@ -99,7 +99,7 @@ pub enum Purpose {
     Read,
     /// Say what a deployment would do.
     Compare,
-    /// Show the model. Faults in `needs` only warn, and a false `condition` hides a release only under a selector.
+    /// Show the model. Errors in `needs` only warn, and a false `condition` hides a release only under a selector.
     Describe,
 }
 

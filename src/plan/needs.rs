@@ -95,11 +95,15 @@ pub fn check(
     });
     let mut errors = Vec::new();
     for (item, need, link) in needs.filter(|(.., link)| link.targets().is_empty()).take(MAX_REPORTED) {
-        let (fault, may_be_unloaded) = match link {
+        let (problem, may_be_unloaded) = match link {
             Link::Ambiguous(candidates) => (ambiguous(item, need, candidates, items), false),
             _ => (unknown(item, need, items, project), project.left_out.iter().any(|file| file.by_selector)),
         };
-        if purpose == Purpose::Describe || may_be_unloaded { log::warn(&fault) } else { errors.push(fault) }
+        if purpose == Purpose::Describe || may_be_unloaded {
+            log::warn(&problem)
+        } else {
+            errors.push(problem)
+        }
     }
     Diagnostic::all(errors)
 }

@@ -36,14 +36,14 @@ pub fn build(
     declared.sort_by_key(|index| items[*index].task().map_or((*index, 1), |task| (task.releases_before, 0)));
     graph.declare_in_order(&declared);
 
-    let mut wishes = selection::duplicates(items, selected);
+    let mut optional_edges = selection::duplicates(items, selected);
     let (mut linked, mut pending) =
         (selected.to_vec(), (0..items.len()).filter(|index| selected[*index]).collect::<Vec<_>>());
     while let Some(index) = pending.pop() {
         for &target in links[index].iter().flat_map(Link::targets) {
             match (is_removal(index), is_removal(target)) {
                 (false, false) => graph.order(target, index),
-                (true, true) => wishes.push((index, target)),
+                (true, true) => optional_edges.push((index, target)),
                 _ => continue,
             }
             if !std::mem::replace(&mut linked[target], true) {
@@ -59,7 +59,7 @@ pub fn build(
         log::warn(&error);
         return Ok(nodes);
     }
-    for (first, then) in wishes {
+    for (first, then) in optional_edges {
         if !graph.leads_to(then, first) {
             graph.order(first, then);
         }
@@ -110,7 +110,7 @@ fn describe_cycle(cycle: &[usize], items: &[Item], links: &[Vec<Link>]) -> Diagn
     let members: Vec<_> = cycle.iter().copied().filter(|node| *node < items.len()).collect();
     let names: Vec<_> = members.iter().chain(members.first()).map(|index| items[*index].id()).collect();
     let mut error = Diagnostic::new(format!("the needs form a cycle: {}", names.join(" -> ")));
-    let mut remedy = "remove one of these needs";
+    let mut help = "remove one of these needs";
     for (&index, &next) in members.iter().zip(members.iter().cycle().skip(1)).take(MAX_PLACES) {
         let (item, other) = (&items[index], &items[next]);
         match item.needs().iter().zip(&links[index]).find(|(_, link)| link.targets().contains(&next)) {
@@ -125,9 +125,9 @@ fn describe_cycle(cycle: &[usize], items: &[Item], links: &[Vec<Link>]) -> Diagn
                     item.id(),
                     other.id()
                 ));
-                remedy = "change the order of the files, or move one of the releases";
+                help = "change the order of the files, or move one of the releases";
             }
         }
     }
-    error.help(remedy)
+    error.help(help)
 }

@@ -14,9 +14,9 @@ pub struct Selection {
     pub unselected_needs: Unselected,
     /// A need with `installed: false` is an error.
     pub needs_must_be_installed: bool,
-    /// The command works on each release alone, so faults in `needs` only warn.
+    /// The command works on each release alone, so errors in `needs` only warn.
     pub ignores_needs: bool,
-    /// The command has no use for `manifests()` nodes.
+    /// The command ignores manifest sets.
     pub charts_only: bool,
 }
 
@@ -146,18 +146,19 @@ pub fn check_left_out(
                         true => "which the selector leaves out",
                         false => "whose `condition` is false",
                     };
-                    let mut fault = about(reason);
+                    let mut problem = about(reason);
                     let beyond = left_out_beyond(target, items, links, selected);
                     if !beyond.is_empty() {
-                        fault = fault.note(format!("that in turn needs {}", beyond.join(", ")));
+                        problem =
+                            problem.note(format!("that release or task in turn needs {}", beyond.join(", ")));
                     }
-                    let fault = fault.help(
-                        "pass --include-needs to include what is needed, or --skip-needs to do without",
+                    let problem = problem.help(
+                        "pass --include-needs to include what is needed, or --skip-needs to leave it out",
                     );
                     if selection.unselected_needs == Unselected::Refuse {
-                        errors.push(fault)
+                        errors.push(problem)
                     } else {
-                        log::warn(&fault)
+                        log::warn(&problem)
                     }
                 }
             }

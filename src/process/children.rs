@@ -43,7 +43,7 @@ pub fn interrupt(signal: i32) {
     }
 }
 
-/// Stops the run as a signal would, but for a fault of its own.
+/// Stops the run as a signal would, but because of an error in rrun itself.
 pub fn abort() {
     let _ = INTERRUPTED_BY.compare_exchange(0, -1, Ordering::SeqCst, Ordering::SeqCst);
     interrupt(libc::SIGTERM);

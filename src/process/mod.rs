@@ -153,7 +153,7 @@ impl Command {
         };
         let child = expression.start().map_err(|error| self.start_error(&error))?;
         let running = children::register(child.pids());
-        let lost = |error| Diagnostic::new(format!("lost track of `{}`: {error}", self.name()));
+        let lost = |error| Diagnostic::new(format!("cannot wait for `{}`: {error}", self.name()));
         if let Some(timeout) = self.timeout
             && child.wait_timeout(timeout).map_err(lost)?.is_none()
         {
@@ -171,7 +171,7 @@ impl Command {
         if output.success() { Ok(output) } else { Err(self.failure(&output)) }
     }
 
-    /// Says how the program ended, with its last words.
+    /// Says how the program ended, with the last lines of its output.
     pub fn failure(&self, output: &Output) -> Diagnostic {
         const SHOWN_LINES: usize = 30;
         let ending =
@@ -234,7 +234,7 @@ mod tests {
     }
 
     #[test]
-    fn a_failure_carries_the_code_and_the_last_words() {
+    fn a_failure_carries_the_code_and_the_last_lines() {
         let error = Command::new("sh").args(["-c", "echo no luck >&2; exit 3"]).run().err().unwrap();
         assert_eq!(error.message(), "`sh` exited with 3: no luck");
     }

@@ -1,4 +1,4 @@
-//! Keys and tokens, made anew for each control plane.
+//! Keys and tokens, generated for each control plane.
 
 use rcgen::{CertifiedKey, KeyPair};
 

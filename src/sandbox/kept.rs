@@ -14,7 +14,7 @@ const NAME: &str = "sandbox";
 const STOP_LIMIT: Duration = Duration::from_secs(60);
 
 pub fn up(contexts: &[String]) -> Result<()> {
-    let (state, _turn) = take_turn()?;
+    let (state, _lock) = lock_state_dir()?;
     let folder = Folder::at(state.join(NAME));
     match folder.kept_contexts() {
         Some(kept) if folder.is_alive() => {
@@ -40,7 +40,8 @@ pub fn up(contexts: &[String]) -> Result<()> {
         }
     }
     for name in misleading_variables() {
-        let warning = format!("{} is set, and can lead tools past the sandbox's kubeconfig", name.display());
+        let warning =
+            format!("{} is set, and can make tools ignore the sandbox's kubeconfig", name.display());
         log::warn(&Diagnostic::new(warning).help(format!("run `unset {}`", name.display())));
     }
     let kubeconfig = folder.kubeconfig().display().to_string();
@@ -49,7 +50,7 @@ pub fn up(contexts: &[String]) -> Result<()> {
 }
 
 pub fn down() -> Result<()> {
-    let (state, _turn) = take_turn()?;
+    let (state, _lock) = lock_state_dir()?;
     let folder = Folder::at(state.join(NAME));
     let outcome = match (folder.path().exists(), folder.is_alive()) {
         (false, _) => "No sandbox is up.",
@@ -74,7 +75,7 @@ fn clear(folder: &Folder) -> Result<()> {
 }
 
 /// The user's state folder, and a lock that keeps other `up` and `down` commands waiting.
-fn take_turn() -> Result<(PathBuf, File)> {
+fn lock_state_dir() -> Result<(PathBuf, File)> {
     let state = crate::paths::state_dir().ok_or_else(|| {
         Diagnostic::new("cannot tell where to keep a sandbox").help("set HOME or XDG_STATE_HOME")
     })?;

@@ -9,7 +9,7 @@ mod folder;
 mod kept;
 mod plane;
 mod readiness;
-mod stand_in;
+mod simulator;
 mod supervisor;
 
 use std::ffi::OsString;
@@ -38,7 +38,7 @@ const DEFAULT_CONTEXT: &str = "rrun-sandbox";
 
 const POLL: Duration = Duration::from_millis(25);
 
-/// Variables by which helm, kubectl or Terraform would reach past the sandbox's kubeconfig.
+/// Variables that would make helm, kubectl or Terraform ignore the sandbox's kubeconfig.
 const MISLEADING_PREFIXES: &[&str] = &[
     "HELM_KUBE",
     "HELM_NAMESPACE",
@@ -79,7 +79,7 @@ pub fn run(command: Command) -> Result<()> {
 pub struct Sandbox {
     folder: Folder,
     supervisor: Companion,
-    /// `None` once the supervisor is let go.
+    /// `None` once the supervisor's stdin is closed.
     line: Mutex<Option<Line>>,
 }
 
@@ -138,21 +138,21 @@ impl Sandbox {
         folder::write(&self.kubeconfig_copy(), &Source::read(&self.kubeconfig())?.text)
     }
 
-    fn hang_up(&mut self) -> bool {
+    fn disconnect(&mut self) -> bool {
         self.line.get_mut().unwrap_or_else(PoisonError::into_inner).take().is_some()
     }
 
     /// Leaves the sandbox running after this process ends.
     fn keep(mut self, contexts: &[String]) -> Result<()> {
         self.folder.keep(contexts)?;
-        self.hang_up();
+        self.disconnect();
         Ok(())
     }
 }
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        if self.hang_up() {
+        if self.disconnect() {
             self.supervisor.wait();
             // Only a supervisor that was killed leaves anything.
             let _ = self.folder.remove();

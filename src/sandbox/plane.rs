@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{credentials, egress, folder, stand_in};
+use super::{credentials, egress, folder, simulator};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::server::{Exit, Server};
 use crate::process::{Command, tools};
@@ -151,7 +151,7 @@ impl Plane {
                 self.launch("kube-controller-manager", command.args(CONTROLLER_FLAGS))?;
             }
             Stage::Controllers(client) if controllers_are_at_work(client) => {
-                stand_in::start(client)?;
+                simulator::start(client)?;
                 self.stage = Stage::Nothing;
                 return Ok(true);
             }

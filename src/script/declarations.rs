@@ -182,13 +182,13 @@ pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closu
     for (selector, closure) in
         hooks.chain(declarations.transforms.iter().map(|(selector, closure)| (selector, closure)))
     {
-        warn_of_near_miss(selector, closure, project);
+        warn_of_likely_typo(selector, closure, project);
     }
-    // A guard that is off must not be so in silence.
+    // A policy that matches nothing must not go unnoticed.
     for policy in scripted.policies.iter().filter(|policy| !policy.selector.to_string().is_empty()) {
         if !project.releases.iter().any(|release| policy.selector.matches(&release.labels)) {
             let warning = Diagnostic::new(format!(
-                "this policy guards nothing: no release matches `{}`",
+                "this policy has no effect: no release matches `{}`",
                 policy.selector
             ));
             log::warn(&warning.at(&closures[policy.function].span));
@@ -221,8 +221,8 @@ fn task(spec: &Node, function: usize, releases_before: usize, file: &Arc<StateFi
     }
 }
 
-/// A selector may rightly match nothing in some environment, so only a likely slip is worth a warning.
-fn warn_of_near_miss(selector: &Selector, closure: &Closure, project: &Project) {
+/// A selector may rightly match nothing in some environment, so only a likely typo is worth a warning.
+fn warn_of_likely_typo(selector: &Selector, closure: &Closure, project: &Project) {
     let text = selector.to_string();
     if text.is_empty()
         || text.contains([',', '!'])

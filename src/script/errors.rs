@@ -44,7 +44,7 @@ pub fn describe(host: &Host, mut error: EvalAltResult) -> Diagnostic {
         .rev()
         .filter_map(|(position, label)| Some((host.sources.span(*position)?, label)))
         .collect();
-    // The fault is the caller's, so the standard library's lines show only where there are no others.
+    // The error is the caller's, so the standard library's lines show only where there are no others.
     let is_standard = |place: &Span| stdlib::holds(&place.source.path);
     if !places.iter().all(|(place, _)| is_standard(place)) {
         places.retain(|(place, _)| !is_standard(place));
@@ -111,4 +111,4 @@ pub fn reads_into_nothing(error: &EvalAltResult) -> bool {
     matches!(error.unwrap_inner(), EvalAltResult::ErrorDotExpr(text, _) if text.contains("'()'"))
 }
 
-const NOTHING: &str = "`()` is Rhai's nothing, which is also what a map gives for a key that it lacks";
+const NOTHING: &str = "`()` is Rhai's null, which a map also returns for a missing key";

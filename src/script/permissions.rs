@@ -186,7 +186,9 @@ impl<'a> Guard<'a> {
             let template = if is_template { source.text.as_str() } else { "" };
             self.template(template, paths::parent(&source.path))
                 .and_then(|()| self.references(&source.text))
-                .map_err(|error| error.note(format!("that is asked for in {}", paths::show(&source.path))))?;
+                .map_err(|error| {
+                    error.note(format!("the call or reference is in {}", paths::show(&source.path)))
+                })?;
         }
         Ok(())
     }

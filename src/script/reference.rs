@@ -63,7 +63,7 @@ fn of_builtin(builtin: &Builtin) -> Entry {
     }
 }
 
-/// Asks the gate itself, so that the manual cannot say otherwise.
+/// Asks the phase check itself, so that the manual cannot say otherwise.
 fn phases(access: Access) -> String {
     let hooks = Event::ALL.map(|event| (event.name(), Phase::Hook(event)));
     let later = [("tasks", Phase::Task), ("on_start", Phase::Start), ("on_finish", Phase::Finish)];

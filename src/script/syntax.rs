@@ -16,12 +16,12 @@ fn advice(error: &ParseErrorType, place: &Span) -> Option<String> {
         || matches!(error, ParseErrorType::Reserved(_));
     Some(match error {
         _ if is_keyword && after.starts_with(':') => {
-            format!("`{word}` is a word of Rhai's own; as a key, write \"{word}\"")
+            format!("`{word}` is a reserved word in Rhai; as a key, write \"{word}\"")
         }
         _ if is_keyword && before.ends_with('.') => {
-            format!("`{word}` is a word of Rhai's own; to read that key, write [\"{word}\"]")
+            format!("`{word}` is a reserved word in Rhai; to read that key, write [\"{word}\"]")
         }
-        ParseErrorType::Reserved(_) if matches!(word, "null" | "nil") => "Rhai's nothing is `()`".into(),
+        ParseErrorType::Reserved(_) if matches!(word, "null" | "nil") => "Rhai writes null as `()`".into(),
         ParseErrorType::BadInput(LexError::MalformedChar(_)) => "text goes in double quotes".into(),
         ParseErrorType::MissingToken(token, _) if token == ":" && after.starts_with(['.', '-', '/']) => {
             "a key with `.`, `-` or `/` in it goes in double quotes".into()

@@ -90,10 +90,11 @@ fn secrets_are_hidden_but_ordinary_words_are_not() {
 
 #[test]
 fn a_plain_file_or_a_missing_key_is_an_error_that_names_the_file() {
-    let (project, stranger) = (Project::new(), Project::new());
+    let (project, other_project) = (Project::new(), Project::new());
     let error = project.secrets.decrypt(&project.write("plain.yaml", "a: 1\n"), "helm").err().unwrap();
     assert!(error.message().ends_with("plain.yaml is not encrypted"), "{error}");
-    let error = project.secrets.decrypt(&stranger.encrypt("other.yaml", "a: 1\n"), "helm").err().unwrap();
+    let error =
+        project.secrets.decrypt(&other_project.encrypt("other.yaml", "a: 1\n"), "helm").err().unwrap();
     assert!(error.message().contains("other.yaml: Failed to get the data key"), "{error}");
 }
 

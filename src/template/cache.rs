@@ -9,7 +9,7 @@ use super::syntax::{self, Parsed};
 use crate::diagnostic::{Result, Source, Span};
 use crate::paths;
 
-/// `tpl` can make new texts without end, so the cache starts afresh at this size.
+/// `tpl` can make new texts without end, so the cache is emptied at this size.
 const MAX_CACHED_BYTES: usize = 64 << 20;
 
 const COMPUTED: &str = "(text given to tpl)";

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::budget;
-use super::functions::{self, Argument, Body, Fault, Function, Written};
+use super::functions::{self, Argument, Body, CallError, Function, Written};
 use super::machine::Frame;
 use super::object::{Int, Object, Text};
 use super::syntax::{Constant, Operand, Pipeline, Term, Variable};
@@ -134,9 +134,9 @@ impl Frame<'_> {
             arguments.push(Argument { value: self.operand(operand, Given::default(), dot)?, written });
         }
         arguments.extend(given.piped.map(computed));
-        body(&self.machine, arguments).map_err(|fault| match fault {
-            Fault::Failed(error) => self.locate_call(error, range),
-            Fault::WrongType { position, wanted, found } => {
+        body(&self.machine, arguments).map_err(|error| match error {
+            CallError::Failed(error) => self.locate_call(error, range),
+            CallError::WrongType { position, wanted, found } => {
                 let operand = position.checked_sub(skipped).and_then(|position| given.operands.get(position));
                 let error = function.wrong_type(wanted, &found, operand.is_none());
                 self.locate(error, operand.map_or(range, |operand| &operand.range))

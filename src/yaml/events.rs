@@ -123,6 +123,6 @@ unsafe fn copy_event(raw: &sys::yaml_event_t) -> Event {
 /// # Safety
 /// `text` must be null or end with a zero byte.
 unsafe fn owned(text: *const u8) -> Option<String> {
-    // SAFETY: the caller vouches for the zero byte, and null is ruled out first.
+    // SAFETY: the caller guarantees the zero byte, and null is ruled out first.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text.cast()) }.to_string_lossy().into_owned())
 }

@@ -26,7 +26,7 @@ impl<'text> Disguised<'text> {
     }
 
     /// Disguises the cause of `error`, if Go would have let it pass.
-    pub fn mend(&mut self, error: &SyntaxError) -> bool {
+    pub fn work_around(&mut self, error: &SyntaxError) -> bool {
         self.bytes_read += self.text.len();
         let at = error.offset;
         let Some(rest) = self.text.get(at..).filter(|_| self.bytes_read < MAX_BYTES_READ) else {

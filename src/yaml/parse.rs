@@ -53,7 +53,7 @@ fn parse_up_to(count: usize, text: &Span, dialect: Dialect) -> Result<Vec<Node>>
         };
         let (documents, stopped_by) = (parser.documents(count), parser.stopped_by.take());
         drop(parser);
-        if !stopped_by.is_some_and(|error| disguised.mend(&error)) {
+        if !stopped_by.is_some_and(|error| disguised.work_around(&error)) {
             return documents;
         }
     }
@@ -71,7 +71,7 @@ struct Parser<'text> {
     text: &'text Span,
     dialect: Dialect,
     anchors: HashMap<String, Anchor>,
-    /// The size of what was read so far, with aliases spelt out, and the aliases' share of it.
+    /// The size of what was read so far, with aliases expanded, and the aliases' share of it.
     size: usize,
     aliased: usize,
     /// The greatest depth inside the node being read.

@@ -24,7 +24,7 @@ fn test_rollout_goes_on_while_anything_is_old() {
     let wait = |ctx| waits::rollout(ctx, "web");
     assert_eq(seeing(done, wait), done);
     for lag in [#{ observedGeneration: 1 }, #{ replicas: 4 }, #{ updatedReplicas: 2 }, #{ availableReplicas: () }] {
-        assert_fails(|| seeing(merge(done, #{ status: lag }), wait), "would go on");
+        assert_fails(|| seeing(merge(done, #{ status: lag }), wait), "would not end");
     }
 }
 
@@ -33,7 +33,7 @@ fn test_a_failed_job_ends_the_wait_with_an_error() {
     let wait = |ctx| waits::job(ctx, "migrate");
     assert_eq(seeing(job.call("Complete"), wait), job.call("Complete"));
     assert_fails(|| seeing(job.call("Failed"), wait), "the job migrate has failed");
-    assert_fails(|| seeing(#{}, wait), "would go on");
+    assert_fails(|| seeing(#{}, wait), "would not end");
 }
 
 fn test_address_is_an_ip_or_a_host_name() {
@@ -41,7 +41,7 @@ fn test_address_is_an_ip_or_a_host_name() {
     let wait = |ctx| waits::address(ctx, "gateway");
     assert_eq(seeing(service.call([#{ ip: "192.0.2.1" }]), wait), "192.0.2.1");
     assert_eq(seeing(service.call([#{ hostname: "lb.example.com" }]), wait), "lb.example.com");
-    assert_fails(|| seeing(service.call([]), wait), "would go on");
+    assert_fails(|| seeing(service.call([]), wait), "would not end");
 }
 
 fn test_crd_waits_until_established() {

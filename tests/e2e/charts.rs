@@ -74,7 +74,7 @@ fn a_cached_chart_stands_in_for_an_exact_version_but_not_for_a_range() {
     );
     project.rrun("template").succeeds();
     std::fs::remove_dir_all(project.path("repo")).unwrap();
-    assert_eq!(charts(project.rrun("template -l name=a").stderr_has("is away")), ["web 1.0.0 first"]);
+    assert_eq!(charts(project.rrun("template -l name=a").stderr_has("is unavailable")), ["web 1.0.0 first"]);
     project.rrun("template -l name=b").fails().stderr_has("503 Service Unavailable");
 }
 

@@ -115,5 +115,9 @@ fn templates_that_inherit_each_other_many_times_over_are_refused() {
     let templates: String = (0..14).map(level).collect();
     let text =
         format!("templates:\n{templates}  t14: {{}}\nreleases: [{{name: a, inherit: [{{template: t0}}]}}]");
-    Project::new().file("helmfile.yaml", &text).rrun("list").fails().stderr_has("inherit without end");
+    Project::new()
+        .file("helmfile.yaml", &text)
+        .rrun("list")
+        .fails()
+        .stderr_has("inherit from each other in a cycle");
 }

@@ -115,7 +115,7 @@ fn a_scripts_mistakes_are_explained_at_their_line() {
         (r#"let rule = #{ print: 1 };"#, "as a key, write \"print\""),
         (r#"env.private;"#, "to read that key, write [\"private\"]"),
         (r#"let text = 'single';"#, "text goes in double quotes"),
-        (r#"let nothing = null;"#, "Rhai's nothing is `()`"),
+        (r#"let nothing = null;"#, "Rhai writes null as `()`"),
         (r#"let map = { a: 1 };"#, "a map begins with `#{`"),
     ] {
         let script = format!("release(#{{ name: \"web\", chart: \"./charts/note\" }});\n{code}");

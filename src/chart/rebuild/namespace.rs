@@ -30,7 +30,7 @@ pub fn fill_in(source: &Arc<Source>, namespace: &str) -> Result<String> {
         document.insert("metadata", metadata);
     }
     edited += &source.text[copied..];
-    // Aliases and merge keys can defeat the edit, and then the objects are written anew.
+    // Aliases and merge keys can defeat the edit, and then the objects are serialized again.
     let values = |documents: &[Node]| documents.iter().map(Node::to_value).collect::<Vec<_>>();
     let expected = values(&documents);
     let reread =

@@ -90,16 +90,17 @@ impl Downloads {
     }
 }
 
-/// What an earlier run got, if the server is away. A range could mean something newer by now, so it has none.
+/// What an earlier run cached, if the server is unavailable. Not for a range, which could match a newer version.
 fn fall_back_to_cache<T>(failure: Failure, wanted: &Wanted, stored: impl FnOnce() -> Option<T>) -> Result<T> {
     let may = failure.is_transient() && is_exact(&wanted.version) && process::interrupted().is_none();
     let Some(stored) = may.then(stored).flatten() else { return Err(failure.error) };
-    let message = format!("{} is away, so cached charts stand in for exact versions", wanted.repo.shown());
+    let message =
+        format!("{} is unavailable, so rrun uses cached charts for exact versions", wanted.repo.shown());
     log::warn(&Diagnostic::new(message).note(failure.error.message()));
     Ok(stored)
 }
 
-/// The archive that an index lists. It is known by its digest, so one that was replaced is fetched anew.
+/// The archive that an index lists. It is known by its digest, so one that was replaced is fetched again.
 fn listed_archive(helm: &Helm, wanted: &Wanted, entry: &Entry) -> Result<Chart> {
     let download = || match wanted.keyring.is_none() && web::can_fetch(&wanted.repo, entry) {
         true => web::archive(&wanted.repo, entry),
@@ -119,7 +120,7 @@ fn listed_archive(helm: &Helm, wanted: &Wanted, entry: &Entry) -> Result<Chart> 
         other = Some(bytes);
         Err(Diagnostic::new("another digest"))
     });
-    // Helm takes such an archive, and some repositories pack theirs anew for each download.
+    // Helm takes such an archive, and some repositories repack theirs for each download.
     let Some(bytes) = other else { return Chart::at(folder?.join(ARCHIVE)) };
     let chart = store(&label, &bytes)?;
     log::warn(&Diagnostic::new(format!(

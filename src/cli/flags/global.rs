@@ -1,4 +1,4 @@
-//! The flags of every command, and the variables that stand in for them.
+//! The flags of every command, and the environment variables that set them too.
 
 use std::path::{Path, PathBuf};
 

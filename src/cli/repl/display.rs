@@ -37,7 +37,7 @@ pub fn yaml(value: &Value) -> String {
     }
 }
 
-/// Text from a cluster must not steer the terminal. Colours are all that is let through.
+/// Text from a cluster must not control the terminal. Colours are all that is let through.
 fn printable(text: &str) -> String {
     let keeps = |(at, character): (usize, char)| match character {
         '\n' | '\t' => true,

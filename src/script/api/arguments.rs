@@ -31,7 +31,7 @@ impl<'a> Arguments<'a> {
 
     pub fn finish(&self) -> Result<()> {
         let extra = self.rest.front().map(convert::kind);
-        extra.map_or(Ok(()), |kind| Err(self.misuse(&format!("has no use for {kind} in that place"))))
+        extra.map_or(Ok(()), |kind| Err(self.misuse(&format!("does not accept {kind} in that position"))))
     }
 
     pub fn misuse(&self, problem: &str) -> Diagnostic {

@@ -96,10 +96,11 @@ pub const BUILTINS: &[Builtin] = &[
 
 fn glob(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let (pattern, dir) = (arguments.text("a pattern")?, &site.frame.dir);
-    let spelt =
+    let as_written =
         |path: std::path::PathBuf| if pattern.starts_with('/') { path } else { paths::relative(&path, dir) };
-    let found =
-        paths::glob(dir, &pattern)?.into_iter().map(|path| spelt(path).to_string_lossy().into_owned().into());
+    let found = paths::glob(dir, &pattern)?
+        .into_iter()
+        .map(|path| as_written(path).to_string_lossy().into_owned().into());
     Ok(Dynamic::from_array(found.collect()))
 }
 
@@ -114,7 +115,7 @@ fn from_yaml(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 fn merge(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let mut merged = Dynamic::from_map(rhai::Map::new());
     while !arguments.is_empty() {
-        // A key that a map lacks gives `()`, and merging nothing is no fault.
+        // A key that a map lacks gives `()`, and merging that is not an error.
         let over = arguments.take("maps", |next| next.is_map() || next.is_unit())?;
         if over.is_map() {
             lay_over(&mut merged, over, 0)?;

@@ -31,8 +31,8 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "task(#{ name, needs, labels, placeholder, kubeContext }, |ctx| ...)",
-        about: "Declares a node of the graph whose work is a function. What needs it reads its result as \
-                `ctx.outputs.NAME`. Where it does not run, `placeholder` stands in.",
+        about: "Declares a task, which runs a function in the order of `needs`. What needs it reads its result as \
+                `ctx.outputs.NAME`. Where it does not run, `placeholder` is used.",
         access: Access::Declare,
         arity: 2..=2,
         run: task,

@@ -17,7 +17,7 @@ use crate::value::Value;
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "ctx.kube.get(kind, name [, namespace])",
-        about: "An object, or `()` if there is none. `kind` is spelt as for kubectl, and the namespace is the \
+        about: "An object, or `()` if there is none. `kind` is written as for kubectl, and the namespace is the \
                 release's unless given. An object or `#{ kind, name, namespace }` may stand for the three.",
         access: Access::Read,
         arity: 1..=3,
@@ -144,7 +144,7 @@ fn target(site: &Site, arguments: &mut Arguments) -> Result<Target> {
 
 fn target_in_namespace(site: &Site, arguments: &mut Arguments) -> Result<Target> {
     let target = target(site, arguments)?;
-    // Checked before the call acts, or a slip would delete in the release's namespace.
+    // Checked before the call acts, or a typo would delete in the release's namespace.
     let given = if arguments.is_empty() { None } else { Some(arguments.text("a namespace")?) };
     Ok(Target { namespace: given.filter(|name| !name.is_empty()).or(target.namespace), ..target })
 }

@@ -1,4 +1,4 @@
-//! Stands in for those of Rhai's functions that can take any amount of memory in one step.
+//! Replaces those of Rhai's functions that can take any amount of memory in one step.
 
 use rhai::{Array, Dynamic, Engine, ImmutableString};
 

@@ -1,4 +1,4 @@
-//! Stops a script that runs away with time or memory.
+//! Stops a script that exceeds its limit of time or memory.
 //!
 //! Rhai's own limits will not do: its count of steps knows nothing of their cost, and its checks of size walk a
 //! whole value at each change. Code stays on its thread, so the thread's own clock and memory are the measure.
@@ -47,7 +47,7 @@ struct Budget {
     clock_read: Instant,
     /// The least memory held since the variables were last looked at.
     low_water: isize,
-    /// A hook that starts after Ctrl-C is there to tidy up, and may finish.
+    /// A hook that starts after Ctrl-C is there to clean up, and may finish.
     starts_interrupted: bool,
     /// Kept, so that no `catch` gets past it.
     refusal: Option<Diagnostic>,
@@ -67,7 +67,7 @@ impl Budget {
         if (held - self.memory_at_start).saturating_add_unsigned(more_bytes) > MAX_HELD_BYTES {
             let limit = MAX_HELD_BYTES >> 20;
             return Err(Diagnostic::new(format!("the script needs more than {limit} MiB of memory"))
-                .help("look for a text, an array or a map that grows without end"));
+                .help("look for a text, an array or a map that grows without limit"));
         }
         if !self.starts_interrupted && process::interrupted().is_some() {
             return Err(Diagnostic::new("interrupted"));
@@ -82,7 +82,7 @@ impl Budget {
         }
         Err(Diagnostic::new(format!("the script is still computing after {seconds} s"))
             .note("time spent waiting does not count")
-            .help(format!("look for a loop without end, or allow more seconds with {TIMEOUT_VARIABLE}")))
+            .help(format!("look for an infinite loop, or allow more seconds with {TIMEOUT_VARIABLE}")))
     }
 }
 

@@ -1,4 +1,4 @@
-//! `assert` and its kin.
+//! `assert` and the other assertions.
 
 use rhai::{Dynamic, FnPtr};
 use similar::TextDiff;

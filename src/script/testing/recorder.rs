@@ -1,4 +1,4 @@
-//! Stands in for commands, HTTP and the cluster while a test fires a hook: notes each call, and answers it.
+//! Mocks commands, HTTP and the cluster while a test fires a hook: records each call, and answers it.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -159,7 +159,7 @@ fn check_wait(site: &Site, arguments: &[Dynamic], object: &Dynamic) -> Result<()
     match until.call_raw(&site.context, None, [object.clone()]) {
         Ok(answer) if answer.as_bool() == Ok(true) => Ok(()),
         Err(error) if !errors::reads_into_nothing(&error) => Err(errors::describe(site.host, *error)),
-        _ => Err(Diagnostic::new("the wait would go on: its function is not true of the answer")),
+        _ => Err(Diagnostic::new("the wait would not end: its function returns false for the given answer")),
     }
 }
 

@@ -29,7 +29,7 @@ mod words;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-pub use signature::{Argument, Fault, Written};
+pub use signature::{Argument, CallError, Written};
 use signature::{Callable, Rest};
 
 use super::machine::Machine;
@@ -70,7 +70,7 @@ pub struct Function {
     pub body: Body,
 }
 
-type Eager = Box<dyn Fn(&Machine, Vec<Argument>) -> Result<Object, Fault> + Send + Sync>;
+type Eager = Box<dyn Fn(&Machine, Vec<Argument>) -> Result<Object, CallError> + Send + Sync>;
 
 pub enum Body {
     Eager(Eager),

@@ -24,7 +24,7 @@ pub enum Written {
     Otherwise,
 }
 
-pub enum Fault {
+pub enum CallError {
     WrongType { position: usize, wanted: &'static str, found: Object },
     Failed(Diagnostic),
 }
@@ -99,21 +99,21 @@ type Arguments = std::iter::Enumerate<std::vec::IntoIter<Argument>>;
 
 pub trait Parameter: Sized {
     const IS_REST: bool = false;
-    fn take(arguments: &mut Arguments) -> Result<Self, Fault>;
+    fn take(arguments: &mut Arguments) -> Result<Self, CallError>;
 }
 
 impl<T: Accept> Parameter for T {
-    fn take(arguments: &mut Arguments) -> Result<Self, Fault> {
-        let missing = || Fault::Failed(Diagnostic::new("an argument is missing"));
+    fn take(arguments: &mut Arguments) -> Result<Self, CallError> {
+        let missing = || CallError::Failed(Diagnostic::new("an argument is missing"));
         let (position, Argument { value, written }) = arguments.next().ok_or_else(missing)?;
-        T::accept(&value, written).ok_or(Fault::WrongType { position, wanted: T::WANTED, found: value })
+        T::accept(&value, written).ok_or(CallError::WrongType { position, wanted: T::WANTED, found: value })
     }
 }
 
 impl<T: Accept> Parameter for Rest<T> {
     const IS_REST: bool = true;
 
-    fn take(arguments: &mut Arguments) -> Result<Self, Fault> {
+    fn take(arguments: &mut Arguments) -> Result<Self, CallError> {
         (0..arguments.len()).map(|_| T::take(arguments)).collect::<Result<_, _>>().map(Rest)
     }
 }
@@ -138,7 +138,7 @@ impl<T: Into<Object>> Outcome for Result<T> {
 pub trait Callable<Marker>: Copy + Send + Sync + 'static {
     const REQUIRED: usize;
     const TAKES_MORE: bool;
-    fn call(&self, machine: &Machine, arguments: Vec<Argument>) -> Result<Object, Fault>;
+    fn call(&self, machine: &Machine, arguments: Vec<Argument>) -> Result<Object, CallError>;
 }
 
 pub struct WithMachine;
@@ -156,8 +156,8 @@ macro_rules! callable {
             const REQUIRED: usize = 0 $(+ !$parameter::IS_REST as usize)*;
             const TAKES_MORE: bool = false $(|| $parameter::IS_REST)*;
 
-            fn call(&self, $machine: &Machine, arguments: Vec<Argument>) -> Result<Object, Fault> {
-                let _arguments = &mut admit(arguments).map_err(Fault::Failed)?;
+            fn call(&self, $machine: &Machine, arguments: Vec<Argument>) -> Result<Object, CallError> {
+                let _arguments = &mut admit(arguments).map_err(CallError::Failed)?;
                 settle(self($($first)* $($parameter::take(_arguments)?),*).into_result())
             }
         }
@@ -184,12 +184,12 @@ fn admit(arguments: Vec<Argument>) -> Result<Arguments> {
     Ok(arguments.into_iter().enumerate())
 }
 
-fn settle(result: Result<Object>) -> Result<Object, Fault> {
+fn settle(result: Result<Object>) -> Result<Object, CallError> {
     let checked = |value| {
         if let Object::Text(text) = &value {
             budget::room_for_text(text.len())?;
         }
         budget::room(0).map(|()| value)
     };
-    result.and_then(checked).map_err(Fault::Failed)
+    result.and_then(checked).map_err(CallError::Failed)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Constant, Result, fault, literal};
+use super::{Constant, Result, fail, literal};
 
 /// Bounds the memory of a parsed template.
 const MAX_TOKENS: usize = 1_500_000;
@@ -58,7 +58,7 @@ impl<'text> Lexer<'text> {
 
     fn push(&mut self, kind: Kind, range: Range<usize>, after_space: bool) -> Result<()> {
         if self.tokens.len() >= MAX_TOKENS {
-            return fault(format!("the template has more than {MAX_TOKENS} words"), range);
+            return fail(format!("the template has more than {MAX_TOKENS} words"), range);
         }
         self.tokens.push(Token { kind, range, after_space });
         Ok(())
@@ -80,12 +80,12 @@ impl<'text> Lexer<'text> {
 
     fn comment(&mut self, open: usize) -> Result<()> {
         let Some(length) = self.rest()[2..].find("*/") else {
-            return fault("this comment is never closed with `*/}}`", open..self.at + 2);
+            return fail("this comment is never closed with `*/}}`", open..self.at + 2);
         };
         self.at += length + 4;
         match self.close() {
             Some(_) => Ok(()),
-            None => fault("a comment must end with `*/}}` or `*/ -}}`", self.at - 2..self.at),
+            None => fail("a comment must end with `*/}}` or `*/ -}}`", self.at - 2..self.at),
         }
     }
 
@@ -98,7 +98,7 @@ impl<'text> Lexer<'text> {
             }
             let start = self.at;
             match self.rest().chars().next() {
-                None => return fault("this `{{` is never closed with `}}`", open..open + 2),
+                None => return fail("this `{{` is never closed with `}}`", open..open + 2),
                 Some(c) if SPACE.contains(&c) => (self.at, after_space) = (start + 1, true),
                 Some(c) => {
                     let kind = self.token(c)?;
@@ -137,7 +137,7 @@ impl<'text> Lexer<'text> {
                 }
             }
             c => {
-                return fault(
+                return fail(
                     format!("unexpected `{}` in a template action", c.escape_debug()),
                     start..self.at,
                 );
@@ -152,7 +152,7 @@ impl<'text> Lexer<'text> {
         match self.rest().chars().next() {
             Some(c) if !SPACE.contains(&c) && !".,|:()".contains(c) && !self.rest().starts_with("}}") => {
                 let message = format!("unexpected `{}` after a name", c.escape_debug());
-                fault(message, self.at..self.at + c.len_utf8()).map_err(|mut error| {
+                fail(message, self.at..self.at + c.len_utf8()).map_err(|mut error| {
                     if c == '-' && !self.rest().starts_with("-}}") {
                         let help = "reach a key that holds a dash with `index`: index .Values \"my-key\"";
                         error.diagnostic = error.diagnostic.help(help);
@@ -172,7 +172,7 @@ impl<'text> Lexer<'text> {
             ends
         });
         let Some(length) = end.filter(|length| self.rest()[*length..].starts_with(quote)) else {
-            return fault(format!("this {quote} is never closed"), start..self.at);
+            return fail(format!("this {quote} is never closed"), start..self.at);
         };
         let inside = &self.rest()[..length];
         self.at += length + 1;
@@ -183,14 +183,14 @@ impl<'text> Lexer<'text> {
                 (literal::character(inside), "single quotes hold one character; write text in double quotes")
             }
         };
-        constant.map_or_else(|| fault(problem, start..self.at), Ok)
+        constant.map_or_else(|| fail(problem, start..self.at), Ok)
     }
 
     fn number(&mut self, start: usize) -> Result<Constant> {
         let inside = |c: char| is_name(c) || ".+-".contains(c);
         self.at += self.rest().find(|c| !inside(c)).unwrap_or(self.rest().len());
         let text = &self.text[start..self.at];
-        literal::number(text).map_or_else(|| fault(format!("`{text}` is not a number"), start..self.at), Ok)
+        literal::number(text).map_or_else(|| fail(format!("`{text}` is not a number"), start..self.at), Ok)
     }
 }
 

@@ -25,7 +25,7 @@ pub struct SyntaxError {
     pub range: Range<usize>,
 }
 
-fn fault<T>(message: impl Into<String>, range: Range<usize>) -> Result<T> {
+fn fail<T>(message: impl Into<String>, range: Range<usize>) -> Result<T> {
     Err(SyntaxError { diagnostic: Diagnostic::new(message), range })
 }
 

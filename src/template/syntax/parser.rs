@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::lexer::{self, Kind, Token};
-use super::{Constant, Definition, MAIN, Node, Parsed, Result, Variable, fault};
+use super::{Constant, Definition, MAIN, Node, Parsed, Result, Variable, fail};
 use crate::template::budget;
 
 const MAX_NESTING: usize = 250;
@@ -24,8 +24,8 @@ pub fn parse(text: &str) -> Result<Parsed> {
     let (body, stop, range) = parser.nodes()?;
     match stop {
         Stop::TextEnd => parser.define(MAIN.into(), body, 0..0)?,
-        Stop::End => return fault("this `end` closes nothing", range),
-        Stop::Else => return fault("this `else` belongs to no `if`, `with` or `range`", range),
+        Stop::End => return fail("this `end` closes nothing", range),
+        Stop::Else => return fail("this `else` belongs to no `if`, `with` or `range`", range),
     }
     let bytes = text.len() + parser.tokens.len() * BYTES_PER_TOKEN;
     Ok(Parsed { text: text.into(), definitions: parser.definitions, bytes, timed_out: Default::default() })
@@ -79,13 +79,13 @@ impl<'text> Parser<'text> {
     }
 
     pub fn unexpected<T>(&self, wanted: &str) -> Result<T> {
-        fault(format!("expected {wanted}, but found `{}`", self.spelling(0)), self.peek(0).range.clone())
+        fail(format!("expected {wanted}, but found `{}`", self.spelling(0)), self.peek(0).range.clone())
     }
 
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= MAX_NESTING {
             let message = format!("the template nests more than {MAX_NESTING} levels deep");
-            return fault(message, self.peek(0).range.clone());
+            return fail(message, self.peek(0).range.clone());
         }
         self.depth += 1;
         let parsed = budget::with_stack(|| parse(self));
@@ -118,10 +118,10 @@ impl<'text> Parser<'text> {
         let keyword = &self.text[opening.clone()];
         match self.nested(Self::nodes)? {
             (_, Stop::TextEnd, _) => {
-                fault(format!("this `{keyword}` is never closed with `{{{{ end }}}}`"), opening.clone())
+                fail(format!("this `{keyword}` is never closed with `{{{{ end }}}}`"), opening.clone())
             }
             (_, Stop::Else, range) if !takes_else => {
-                fault(format!("expected the `end` of `{keyword}`, but found `else`"), range)
+                fail(format!("expected the `end` of `{keyword}`, but found `else`"), range)
             }
             (nodes, stop, _) => Ok((nodes, stop == Stop::Else)),
         }
@@ -155,13 +155,13 @@ impl<'text> Parser<'text> {
                 self.definition(name.clone(), &range)?;
                 Node::Template { name, data, range: name_range }
             }
-            "define" if self.depth > 0 => return fault("`define` cannot stand inside another block", range),
+            "define" if self.depth > 0 => return fail("`define` cannot stand inside another block", range),
             "define" => {
                 let (name, _) = self.template_name()?;
                 self.expect("}}")?;
                 return self.definition(name, &range).map(|()| None);
             }
-            _ if !self.in_loop => return fault(format!("`{keyword}` must stand inside a `range`"), range),
+            _ if !self.in_loop => return fail(format!("`{keyword}` must stand inside a `range`"), range),
             "break" => self.expect("}}").map(|()| Node::Break)?,
             _ => self.expect("}}").map(|()| Node::Continue)?,
         }))
@@ -219,7 +219,7 @@ impl<'text> Parser<'text> {
         if self.definitions.get(&name).is_none_or(|earlier| earlier.is_blank) {
             self.definitions.insert(name, Definition { body, is_blank });
         } else if !is_blank {
-            return fault(format!("the template `{name}` is defined twice"), range);
+            return fail(format!("the template `{name}` is defined twice"), range);
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::lexer::Kind;
 use super::parser::Parser;
-use super::{Command, Operand, Pipeline, Result, SyntaxError, Term, Variable, fault};
+use super::{Command, Operand, Pipeline, Result, SyntaxError, Term, Variable, fail};
 use crate::diagnostic::Diagnostic;
 use crate::template::functions;
 
@@ -24,7 +24,7 @@ impl Parser<'_> {
         while self.take("|") && self.spelling(0) != closing {
             let command = self.command()?;
             if matches!(command.head.term, Term::Constant(_) | Term::Dot) && command.head.fields.is_empty() {
-                return fault("a function must follow `|`", command.head.range);
+                return fail("a function must follow `|`", command.head.range);
             }
             commands.push(command);
         }
@@ -47,11 +47,11 @@ impl Parser<'_> {
             }
             let (name_range, mark_range) = (self.advance(), self.advance());
             if self.in_scope.len() > MAX_VARIABLES {
-                return fault(format!("the template has more than {MAX_VARIABLES} variables"), name_range);
+                return fail(format!("the template has more than {MAX_VARIABLES} variables"), name_range);
             } else if mark != "," {
                 return Ok((variables, mark == "="));
             } else if variables.len() >= max_variables {
-                return fault(
+                return fail(
                     "too many variables: `range` declares two at most, and the rest one",
                     mark_range,
                 );

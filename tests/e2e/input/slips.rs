@@ -49,7 +49,7 @@ fn a_no_break_space() {
 fn a_space_after_a_separator() {
     let text = "environments: {default: {values: [{a: b}]}}\n--- \nreleases: [{name: {{ .Values.a }} }]";
     let run = Project::new().file("helmfile.yaml.gotmpl", text).rrun("list");
-    run.fails().stderr_has("helmfile.yaml.gotmpl:2:").stderr_has("this starts no new part");
+    run.fails().stderr_has("helmfile.yaml.gotmpl:2:").stderr_has("this line does not start a new part");
 }
 
 #[test]

@@ -178,7 +178,7 @@ fn a_librarys_library_may_do_no_more_than_it_may() {
         .rrun("deploy.rhai list")
         .fails()
         .stderr_has("`team/base` may not read the variable X")
-        .stderr_has("give `team`");
+        .stderr_has("add this to the entry for `team`");
     allow(&project, &["env"]);
     project.rrun("deploy.rhai list").succeeds();
 }

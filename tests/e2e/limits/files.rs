@@ -65,10 +65,10 @@ fn release_templates_that_inherit_without_end_are_refused() {
     let run = |templates: &str| {
         Project::new().file("helmfile.yaml", &format!("{releases}\ntemplates: {{{templates}}}")).rrun("list")
     };
-    run("t0: {inherit: [{template: t0}]}").fails().stderr_has("inherit without end: t0 -> t0");
+    run("t0: {inherit: [{template: t0}]}").fails().stderr_has("inherit from each other in a cycle: t0 -> t0");
     let level = |n| format!("t{n}: {{inherit: [{}]}}, ", format!("{{template: t{}}}, ", n + 1).repeat(9));
     let run = run(&((0..12).map(level).collect::<String>() + "t12: {}"));
-    run.fails().stderr_has("inherit without end: t0 -> t1").stderr_has("helmfile.yaml:2:");
+    run.fails().stderr_has("inherit from each other in a cycle: t0 -> t1").stderr_has("helmfile.yaml:2:");
 }
 
 #[test]

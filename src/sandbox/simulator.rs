@@ -1,4 +1,4 @@
-//! Stands in for nodes, storage and load balancers, by applying the readiness rules to objects as they change.
+//! Simulates nodes, storage and load balancers, by applying the readiness rules to objects as they change.
 
 use std::time::Duration;
 
@@ -45,7 +45,7 @@ async fn enforce(client: Client, rule: &Rule) {
     let resource = resource(rule.group, rule.kind);
     let all = Api::<DynamicObject>::all_with(client.clone(), &resource);
     let changes = watcher(all.clone(), watcher::Config::default()).default_backoff().applied_objects();
-    let mend = async |change: watcher::Result<DynamicObject>| {
+    let reconcile = async |change: watcher::Result<DynamicObject>| {
         let Ok(object) = change else { return };
         let Some(fix) = (rule.fix)(&json!(object)) else { return };
         let api = object.namespace().map_or_else(
@@ -57,7 +57,7 @@ async fn enforce(client: Client, rule: &Rule) {
             |error: &_| matches!(error, kube::Error::Api(status) if matches!(status.code, 404 | 409));
         let _ = (|| apply(&api, &object, &fix)).retry(RETRY_DELAYS).when(|error| !is_outdated(error)).await;
     };
-    changes.for_each_concurrent(WRITES_AT_ONCE, mend).await;
+    changes.for_each_concurrent(WRITES_AT_ONCE, reconcile).await;
 }
 
 /// Writes only if the object is still as it was seen.
