@@ -4,6 +4,7 @@ mod cluster;
 mod http;
 mod project;
 mod run;
+mod transcript;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -24,10 +25,13 @@ pub enum Helm {
     V4,
 }
 
+/// A snapshot in `test` must hold for both.
 pub fn for_each_helm(test: impl Fn(Helm)) {
-    for helm in [Helm::V3, Helm::V4] {
-        eprintln!("with Helm {helm:?}");
-        test(helm);
+    insta::allow_duplicates! {
+        for helm in [Helm::V3, Helm::V4] {
+            eprintln!("with Helm {helm:?}");
+            test(helm);
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::run::{Run, Running};
+use super::transcript::Place;
 use super::{Helm, RRUN, cluster, repository, tools};
 
 const NOTE_CHART: &str = "apiVersion: v2\nname: note\nversion: 0.1.0\n";
@@ -197,7 +198,8 @@ impl Project {
             Command::new(if program.contains('/') { self.path(program) } else { program.into() });
         command.args(shlex::split(&arguments).expect("quotes are balanced")).current_dir(self.path(""));
         command.env_clear().envs(self.base_env()).envs(&self.env);
-        Running::start(command, format!("{program} {arguments}"), &self.namespace)
+        let place = Place { namespace: self.namespace.clone(), root: self.root.display().to_string() };
+        Running::start(command, format!("{program} {arguments}"), place)
     }
 
     /// The text in the ConfigMap of a release of `charts/note` in the project's namespace.

@@ -9,19 +9,20 @@ use std::process::{Child, Command, Stdio};
 
 use super::comes_true;
 use super::project::unindent;
+use super::transcript::Place;
 
 /// A command that is killed if it still runs when this is dropped.
 pub struct Running {
     child: Child,
     command: String,
-    namespace: String,
+    place: Place,
     // Files, unlike pipes, never fill up, and a child's lingering children do not hold them open.
     stdout: File,
     stderr: File,
 }
 
 impl Running {
-    pub(super) fn start(mut command: Command, shown: String, namespace: &str) -> Self {
+    pub(super) fn start(mut command: Command, shown: String, place: Place) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
         command.process_group(0).stdin(Stdio::null());
         command.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
@@ -32,7 +33,7 @@ impl Running {
                 started => break started.unwrap_or_else(|error| panic!("cannot run `{shown}`: {error}")),
             }
         };
-        Self { child, command: shown, namespace: namespace.into(), stdout, stderr }
+        Self { child, command: shown, place, stdout, stderr }
     }
 
     #[track_caller]
@@ -67,7 +68,7 @@ impl Running {
             stdout: read(&self.stdout),
             stderr: read(&self.stderr),
             command: self.command.clone(),
-            namespace: self.namespace.clone(),
+            place: self.place.clone(),
         }
     }
 }
@@ -93,7 +94,7 @@ pub struct Run {
     pub stdout: String,
     pub stderr: String,
     command: String,
-    namespace: String,
+    place: Place,
 }
 
 impl Run {
@@ -177,8 +178,24 @@ impl Run {
         parsed.unwrap()
     }
 
+    /// All that a user sees, for `assert_snapshot!`, with `$NS`, `$TMP`, `PORT` and `T` for what varies.
+    ///
+    /// After a change that is meant: `cargo insta test --review --test e2e -- FILTER`, or edit the text by hand.
+    pub fn transcript(&self) -> String {
+        let [stdout, stderr] = [&self.stdout, &self.stderr].map(|output| self.place.normalise(output));
+        format!("{}\n--- stdout\n{stdout}--- stderr\n{stderr}", self.ending())
+    }
+
+    fn ending(&self) -> String {
+        match (self.code, self.signal) {
+            (Some(code), _) => format!("exit code {code}"),
+            (_, Some(signal)) => format!("ended by signal {signal}"),
+            _ => "still running".into(),
+        }
+    }
+
     fn expand(&self, text: &str) -> String {
-        unindent(text).replace("$NS", &self.namespace)
+        unindent(text).replace("$NS", &self.place.namespace)
     }
 
     fn holds(&self, output: &str, text: &str) -> bool {
@@ -194,11 +211,7 @@ impl Run {
 
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ending = match (self.code, self.signal) {
-            (Some(code), _) => format!("exit code {code}"),
-            (_, Some(signal)) => format!("ended by signal {signal}"),
-            _ => "still running".into(),
-        };
+        let ending = self.ending();
         write!(f, "$ {}\n({ending})\n--- stdout\n{}\n--- stderr\n{}", self.command, self.stdout, self.stderr)
     }
 }
