@@ -1,6 +1,9 @@
 //! What `diff` shows, and what it hides.
 
+use insta::assert_snapshot;
+
 use super::{answering, one_release, revision};
+use crate::crds::crd;
 use crate::harness::{Project, for_each_helm};
 
 const SECRET: &str = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: {{ .Values.password | quote }} }}";
@@ -9,46 +12,296 @@ const SECRET: &str = "{apiVersion: v1, kind: Secret, metadata: {name: login}, st
 fn a_diff_shows_each_object_that_changes_and_writes_nothing() {
     for_each_helm(|helm| {
         let project = one_release("").helm(helm);
-        project
-            .rrun("diff --detailed-exitcode")
-            .exits(2)
-            .stdout_has("$NS, app, ConfigMap (v1) has been added:");
+        assert_snapshot!(project.rrun("diff --detailed-exitcode").transcript(), @"
+        exit code 2
+        --- stdout
+        Comparing release=app, chart=./charts/note, namespace=$NS
+          install: not installed
+        $NS, app, ConfigMap (v1) has been added:
+        + apiVersion: v1
+        + data:
+        +   text: hello
+        + kind: ConfigMap
+        + metadata:
+        +   name: app
+
+        --- stderr
+        1 to install
+        ");
         project.kubectl("get namespace $NS").fails();
         project.rrun("apply").succeeds();
-        project.rrun("diff --detailed-exitcode").succeeds().stdout_is("");
-        project.rrun("diff --set text=new --context 1").succeeds().stdout_is(
-            "
-            Comparing release=app, chart=./charts/note, namespace=$NS
-              upgrade: ConfigMap/app changes
-            $NS, app, ConfigMap (v1) has changed:
-              data:
-            -   text: hello
-            +   text: new
-              kind: ConfigMap
+        assert_snapshot!(project.rrun("diff --detailed-exitcode").transcript(), @"
+        exit code 0
+        --- stdout
+        --- stderr
+        1 unchanged
+        ");
+        assert_snapshot!(project.rrun("diff --set text=new --context 1").transcript(), @"
+        exit code 0
+        --- stdout
+        Comparing release=app, chart=./charts/note, namespace=$NS
+          upgrade: ConfigMap/app changes
+        $NS, app, ConfigMap (v1) has changed:
+          data:
+        -   text: hello
+        +   text: new
+          kind: ConfigMap
 
-            ",
-        );
+        --- stderr
+        1 to upgrade
+        ");
         assert_eq!(revision(&project, "app"), 1);
     });
+}
+
+#[test]
+fn each_format_shows_what_is_added_changed_and_removed() {
+    let script = r#"
+        let stage = read_file("stage");
+        let plain = #{ apiVersion: "v1", kind: "ConfigMap", metadata: #{ name: "plain" }, data: #{ stage: stage } };
+        namespace("$NS", #{ labels: #{ stage: stage } });
+        release(#{ name: "app", namespace: "$NS", chart: "./charts/note", values: [#{ text: stage, password: `${stage}-word` }] });
+        release(#{ name: "gone", namespace: "$NS", chart: "./gone", installed: stage == "old" });
+        manifests(#{ name: "plain", namespace: "$NS", objects: plain });
+    "#;
+    let named = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: {{ .Values.text }} }}";
+    let project = Project::new()
+        .cluster()
+        .file("deploy.rhai", script)
+        .file("stage", "old")
+        .file("charts/note/templates/secret.yaml", SECRET)
+        .file("charts/note/templates/account.yaml", named)
+        .file("gone/Chart.yaml", "{apiVersion: v2, name: gone, version: 1.0.0}")
+        .file("gone/templates/gone.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: gone}}");
+    project.rrun("deploy.rhai").succeeds();
+    project.write("stage", "new");
+    let diff = |flags: &str| project.rrun(&format!("deploy.rhai diff {flags}")).transcript();
+    assert_snapshot!(diff(""), @"
+    exit code 0
+    --- stdout
+    Comparing namespace $NS
+      upgrade: its labels or annotations change
+    $NS, Namespace (v1) has changed:
+      apiVersion: v1
+      kind: Namespace
+      metadata:
+        labels:
+          kubernetes.io/metadata.name: $NS
+    -     stage: old
+    +     stage: new
+        name: $NS
+      spec:
+        finalizers:
+          - kubernetes
+
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      upgrade: ConfigMap/app changes, and 3 more
+    $NS, app, ConfigMap (v1) has changed:
+      apiVersion: v1
+      data:
+    -   text: old
+    +   text: new
+      kind: ConfigMap
+      metadata:
+        name: app
+
+    $NS, login, Secret (v1) has changed:
+      apiVersion: v1
+      kind: Secret
+      metadata:
+        name: login
+      stringData:
+    -   password: (hidden, before)
+    +   password: (hidden, after)
+
+    $NS, new, ServiceAccount (v1) has been added:
+    + apiVersion: v1
+    + kind: ServiceAccount
+    + metadata:
+    +   name: new
+
+    $NS, old, ServiceAccount (v1) has been removed:
+    - apiVersion: v1
+    - kind: ServiceAccount
+    - metadata:
+    -   name: old
+
+    Comparing release=gone, chart=./gone, namespace=$NS
+      uninstall: it has `installed: false`
+    $NS, gone, ConfigMap (v1) has been removed:
+    - apiVersion: v1
+    - kind: ConfigMap
+    - metadata:
+    -   name: gone
+
+    Comparing release=plain, chart=manifests, namespace=$NS
+      upgrade: ConfigMap/plain changes
+    $NS, plain, ConfigMap (v1) has changed:
+      apiVersion: v1
+      data:
+    -   stage: old
+    +   stage: new
+      kind: ConfigMap
+      metadata:
+        name: plain
+        namespace: $NS
+
+    --- stderr
+    3 to upgrade, 1 to uninstall
+    ");
+    assert_snapshot!(diff("--output simple --detailed-exitcode"), @"
+    exit code 2
+    --- stdout
+    Comparing namespace $NS
+      upgrade: its labels or annotations change
+    $NS, Namespace (v1) has changed
+
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      upgrade: ConfigMap/app changes, and 3 more
+    $NS, app, ConfigMap (v1) has changed
+    $NS, login, Secret (v1) has changed
+    $NS, new, ServiceAccount (v1) has been added
+    $NS, old, ServiceAccount (v1) has been removed
+
+    Comparing release=gone, chart=./gone, namespace=$NS
+      uninstall: it has `installed: false`
+    $NS, gone, ConfigMap (v1) has been removed
+
+    Comparing release=plain, chart=manifests, namespace=$NS
+      upgrade: ConfigMap/plain changes
+    $NS, plain, ConfigMap (v1) has changed
+
+    --- stderr
+    3 to upgrade, 1 to uninstall
+    ");
+    assert_snapshot!(diff("--output json"), @r#"
+    exit code 0
+    --- stdout
+    [{"api":"v1","kind":"Namespace","namespace":"","name":"$NS","change":"MODIFY"}]
+    [{"api":"v1","kind":"ConfigMap","namespace":"$NS","name":"app","change":"MODIFY"},{"api":"v1","kind":"Secret","namespace":"$NS","name":"login","change":"MODIFY"},{"api":"v1","kind":"ServiceAccount","namespace":"$NS","name":"new","change":"ADD"},{"api":"v1","kind":"ServiceAccount","namespace":"$NS","name":"old","change":"REMOVE"}]
+    [{"api":"v1","kind":"ConfigMap","namespace":"$NS","name":"gone","change":"REMOVE"}]
+    [{"api":"v1","kind":"ConfigMap","namespace":"$NS","name":"plain","change":"MODIFY"}]
+    --- stderr
+    3 to upgrade, 1 to uninstall
+    "#);
+    assert_snapshot!(diff("-l name=app --context 1 --suppress-secrets --suppress ServiceAccount"), @"
+    exit code 0
+    --- stdout
+    Comparing namespace $NS
+      upgrade: its labels or annotations change
+    $NS, Namespace (v1) has changed:
+          kubernetes.io/metadata.name: $NS
+    -     stage: old
+    +     stage: new
+        name: $NS
+
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      upgrade: ConfigMap/app changes, and 3 more
+    $NS, app, ConfigMap (v1) has changed:
+      data:
+    -   text: old
+    +   text: new
+      kind: ConfigMap
+
+    $NS, login, Secret (v1) has changed:
+      (changes to a Secret are suppressed)
+
+    $NS, new, ServiceAccount (v1) has been added:
+      (changes to a ServiceAccount are suppressed)
+
+    $NS, old, ServiceAccount (v1) has been removed:
+      (changes to a ServiceAccount are suppressed)
+
+    --- stderr
+    2 to upgrade
+    ");
+}
+
+#[test]
+fn a_crd_of_the_crds_folder_shows_when_it_would_be_applied() {
+    let project = one_release("").file("charts/note/crds/kiln.yaml", &crd("Kiln", &["heat"]));
+    assert_snapshot!(project.rrun("diff").transcript(), @"
+    exit code 0
+    --- stdout
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      install: not installed
+    kilns.$NS.example.com, CustomResourceDefinition (apiextensions.k8s.io) has been added:
+      (its schema is not shown)
+
+    $NS, app, ConfigMap (v1) has been added:
+    + apiVersion: v1
+    + data:
+    +   text: hello
+    + kind: ConfigMap
+    + metadata:
+    +   name: app
+
+    --- stderr
+    1 to install
+    ");
+    project.rrun("apply").succeeds();
+    project.write("charts/note/crds/kiln.yaml", &crd("Kiln", &["glaze", "heat"]));
+    assert_snapshot!(project.rrun("diff --detailed-exitcode").transcript(), @"
+    exit code 0
+    --- stdout
+    --- stderr
+    warning: `$NS/app` has stale CRDs, which differ from its chart's: kilns.$NS.example.com
+     |
+     = note: Helm never upgrades what is in `crds/`
+     = help: pass --crds upgrade
+    1 unchanged
+    ");
+    assert_snapshot!(project.rrun("diff --detailed-exitcode --crds upgrade --context 1").transcript(), @"
+    exit code 2
+    --- stdout
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      upgrade: CustomResourceDefinition/kilns.$NS.example.com changes
+    kilns.$NS.example.com, CustomResourceDefinition (apiextensions.k8s.io) has changed:
+                    properties:
+    +                 glaze:
+    +                   type: string
+                      heat:
+
+    --- stderr
+    1 to upgrade
+    ");
 }
 
 #[test]
 fn suppressed_changes_are_not_shown_and_still_count() {
     let project = one_release("");
     project.rrun("sync").succeeds();
-    for flags in [
-        "--suppress ConfigMap",
-        "--suppress-output-line-regex text:",
-        "--suppress-diff",
-        "--output simple",
-        "--diff-args '--suppress ConfigMap'",
-    ] {
-        project
-            .rrun(&format!("diff --set text=new --detailed-exitcode {flags}"))
-            .exits(2)
-            .stdout_lacks("new");
-    }
-    assert_eq!(project.rrun("diff --set text=new --output json").json()[0]["change"], "MODIFY");
+    let diff = |flags: &str| project.rrun(&format!("diff --set text=new --detailed-exitcode {flags}"));
+    let suppressed = diff("--suppress ConfigMap").transcript();
+    assert_snapshot!(suppressed, @"
+    exit code 2
+    --- stdout
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      upgrade: ConfigMap/app changes
+    $NS, app, ConfigMap (v1) has changed:
+      (changes to a ConfigMap are suppressed)
+
+    --- stderr
+    1 to upgrade
+    ");
+    assert_eq!(diff("--diff-args '--suppress ConfigMap'").transcript(), suppressed);
+    assert_snapshot!(diff("--suppress-output-line-regex text:").transcript(), @"
+    exit code 2
+    --- stdout
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      upgrade: ConfigMap/app changes
+    $NS, app, ConfigMap (v1) has changed:
+      (all that differs is suppressed)
+
+    --- stderr
+    1 to upgrade
+    ");
+    assert_snapshot!(diff("--suppress-diff").transcript(), @"
+    exit code 2
+    --- stdout
+    --- stderr
+    1 to upgrade
+    ");
     project.rrun("diff --set text=new --color").succeeds().stdout_has("\u{1b}[32m+   text: new");
 }
 
@@ -80,12 +333,62 @@ fn secrets_are_hidden_on_both_sides_unless_asked_for() {
             .stdout_lacks("second-")
             .stdout_lacks("c2Vjb25k");
     }
-    run(second, "diff")
-        .stdout_has("-   password: (hidden, before)")
-        .stdout_has("+   password: (hidden, after)");
+    assert_snapshot!(run(second, "diff --context 1").transcript(), @"
+    exit code 0
+    --- stdout
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      upgrade: ConfigMap/app changes, and 1 more
+    $NS, app, ConfigMap (v1) has changed:
+      data:
+    -   text: (hidden, before)
+    +   text: token=(hidden, after)
+      kind: ConfigMap
+
+    $NS, login, Secret (v1) has changed:
+      stringData:
+    -   password: (hidden, before)
+    +   password: (hidden, after)
+
+    --- stderr
+    1 to upgrade
+    ");
     // No longer a secret, but the deployed value was one.
-    run("PASSWORD=first-word", "diff").succeeds().stdout_has("+   text: none").stdout_lacks("first-");
-    run(second, "diff --show-secrets").succeeds().stdout_has("first-word").stdout_has("token=second-token");
+    assert_snapshot!(run("PASSWORD=first-word", "diff").transcript(), @"
+    exit code 0
+    --- stdout
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      upgrade: ConfigMap/app changes
+    $NS, app, ConfigMap (v1) has changed:
+      apiVersion: v1
+      data:
+    -   text: (hidden, before)
+    +   text: none
+      kind: ConfigMap
+      metadata:
+        name: app
+
+    --- stderr
+    1 to upgrade
+    ");
+    assert_snapshot!(run(second, "diff --context 1 --show-secrets").transcript(), @"
+    exit code 0
+    --- stdout
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      upgrade: ConfigMap/app changes, and 1 more
+    $NS, app, ConfigMap (v1) has changed:
+      data:
+    -   text: token=first-token
+    +   text: token=second-token
+      kind: ConfigMap
+
+    $NS, login, Secret (v1) has changed:
+      stringData:
+    -   password: first-word
+    +   password: second-word
+
+    --- stderr
+    1 to upgrade
+    ");
 }
 
 #[test]
@@ -95,13 +398,43 @@ fn a_tasks_result_is_known_after_apply() {
         release(#{ name: "app", namespace: "$NS", chart: "./charts/note", needs: ["mint"], values: [|ctx| #{ text: ctx.outputs.mint }] });
     "#;
     let project = Project::new().cluster().file("deploy.rhai", script);
-    project.rrun("deploy.rhai diff").succeeds().stdout_has("+   text: (known after apply)");
+    assert_snapshot!(project.rrun("deploy.rhai diff").transcript(), @"
+    exit code 0
+    --- stdout
+    Comparing release=app, chart=./charts/note, namespace=$NS
+      install: not installed
+      (known after apply: its values take the result of the task `mint`)
+    $NS, app, ConfigMap (v1) has been added:
+    + apiVersion: v1
+    + data:
+    +   text: (known after apply)
+    + kind: ConfigMap
+    + metadata:
+    +   name: app
+
+    --- stderr
+    1 to install
+    ");
     project.rrun("deploy.rhai").succeeds();
-    project
-        .rrun("deploy.rhai plan")
-        .succeeds()
-        .stdout_has("known after apply: its values take the result of the task `mint`");
-    project.rrun("deploy.rhai").succeeds().stdout_has("same inputs as revision 1");
+    assert_snapshot!(project.rrun("deploy.rhai plan").transcript(), @"
+    exit code 0
+    --- stdout
+    RELEASE  ACTION   REASON                                                            HOOKS
+    mint     run      a task runs every time
+    $NS/app  upgrade  known after apply: its values take the result of the task `mint`
+    --- stderr
+    ");
+    assert_snapshot!(project.rrun("deploy.rhai").transcript(), @"
+    exit code 0
+    --- stdout
+    RELEASE  OUTCOME    TIME  DETAIL
+    mint     changed    T     task ran
+    $NS/app  unchanged  T     same inputs as revision 1
+    --- stderr
+    [mint] task
+    [mint] changed: task ran (T)
+    [app] unchanged: same inputs as revision 1 (T)
+    ");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Drift, and its repair.
 
+use insta::assert_snapshot;
+
 use super::{one_release, revision};
 use crate::harness::for_each_helm;
 
@@ -42,13 +44,47 @@ fn drift_is_a_rendered_field_that_differs_and_apply_takes_it_back() {
             .kubectl(r#"patch secret login -n $NS -p '{"stringData": {"password": "other-word"}}'"#)
             .succeeds();
         project.rrun("diff --detailed-exitcode").succeeds();
-        let drift = project.rrun("diff --live --detailed-exitcode");
-        drift
-            .exits(2)
-            .stdout_has("-   replicas: 5\n+   replicas: 2")
-            .stdout_has("ConfigMap (v1) has been added");
-        drift.stdout_has("-   password: (hidden, before)").stdout_lacks("b3RoZXIt");
-        project.rrun("apply --live").succeeds().stdout_has("repaired 3 objects");
+        assert_snapshot!(project.rrun("diff --live --detailed-exitcode --context 1").transcript(), @"
+        exit code 2
+        --- stdout
+        Comparing release=app, chart=./charts/note, namespace=$NS
+          upgrade: drift: Secret/login changes, and 2 more
+        $NS, login, Secret (v1) has changed:
+          data:
+        -   password: (hidden, before)
+        +   password: (hidden, after)
+          kind: Secret
+
+        $NS, app, ConfigMap (v1) has been added:
+        + apiVersion: v1
+        + data:
+        +   text: hello
+        + kind: ConfigMap
+        + metadata:
+        +   annotations:
+        +     meta.helm.sh/release-name: app
+        +     meta.helm.sh/release-namespace: $NS
+        +   labels:
+        +     app.kubernetes.io/managed-by: Helm
+        +   name: app
+
+        $NS, app, Deployment (apps) has changed:
+            progressDeadlineSeconds: 600
+        -   replicas: 5
+        +   replicas: 2
+            revisionHistoryLimit: 10
+
+        --- stderr
+        1 to upgrade
+        ");
+        assert_snapshot!(project.rrun("apply --live --suppress-diff").transcript(), @"
+        exit code 0
+        --- stdout
+        RELEASE  OUTCOME  TIME  DETAIL
+        $NS/app  changed  T     repaired 3 objects
+        --- stderr
+        [app] changed: repaired 3 objects (T)
+        ");
         assert_eq!(
             (read(".spec.replicas"), project.note("app"), revision(&project, "app")),
             ("2".into(), "hello".into(), 1)
