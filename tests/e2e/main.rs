@@ -7,6 +7,7 @@ mod charts;
 mod charts_rebuilt;
 mod charts_servers;
 mod check;
+mod closing_table;
 mod commands;
 mod crds;
 mod environments;
