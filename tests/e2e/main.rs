@@ -10,6 +10,7 @@ mod check;
 mod closing_table;
 mod commands;
 mod crds;
+mod deletion;
 mod environments;
 mod errors;
 mod explain;
