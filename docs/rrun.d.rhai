@@ -108,7 +108,7 @@ fn on_finish(function: ?) -> ?;
 
 /// `manifests(#{ name, namespace, needs, labels, files, kustomize, objects, force, ... })`
 ///
-/// Declares a node of the graph that applies plain objects server-side, with no Helm release. `files` are files, folders, patterns or URLs. `force` takes fields over from other managers. It also takes a release's `kubeContext`, `installed`, `condition`, `createNamespace` and `timeout`.
+/// Declares a manifest set: plain objects that are applied server-side, with no Helm release. `files` are files, folders, patterns or URLs. `force` takes fields over from other managers. It also takes a release's `kubeContext`, `installed`, `condition`, `createNamespace` and `timeout`.
 ///
 /// Allowed in: the top level.
 fn manifests(options: ?) -> ?;
@@ -178,7 +178,7 @@ fn releases(selector: ?) -> ?;
 
 /// `values(name)`
 ///
-/// A release's values as one map, without the chart's defaults. `name` is spelt as in `needs`. Late values are in it only in that release's own presync and postsync hooks.
+/// A release's values as one map, without the chart's defaults. `name` is written as in `needs`. Late values are in it only in that release's own presync and postsync hooks.
 ///
 /// Allowed in: every phase.
 fn values(name: ?) -> ?;

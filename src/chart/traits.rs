@@ -24,7 +24,7 @@ pub struct Traits {
 #[derive(Clone, Copy, Default)]
 pub struct Uses {
     pub lookup: bool,
-    pub clock_or_chance: bool,
+    pub time_or_random: bool,
     pub capabilities: bool,
     pub is_upgrade: bool,
     pub revision: bool,
@@ -65,7 +65,7 @@ impl Uses {
                 | "genSelfSignedCert"
                 | "genSelfSignedCertWithKey"
                 | "genSignedCert"
-                | "genSignedCertWithKey" => self.clock_or_chance = true,
+                | "genSignedCertWithKey" => self.time_or_random = true,
                 ".Capabilities" | "Capabilities" => self.capabilities = true,
                 ".IsUpgrade" | ".IsInstall" => self.is_upgrade = true,
                 ".Revision" => self.revision = true,
@@ -182,13 +182,13 @@ mod tests {
     #[test]
     fn a_function_counts_wherever_an_action_calls_it() {
         assert!(uses("{{ printf \"}}\"\n (lookup \"v1\" \"Secret\" \"\" \"\") }}").lookup);
-        assert!(uses("a: {{ now | unixEpoch }}").clock_or_chance);
+        assert!(uses("a: {{ now | unixEpoch }}").time_or_random);
     }
 
     #[test]
     fn prose_fields_and_variables_do_not() {
         let plain = uses("# lookup now\n{{ .Values.lookup }} now {{ $now }}");
-        assert!(!plain.lookup && !plain.clock_or_chance);
+        assert!(!plain.lookup && !plain.time_or_random);
     }
 
     #[test]
@@ -196,7 +196,7 @@ mod tests {
         for (template, expected) in [("{{ .Values.a }}", false), ("{{ tpl .Values.a . }}", true)] {
             let mut traits = Traits { uses: uses(template), ..Traits::default() };
             traits.add_data("a: '{{ uuidv4 }}'\napiVersion: kiln.example.com/v1");
-            assert_eq!(traits.uses.clock_or_chance, expected);
+            assert_eq!(traits.uses.time_or_random, expected);
             assert!(traits.groups.contains("kiln.example.com"));
         }
     }

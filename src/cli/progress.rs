@@ -8,15 +8,15 @@ use indexmap::IndexMap;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::output::seconds;
-use crate::execute::{Observer, Outcome, Progress};
 use crate::log::{self, Level};
+use crate::progress::{Observer, Outcome, Progress};
 use crate::sync::lock;
 
 const FRAME: Duration = Duration::from_millis(100);
 
-pub fn observer() -> Box<dyn Observer> {
+pub fn observer() -> Arc<dyn Observer> {
     let is_live = !log::live_lines().is_hidden() && log::enabled(Level::Info) && !log::enabled(Level::Debug);
-    if is_live { Box::<Live>::default() } else { Box::new(Plain) }
+    if is_live { Arc::<Live>::default() } else { Arc::new(Plain) }
 }
 
 pub fn colour(outcome: &Outcome) -> Style {

@@ -28,10 +28,10 @@ pub fn print_table(report: &Report) -> Result<()> {
     };
     log::info("");
     let rows: Vec<_> = report.rows.iter().map(row).collect();
-    let lasting: String =
+    let remains: String =
         report.not_undone.iter().map(|what| format!("  {}\n", redact::hide(what))).collect();
-    let lasting = if lasting.is_empty() { lasting } else { format!("\nCould not be undone:\n{lasting}") };
-    output::print(&(output::table(["RELEASE", "OUTCOME", "TIME", "DETAIL"], &rows, "  ") + lasting.as_str()))
+    let remains = if remains.is_empty() { remains } else { format!("\nCould not be undone:\n{remains}") };
+    output::print(&(output::table(["RELEASE", "OUTCOME", "TIME", "DETAIL"], &rows, "  ") + remains.as_str()))
 }
 
 pub struct ReportFile {

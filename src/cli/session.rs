@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::flags::{Changes, Global, Pace};
+use super::flags::{Changes, Global, Scheduling};
 use super::{Exit, progress, signals};
 use crate::chart::{self, Charts};
 use crate::cluster::Clusters;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::{Caution, Run, Scripted, Services, Settings};
 use crate::helm::{self, Helms};
 use crate::helmfile::{Inputs, Loader};
+use crate::hooks::Scripted;
 use crate::model::Project;
 use crate::plan::{Plan, Purpose, Selection};
+use crate::run::{FailurePolicy, Run, Settings};
 use crate::sandbox::{self, Sandbox};
+use crate::services::{Invocation, Services};
 use crate::{log, paths, process, script};
 
 /// What a command asks of its run.
@@ -22,10 +24,10 @@ pub struct Request {
     pub command: &'static str,
     pub purpose: Purpose,
     pub selection: Selection,
-    pub pace: Pace,
+    pub scheduling: Scheduling,
     pub helm: helm::Flags,
     pub changes: Changes,
-    pub caution: Caution,
+    pub on_failure: FailurePolicy,
     /// Keep where each value came from.
     pub is_traced: bool,
 }
@@ -36,10 +38,10 @@ impl Request {
             command,
             purpose,
             selection: Selection::default(),
-            pace: Pace::default(),
+            scheduling: Scheduling::default(),
             helm: helm::Flags::default(),
             changes: Changes::default(),
-            caution: Caution::default(),
+            on_failure: FailurePolicy::default(),
             is_traced: false,
         }
     }
@@ -90,7 +92,7 @@ impl<'a> Session<'a> {
         self.plan_with(request, |loader| self.load(loader))
     }
 
-    /// For commands about the files themselves, which no fault among the releases should stop.
+    /// For commands about the files themselves, which no error among the releases should stop.
     pub fn plan_no_releases(&self, request: Request) -> Result<Arc<Run>> {
         self.plan_with(request, |loader| {
             let (project, script) = self.load(loader)?;
@@ -121,15 +123,12 @@ impl<'a> Session<'a> {
             )?;
         }
         let settings = Settings {
-            command: request.command,
-            purpose: request.purpose,
-            concurrency: request.pace.concurrency,
-            keep_going: request.pace.keep_going,
-            hold_back_commands: global.sandbox && !global.sandbox_exec,
+            concurrency: request.scheduling.concurrency,
+            keep_going: request.scheduling.keep_going,
             show_notes: !request.helm.hide_notes,
             show_diffs: !global.interactive,
             diff: request.changes.diff_options(request.helm.no_hooks),
-            caution: request.caution,
+            on_failure: request.on_failure,
             crds: request.changes.crds,
             stack: request.changes.stack_label(global),
             has_selector: global.selector.iter().any(|text| !text.is_empty()),
@@ -141,7 +140,9 @@ impl<'a> Session<'a> {
         let chart_options = chart::Options { skip_deps, skip_refresh, disable_force_update, oci_plain_http };
         let charts = Charts::new(chart_options, helms.clone(), inputs.fetcher.clone());
         charts.share_repositories(&project.files);
-        let services = Services { inputs, helms, charts, clusters: self.clusters() };
+        let holds_back = global.sandbox && !global.sandbox_exec;
+        let command = Invocation { name: request.command, purpose: request.purpose, holds_back };
+        let services = Services { command, inputs, helms, charts, clusters: self.clusters() };
         Ok(Run::new(project, plan, script, services, settings, progress::observer()))
     }
 }

@@ -4,17 +4,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use backon::ExponentialBuilder;
 use http::{Method, header};
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::Value as Json;
 
 use super::kubeconfig::Connection;
-use super::{credentials, lock, text, transport};
-use crate::diagnostic::{Diagnostic, Result};
+use super::response::NoAnswer;
+pub use super::response::Response;
+use super::{credentials, lock, transport};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::process::stop_if_interrupted;
-use crate::wait::pause;
-use crate::{log, process, runtime};
+use crate::{log, process, runtime, wait};
 
 const RETRY_FOR: Duration = Duration::from_secs(30);
 /// How long to try a server that has never answered.
@@ -25,9 +27,6 @@ const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
 const TIMEOUT: Duration = Duration::from_secs(65);
 /// A server that has just started refuses everyone until it has read its roles.
 const WARM_UP: Duration = Duration::from_secs(5);
-/// Faults of the request that the server reports with status 500.
-const LASTING_FAULTS: [&str; 4] =
-    ["failed to create typed", "failed to create manager", "request is too large", "larger than max"];
 
 pub struct Request {
     method: Method,
@@ -68,36 +67,6 @@ impl Request {
     }
 }
 
-pub struct Response {
-    pub status: u16,
-    /// What is not JSON stands as a string.
-    pub body: Json,
-    retry_after: Duration,
-    date: Option<Timestamp>,
-}
-
-impl Response {
-    pub fn is_success(&self) -> bool {
-        (200..300).contains(&self.status)
-    }
-
-    /// The server's own words.
-    pub fn message(&self) -> String {
-        match self.body.as_str().unwrap_or(text(&self.body, "/message")).trim() {
-            "" => format!("the server answered with status {}", self.status),
-            page if self.body.is_string() => format!("{page:.300} (status {})", self.status),
-            message => message.to_owned(),
-        }
-    }
-
-    fn is_passing_fault(&self) -> bool {
-        match self.status {
-            500 => !LASTING_FAULTS.iter().any(|fault| text(&self.body, "/message").contains(fault)),
-            status => status == 429 || status > 501,
-        }
-    }
-}
-
 #[derive(Clone)]
 struct Session {
     client: Client,
@@ -111,7 +80,7 @@ pub struct Api {
     session: Mutex<Option<Session>>,
     reachable: OnceLock<Result<()>>,
     has_answered: AtomicBool,
-    last_away: Mutex<Option<Instant>>,
+    last_unavailable: Mutex<Option<Instant>>,
     /// The server's time at its first answer.
     clock: OnceLock<(Timestamp, Instant)>,
 }
@@ -123,7 +92,7 @@ impl Api {
             session: Mutex::default(),
             reachable: OnceLock::new(),
             has_answered: AtomicBool::new(false),
-            last_away: Mutex::default(),
+            last_unavailable: Mutex::default(),
             clock: OnceLock::new(),
         }
     }
@@ -149,7 +118,7 @@ impl Api {
     }
 
     pub fn check_reachable(&self) -> Result<()> {
-        let check = || match self.send_patiently(&Request::get("/version"))? {
+        let check = || match self.send_with_retries(&Request::get("/version"))? {
             response if response.is_success() || response.status == 403 => Ok(()),
             response if response.status == 401 => Err(Diagnostic::new(format!(
                 "{} refuses the credentials: {}",
@@ -165,7 +134,7 @@ impl Api {
     /// Only a server that gives no answer is an error.
     pub fn send(&self, request: &Request) -> Result<Response> {
         self.check_reachable()?;
-        self.send_patiently(request)
+        self.send_with_retries(request)
     }
 
     /// The body of a success. `doing` completes "while ...".
@@ -178,46 +147,75 @@ impl Api {
     }
 
     pub fn refusal(&self, response: &Response, doing: &str) -> Diagnostic {
-        Diagnostic::new(response.message()).note(format!("while {doing}, in {}", self.place()))
+        Diagnostic::new(response.message())
+            .with_kind(response.error_kind())
+            .note(format!("while {doing}, in {}", self.place()))
     }
 
-    fn send_patiently(&self, request: &Request) -> Result<Response> {
-        let (mut failing_since, mut refused, mut delay) = (None, None, Duration::from_millis(100));
-        loop {
-            let session = self.session(refused)?;
-            let outcome = self.attempt(&session.client, request)?;
-            if let Ok(Response { date: Some(date), .. }) = &outcome {
-                self.clock.get_or_init(|| (*date, Instant::now()));
-            }
-            let retry = match &outcome {
-                Ok(response) if response.status == 401 && session.renewable && refused.is_none() => {
-                    refused = Some(session.started);
-                    continue;
-                }
-                Ok(response) if response.status == 403 => {
-                    lock(&self.last_away).is_some_and(|at| at.elapsed() < WARM_UP)
-                }
-                Ok(response) => response.is_passing_fault() && request.final_status != Some(response.status),
-                Err(reason) => {
-                    *lock(&self.last_away) = Some(Instant::now());
-                    // A wrong name or certificate will not mend, but a server may be restarting.
-                    let may_return = ["onnection", "eof"].iter().any(|word| reason.contains(word))
-                        && failing_since.is_none_or(|since: Instant| since.elapsed() < FIRST_CONTACT);
-                    if may_return && failing_since.is_none() {
-                        log::info(format!("cannot reach {}: {reason}; trying again", self.place()));
-                    }
-                    self.has_answered.load(Ordering::Relaxed) || may_return
-                }
+    fn send_with_retries(&self, request: &Request) -> Result<Response> {
+        let mut failing_since = None;
+        // The outer `Err` is for what is worth another try: why, and how long the server asks to wait.
+        let attempt = || {
+            let outcome = match self.attempt_signed_in(request) {
+                Ok(outcome) => outcome,
+                Err(error) => return Ok(Err(error)),
             };
+            let is_transient = self.is_transient(request, &outcome, failing_since);
             let left = RETRY_FOR.saturating_sub(failing_since.get_or_insert_with(Instant::now).elapsed());
-            if !retry || left.is_zero() {
-                return outcome.map_err(|reason| self.unreachable(&reason, retry));
+            match outcome {
+                Ok(response) if is_transient && !left.is_zero() => {
+                    Err((response.message(), response.retry_after.min(left)))
+                }
+                Err(failure) if is_transient && !left.is_zero() => Err((failure.reason, Duration::ZERO)),
+                outcome => Ok(outcome.map_err(|failure| self.unreachable(&failure.reason, is_transient))),
             }
-            let asked = outcome.as_ref().map_or(Duration::ZERO, |response| response.retry_after);
-            let reason = outcome.map_or_else(|reason| reason, |response| response.message());
+        };
+        let delays = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(100))
+            .with_max_delay(Duration::from_secs(2))
+            .without_max_times();
+        let delay = |(reason, asked): &(String, Duration), delay: Option<Duration>| {
             log::debug(|| format!("will try {} {} again: {reason}", request.method, request.path));
-            pause(delay.max(asked).min(left)).map_err(|error| error.note(reason))?;
-            delay = (delay * 2).min(Duration::from_secs(2));
+            Some(delay?.max(*asked))
+        };
+        wait::retry_adjusted(delays, attempt, delay)
+            .map_err(|(reason, _)| Diagnostic::new("interrupted").note(reason))?
+    }
+
+    /// Signs in again, once, if the server refuses credentials that can be renewed.
+    fn attempt_signed_in(&self, request: &Request) -> Result<Result<Response, NoAnswer>> {
+        let session = self.session(None)?;
+        match self.attempt(&session.client, request)? {
+            Ok(response) if response.status == 401 && session.renewable => {
+                self.attempt(&self.session(Some(session.started))?.client, request)
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    fn is_transient(
+        &self,
+        request: &Request,
+        outcome: &Result<Response, NoAnswer>,
+        failing_since: Option<Instant>,
+    ) -> bool {
+        match outcome {
+            Ok(response) if response.status == 403 => {
+                lock(&self.last_unavailable).is_some_and(|at| at.elapsed() < WARM_UP)
+            }
+            Ok(response) => {
+                response.error_kind() == ErrorKind::Transient && request.final_status != Some(response.status)
+            }
+            Err(NoAnswer { reason, is_lost_connection }) => {
+                *lock(&self.last_unavailable) = Some(Instant::now());
+                // A wrong name or certificate stays wrong, but a server may be restarting.
+                let may_return =
+                    *is_lost_connection && failing_since.is_none_or(|since| since.elapsed() < FIRST_CONTACT);
+                if may_return && failing_since.is_none() {
+                    log::info(format!("cannot reach {}: {reason}; trying again", self.place()));
+                }
+                self.has_answered.load(Ordering::Relaxed) || may_return
+            }
         }
     }
 
@@ -250,7 +248,7 @@ impl Api {
     }
 
     /// The answer, or why there was none.
-    fn attempt(&self, client: &Client, request: &Request) -> Result<Result<Response, String>> {
+    fn attempt(&self, client: &Client, request: &Request) -> Result<Result<Response, NoAnswer>> {
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(&request.path)
@@ -274,13 +272,16 @@ impl Api {
             while started.elapsed() < timeout {
                 if let Ok(outcome) = tokio::time::timeout(Duration::from_millis(100), &mut exchange).await {
                     self.has_answered.fetch_or(outcome.is_ok(), Ordering::Relaxed);
-                    return Ok(outcome.map_err(|error| root_cause(&error)));
+                    if let Ok(Response { date: Some(date), .. }) = &outcome {
+                        self.clock.get_or_init(|| (*date, Instant::now()));
+                    }
+                    return Ok(outcome.map_err(|error| NoAnswer::of(&error)));
                 }
                 if !stopping {
                     stop_if_interrupted()?;
                 }
             }
-            Ok(Err(format!("no answer within {timeout:?}")))
+            Ok(Err(NoAnswer { reason: format!("no answer within {timeout:?}"), is_lost_connection: false }))
         })
     }
 }
@@ -317,36 +318,11 @@ fn yaml_safe(json: &Json) -> String {
     safe
 }
 
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let cause =
-        std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
-    cause.split(" (os error").next().unwrap_or_default().to_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-
-    fn response(status: u16, body: Json) -> Response {
-        Response { status, body, retry_after: Duration::ZERO, date: None }
-    }
-
-    #[test]
-    fn only_faults_that_may_pass_are_retried() {
-        let retried = |status, message| response(status, json!({"message": message})).is_passing_fault();
-        assert!(retried(429, "") && retried(503, "") && retried(500, "etcdserver: leader changed"));
-        assert!(!retried(500, "failed to create typed patch object: .dta: field not declared in schema"));
-        assert!(!retried(500, "etcdserver: request is too large") && !retried(409, "") && !retried(501, ""));
-    }
-
-    #[test]
-    fn a_message_is_the_servers_own() {
-        assert_eq!(response(403, json!({"message": "no"})).message(), "no");
-        assert_eq!(response(502, json!("Bad Gateway\n")).message(), "Bad Gateway (status 502)");
-        assert_eq!(response(502, json!("")).message(), "the server answered with status 502");
-    }
 
     #[test]
     fn characters_that_yaml_refuses_or_folds_are_escaped() {

@@ -10,7 +10,7 @@ use super::crds::{defined_resources, is_crd};
 use super::kinds::Resource;
 use super::manifests::missing_field;
 use super::{Cluster, filled, items, text};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::process::stop_if_interrupted;
 use crate::{object, process};
 
@@ -132,9 +132,9 @@ impl Cluster {
     pub(super) fn applied(&self, one: &Prepared, mut response: Response) -> Result<Json> {
         // The server quotes a value of the wrong type.
         if one.object["kind"] == "Secret"
-            && let Some((fault, _)) = text(&response.body, "/message").split_once(", got ")
+            && let Some((problem, _)) = text(&response.body, "/message").split_once(", got ")
         {
-            response.body["message"] = fault.into();
+            response.body["message"] = problem.into();
         }
         let conflicts = conflicts(&response.body);
         if conflicts.is_empty() {
@@ -145,6 +145,7 @@ impl Cluster {
             .map(|(manager, fields)| format!("`{manager}` manages {}", fields.join(", ")))
             .collect();
         Err(Diagnostic::new(format!("conflict in {}: {}", one.description, owners.join("; ")))
+            .with_kind(ErrorKind::FieldConflict)
             .note(format!("in {}", self.api.place()))
             .help("leave those fields out, or take them over with the `force` option"))
     }

@@ -1,4 +1,4 @@
-//! The ConfigMap that lists what a `manifests()` node has applied, so that it can be pruned and removed.
+//! The ConfigMap that lists what a manifest set has applied, so that it can be pruned and removed.
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
@@ -11,7 +11,7 @@ use super::records::STACK_LABEL;
 use super::{ApplyOptions, Cluster, Target, items, text};
 use crate::diagnostic::{Diagnostic, Result};
 
-/// Its value is the node's name.
+/// Its value is the manifest set's name.
 pub const INVENTORY_LABEL: &str = "rrun/inventory";
 const FORMAT: &str = "1";
 /// A longer list is compressed, to stay within a ConfigMap's 1 MiB.
@@ -40,17 +40,17 @@ pub struct Inventory {
     pub stack: Option<String>,
 }
 
-fn target(namespace: &str, node: &str) -> Target {
+fn target(namespace: &str, name: &str) -> Target {
     Target {
         kind: "v1/ConfigMap".into(),
-        name: format!("rrun-inventory-{node}"),
+        name: format!("rrun-inventory-{name}"),
         namespace: Some(namespace.into()),
     }
 }
 
 impl Cluster {
-    pub fn read_inventory(&self, namespace: &str, node: &str) -> Result<Option<Inventory>> {
-        let target = target(namespace, node);
+    pub fn read_inventory(&self, namespace: &str, name: &str) -> Result<Option<Inventory>> {
+        let target = target(namespace, name);
         let Some(stored) = self.get(&target)? else { return Ok(None) };
         let refuse = |why: String| {
             Diagnostic::new(format!("cannot read the inventory `{namespace}/{}`: {why}", target.name))
@@ -66,8 +66,8 @@ impl Cluster {
         }))
     }
 
-    pub fn write_inventory(&self, namespace: &str, node: &str, inventory: &Inventory) -> Result<()> {
-        let metadata = json!({"name": target(namespace, node).name, "namespace": namespace, "labels": {INVENTORY_LABEL: node}});
+    pub fn write_inventory(&self, namespace: &str, name: &str, inventory: &Inventory) -> Result<()> {
+        let metadata = json!({"name": target(namespace, name).name, "namespace": namespace, "labels": {INVENTORY_LABEL: name}});
         let mut stored = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"format": FORMAT}});
         if let Some(stack) = &inventory.stack {
             stored["metadata"]["labels"][STACK_LABEL] = stack.as_str().into();
@@ -77,16 +77,18 @@ impl Cluster {
         self.apply(&[stored], &ApplyOptions { force: true, ..ApplyOptions::default() }).map(drop)
     }
 
-    /// Takes `manager` off an object and leaves its fields, to `heir` if there is one. Fails if the object has
+    /// Takes `manager` off an object and leaves its fields, to `new_owner` if there is one. Fails if the object has
     /// changed since `live` was read.
-    pub fn hand_over(&self, live: &Json, manager: &str, heir: Option<&str>) -> Result<()> {
+    pub fn transfer(&self, live: &Json, manager: &str, new_owner: Option<&str>) -> Result<()> {
         let (own, mut rest): (Vec<_>, Vec<_>) = items(live, "/metadata/managedFields")
             .iter()
             .cloned()
             .partition(|entry| entry["manager"] == manager);
         let Some(mut own) = own.into_iter().next() else { return Ok(()) };
-        if let Some(heir) = heir.filter(|heir| rest.iter().all(|entry| entry["manager"] != *heir)) {
-            own["manager"] = heir.into();
+        if let Some(new_owner) =
+            new_owner.filter(|new_owner| rest.iter().all(|entry| entry["manager"] != *new_owner))
+        {
+            own["manager"] = new_owner.into();
             rest.push(own);
         }
         // The server ignores an empty list.
@@ -96,8 +98,8 @@ impl Cluster {
         self.merge_patch(&Target::of(live, ""), &json!({"metadata": metadata}))
     }
 
-    pub fn delete_inventory(&self, namespace: &str, node: &str) -> Result<()> {
-        self.delete(&target(namespace, node)).map(drop)
+    pub fn delete_inventory(&self, namespace: &str, name: &str) -> Result<()> {
+        self.delete(&target(namespace, name)).map(drop)
     }
 }
 

@@ -18,7 +18,7 @@ const FORMAT: &str = "1";
 const CLAIM_ANNOTATION: &str = "rrun/claim";
 const ROOT: &str = "/apis/coordination.k8s.io/v1";
 
-/// Releases are spelt `namespace/name`.
+/// Releases are written as `namespace/name`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Claim {
@@ -116,7 +116,9 @@ impl Cluster {
         let response = self.api.send(&request.body("application/json", &object))?;
         match response.status {
             404 => Ok(Creation::NoNamespace),
-            403 if response.message().contains("being terminated") => Ok(Creation::NoNamespace),
+            403 if text(&response.body, "/details/causes/0/reason") == "NamespaceTerminating" => {
+                Ok(Creation::NoNamespace)
+            }
             403 => Ok(Creation::Forbidden),
             // No other run has this name, so an earlier try got through.
             409 => Ok(Creation::Made),

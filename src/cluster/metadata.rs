@@ -116,8 +116,3 @@ impl Target {
         }
     }
 }
-
-/// Whether the server refused for want of rights.
-pub fn is_forbidden(error: &crate::diagnostic::Diagnostic) -> bool {
-    error.message().contains(" is forbidden: User ")
-}

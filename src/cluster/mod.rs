@@ -18,6 +18,7 @@ mod objects;
 mod overlay;
 mod proxy;
 pub mod records;
+mod response;
 mod transport;
 mod wait;
 
@@ -26,13 +27,13 @@ use std::sync::OnceLock;
 pub use apply::{ApplyOptions, FIELD_MANAGER};
 pub use contexts::Clusters;
 pub use manifests::{missing_field, parse_objects, read_objects};
-pub use metadata::is_forbidden;
 pub use namespaces::Changes;
 pub use objects::{Scope, Target};
 pub use overlay::ContextEnv;
 pub use wait::{condition_holds, summary};
 
 use crate::diagnostic::Result;
+use crate::model::Release;
 use crate::object::{items, text};
 use crate::sync::lock;
 
@@ -64,6 +65,11 @@ impl Cluster {
     /// Where helm puts a release that names no namespace.
     pub fn default_namespace(&self) -> &str {
         &self.default_namespace
+    }
+
+    /// Where a release's objects go unless they say otherwise.
+    pub fn namespace_of<'a>(&'a self, release: &'a Release) -> &'a str {
+        self.namespace_or_default(Some(&release.id.namespace))
     }
 
     /// Asks the server once, and gives the same answer from then on. Every other call starts with this.

@@ -21,7 +21,7 @@ const DELETION_TIMEOUT: Duration = Duration::from_secs(120);
 pub type Changes = BTreeMap<String, Option<String>>;
 type Outcome = OnceLock<Result<()>>;
 
-/// The outcome for each namespace seen to, in a cell of its own, so that a slow one holds up no other.
+/// The outcome for each namespace that was ensured, in a cell of its own, so that a slow one holds up no other.
 #[derive(Default)]
 pub struct Ensured(Mutex<HashMap<String, Arc<Outcome>>>);
 
@@ -65,7 +65,7 @@ impl Cluster {
         let is_set = |(key, value): (&String, &Option<String>)| {
             found.as_ref().is_some_and(|found| found["metadata"][field][key].as_str() == value.as_deref())
         };
-        // What is right already needs no right to write.
+        // What is right already needs no permission to write.
         if changes.iter().all(is_set) {
             return Ok(());
         }

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Cluster, Target, text};
 use crate::diagnostic::Result;
+use crate::helm::Status;
 
 /// On a record or an inventory: the digest of the stack that deployed it. Helm carries a label forward.
 pub const STACK_LABEL: &str = "rrun/stack-v1";
@@ -21,7 +22,7 @@ pub struct Summary {
     pub namespace: String,
     pub name: String,
     pub revision: u32,
-    pub status: String,
+    pub status: Status,
     pub stamp: Stamp,
     pub stack: Option<String>,
     pub uid: String,
@@ -66,7 +67,7 @@ impl Summary {
             namespace: text(secret, "/metadata/namespace").into(),
             name: label("name")?,
             revision,
-            status: label("status")?,
+            status: Status::parse(&label("status")?),
             stamp: stamp
                 .ok()
                 .filter(|stamp| (stamp.version, stamp.revision) == (STAMP_VERSION, revision))

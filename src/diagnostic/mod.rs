@@ -148,6 +148,14 @@ impl fmt::Debug for Diagnostic {
     }
 }
 
+/// `result`, unless only the step after it failed. If both did, both errors are reported.
+pub fn both<T>(result: Result<T>, later: Result<()>) -> Result<T> {
+    match (result, later) {
+        (Err(first), Err(later)) => Err(first.and(later)),
+        (result, later) => later.and(result),
+    }
+}
+
 /// Names the place of an error that has none yet.
 pub trait Locate {
     fn at(self, span: &Span) -> Self;

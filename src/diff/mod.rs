@@ -1,14 +1,18 @@
 //! Differences between two sets of objects, and how they are shown.
 
 mod conceal;
+mod live;
 mod options;
 mod show;
+mod verdict;
 
 use std::collections::BTreeMap;
 
+pub use live::{ServerDryRun, live_changes};
 pub use options::{Format, Options};
 use serde_json::Value as Json;
 pub use show::show;
+pub use verdict::{Verb, Verdict};
 
 use crate::object::ObjectId;
 
@@ -57,13 +61,13 @@ pub fn between<'a>(
 }
 
 /// "ConfigMap/web changes, and 2 more".
-pub fn summary(changes: &[Change]) -> String {
-    let Some(first) = changes.first() else { return "no object changes".into() };
+pub fn summary(changes: &[Change]) -> Option<String> {
+    let first = changes.first()?;
     let verb = match first.verb() {
         "add" => "is added",
         "remove" => "is removed",
         _ => "changes",
     };
     let more = if changes.len() > 1 { format!(", and {} more", changes.len() - 1) } else { String::new() };
-    format!("{} {verb}{more}", first.id)
+    Some(format!("{} {verb}{more}", first.id))
 }

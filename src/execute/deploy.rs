@@ -1,127 +1,289 @@
-//! A deploying command from end to end: prepare, check, lock, and then every item as soon as it may start.
+//! A deploying command from end to end: prepare, check, lock, every item as soon as it may start, and prune.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Instant;
 
-use super::prepare::Failures;
+use super::check::{self, Checked};
+use super::each::{self, Failures};
+use super::locking::{self, RunLock};
 use super::report::{Ledger, Report};
-use super::{Orphan, Outcome, Phase, Progress, Run};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::graph::{self, Ending};
-use crate::helm;
-use crate::model::Event;
+use super::survey::{self, Survey};
+use super::turn::{self, Ended, Turn};
+use super::undo::Journal;
+use super::{crd_order, namespaces, order, prepare, prune};
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::graph::{Driver, Ending};
+use crate::hooks::Phase;
+use crate::model::{Event, Release};
 use crate::plan::Purpose;
-use crate::process::stop_if_interrupted;
-use crate::sync::lock;
+use crate::progress::{Outcome, Progress};
+use crate::release::Listing;
+use crate::run::{Run, RunRelease, Snapshot};
+use crate::services::Freshness;
 use crate::{log, process};
 
 #[derive(Clone, Copy)]
-pub struct Course {
+pub struct DeployOptions {
     /// Fire the `prepare` and `cleanup` hooks.
     pub prepare: bool,
     pub prune: bool,
     /// The user is to see the plan, which must then hold until it is carried out.
-    pub asks: bool,
+    pub interactive: bool,
 }
 
-/// Says whether to go ahead, and to remove these orphans afterwards.
-type Approve<'a> = &'a dyn Fn(&[Orphan]) -> Result<bool>;
+/// Says whether to go ahead with the plan, if the run is interactive, and to remove these orphans afterwards.
+type Approve<'a> = &'a dyn Fn(Option<&Survey>, &[Arc<Release>]) -> Result<bool>;
 
+/// All that changes during a run. Only the calling thread touches it; workers get values and return values.
 struct Deployment<'run> {
     run: &'run Arc<Run>,
-    /// Of the releases whose values were settled before the run began.
-    values: HashMap<usize, helm::Values>,
+    options: DeployOptions,
+    snapshot: Snapshot,
+    lock: Arc<RunLock>,
+    /// Until each release's turn takes its own.
+    checked: BTreeMap<usize, Checked>,
+    /// Releases that ship different versions of one CRD.
+    warned: BTreeSet<usize>,
+    /// The releases whose `cleanup` hooks are due, with their `ctx.changed` once their turn is over.
+    uncleaned: BTreeMap<usize, Option<bool>>,
     failures: Failures,
+    journal: Journal,
     ledger: Ledger,
-    is_declined: bool,
 }
 
-impl Run {
-    /// Items' errors are printed as they come; the error returned sums them up.
-    pub fn deploy(self: &Arc<Self>, course: Course, approve: Approve) -> (Report, Result<()>) {
-        let (values, failures, ledger) = Default::default();
-        let mut deployment = Deployment { run: self, values, failures, ledger, is_declined: false };
-        let mut body = || deployment.carry_out(course, approve);
-        let result = if course.prepare { self.with_file_hooks(body) } else { body() };
-        let result = self.release_lock().and(result);
-        (if deployment.is_declined { Report::default() } else { deployment.ledger.close(self) }, result)
-    }
+/// Items' errors are printed as they come; the error returned sums them up.
+pub fn deploy(run: &Arc<Run>, options: DeployOptions, approve: Approve) -> (Report, Result<()>) {
+    let (lock, checked, warned, uncleaned, failures, journal, ledger) = Default::default();
+    let snapshot = Snapshot::now();
+    let mut deployment =
+        Deployment { run, options, snapshot, lock, checked, warned, uncleaned, failures, journal, ledger };
+    let mut is_declined = false;
+    let mut body = || {
+        let result = deployment.check_and_lock(approve).and_then(|approved| {
+            is_declined = approved.is_none();
+            approved.map_or(Ok(()), |orphans| deployment.write(&orphans))
+        });
+        deployment.clean_up();
+        result
+    };
+    let result = if options.prepare { prepare::with_file_hooks(run, body) } else { body() };
+    let result = deployment.lock.release().and(result);
+    (if is_declined { Report::default() } else { deployment.ledger.close(run) }, result)
 }
 
 impl Deployment<'_> {
-    fn carry_out(&mut self, course: Course, approve: Approve) -> Result<()> {
-        let run = self.run;
-        run.check_dry_run(course.prune)?;
-        if course.prepare {
-            self.failures = run.fire_prepare();
+    /// All that comes before the first write. Returns the orphans to prune, or `None` if the user declines.
+    fn check_and_lock(&mut self, approve: Approve) -> Result<Option<Vec<Arc<Release>>>> {
+        let (run, DeployOptions { prepare, prune, interactive }) = (self.run, self.options);
+        check::check_dry_run(run, prune)?;
+        if prepare {
+            let (failures, prepared) = prepare::prepare_releases(run);
+            (self.failures, self.uncleaned) =
+                (failures, prepared.into_iter().map(|index| (index, None)).collect());
         }
-        self.check_all()?;
-        let orphans = self.lock(course)?;
-        if !approve(&orphans)? {
-            self.is_declined = true;
-            return Ok(());
+        self.snapshot = Snapshot::now();
+        self.check()?;
+        let mut orphans = if prune { prune::orphans(run, &self.snapshot.listing)? } else { vec![] };
+        // A run that finds nothing to write takes no lock, and waits for no other.
+        if !self.is_idle()? || !orphans.is_empty() || interactive {
+            self.take_lock(&mut orphans)?;
         }
-        let result = (run.fire_for_run(Phase::Start, None, false))
-            .and_then(|()| {
-                run.put_namespaces_in_place(|title, result| self.ledger.add_namespace(run, title, result))
-            })
-            .and_then(|()| self.run_graph());
-        if result.is_err() && run.settings.caution.rollback_all && process::interrupted().is_none() {
-            self.ledger.add_undoing(run, run.undo());
-        }
-        let result = result.and_then(|()| orphans.iter().try_for_each(|orphan| self.prune(orphan)));
-        run.clear_expired_leases();
-        run.clean_up_the_rest();
-        match (
-            run.fire_for_run(Phase::Finish, result.as_ref().err(), self.ledger.changed_something()),
-            result,
-        ) {
-            (Err(later), Err(first)) => Err(first.and(later)),
-            (finish, result) => finish.and(result),
-        }
+        let items = || run.plan.releases().map(|(index, _)| self.item(index)).collect();
+        let survey = interactive.then(|| survey::survey_of(run, &self.snapshot, items())).transpose()?;
+        orphans.iter().try_for_each(|orphan| prune::warn_of_crds(run, orphan))?;
+        Ok(approve(survey.as_ref(), &orphans)?.then_some(orphans))
     }
 
-    fn check_all(&mut self) -> Result<()> {
+    fn check(&mut self) -> Result<()> {
         let run = self.run;
         if self.failures.is_empty() || run.settings.keep_going {
             let depths = run.plan.graph.depths();
-            let check = move |run: &Arc<Run>, index: usize, release: &Arc<_>| {
-                run.preflight(index, release, depths[index] == 0)
+            let check = move |item: RunRelease| {
+                let is_first = depths[item.index] == 0;
+                check::check(item, is_first)
             };
-            let failures = run.for_each_release(true, check, |index, values| {
-                self.values.extend(values.map(|values| (index, values)))
-            });
+            let keep = |index, checked| _ = self.checked.insert(index, checked);
+            let failures = each::for_each(run, each::selected(run, &self.snapshot), true, check, keep);
             self.add_failures(failures);
-            if run.settings.purpose == Purpose::Deploy && self.failures.is_empty() {
-                self.failures = run.check_crds_across_releases();
+            if run.command().purpose == Purpose::Deploy && self.failures.is_empty() {
+                (self.failures, self.warned) = crd_order::check(run, &self.snapshot, &self.checked);
             }
         }
         self.stop_at_failures("stopped before deploying anything")
     }
 
-    /// Returns the orphans to prune. A run that finds nothing to write takes no lock, and waits for no other.
-    fn lock(&mut self, course: Course) -> Result<Vec<Orphan>> {
+    fn is_idle(&self) -> Result<bool> {
         let run = self.run;
-        let mut orphans = if course.prune { run.orphans()? } else { vec![] };
-        let namespaces_change =
-            run.classify_namespaces()?.iter().any(|(_, verdict)| verdict.changes_something());
-        let all_unchanged =
-            run.only_changes() && lock(&run.findings.unchanged).len() == run.plan.selected().len();
-        if all_unchanged
-            && !run.acts_on_unchanged()
-            && !namespaces_change
-            && orphans.is_empty()
-            && !course.asks
-        {
-            return Ok(orphans);
+        Ok(!namespaces::compare(run)?.iter().any(|(_, verdict)| verdict.changes_something())
+            && run.command().skips_unchanged()
+            && run.plan.selected().into_iter().all(|index| self.is_unchanged(index))
+            && !order::acts_on_unchanged(run))
+    }
+
+    fn take_lock(&mut self, orphans: &mut Vec<Arc<Release>>) -> Result<()> {
+        let had_to_wait = self.lock.take(self.run, orphans)?.had_to_wait;
+        // Another run may have ended since the records were listed.
+        self.snapshot =
+            Snapshot { freshness: self.snapshot.freshness.after_write(), listing: Listing::new().into() };
+        if had_to_wait && !orphans.is_empty() {
+            let still = prune::orphans(self.run, &self.snapshot.listing)?;
+            orphans.retain(|orphan| still.iter().any(|other| other.id == orphan.id));
         }
-        if run.take_lock(&orphans)? && course.prune {
-            let still = run.orphans()?;
-            orphans.retain(|orphan| still.iter().any(|other| other.release.id == orphan.release.id));
+        self.add_failures(locking::check_pending(self.run, &self.lock, &self.snapshot));
+        self.stop_at_failures("stopped before deploying anything")
+    }
+
+    fn write(&mut self, orphans: &[Arc<Release>]) -> Result<()> {
+        let run = self.run;
+        let result = (self.fire_run_hooks(Phase::Start, None))
+            .and_then(|()| self.apply_namespaces())
+            .and_then(|()| self.fire_preapply())
+            .and_then(|()| self.take_turns());
+        if result.is_err() && run.settings.on_failure.rollback_all && process::interrupted().is_none() {
+            std::mem::take(&mut self.journal).undo(run, &self.lock, &mut self.ledger);
         }
-        self.add_failures(run.check_pending());
-        self.stop_at_failures("stopped before deploying anything").map(|()| orphans)
+        let result = result.and_then(|()| orphans.iter().try_for_each(|orphan| self.prune(orphan)));
+        self.lock.held().inspect(|held| held.clear_expired());
+        self.clean_up();
+        let finished = self.fire_run_hooks(Phase::Finish, result.as_ref().err());
+        diagnostic::both(result, finished)
+    }
+
+    fn fire_run_hooks(&mut self, phase: Phase, error: Option<&Diagnostic>) -> Result<()> {
+        let (run, hooks) = (self.run, self.run.script.run_hooks(phase));
+        let Some(file) = run.script.file.as_ref().filter(|_| !hooks.is_empty()) else { return Ok(()) };
+        let mut call = run.file_call(phase, file).after(error);
+        call.changed = self.ledger.changed_something();
+        self.journal.add_irreversible(format!("the script's on_{}", phase.name()));
+        let call = Arc::new(call);
+        let result = hooks.fire(&call);
+        self.snapshot.freshness = call.freshness_after(self.snapshot.freshness);
+        result
+    }
+
+    fn apply_namespaces(&mut self) -> Result<()> {
+        for namespace in namespaces::declared(self.run)? {
+            let result = namespace.apply();
+            self.ledger.add_namespace(self.run, &namespace, &result);
+            if let Outcome::Changed(_) = result? {
+                self.journal.add_irreversible(format!("the {}", namespace.title()));
+                self.snapshot.freshness = self.snapshot.freshness.after_write();
+            }
+        }
+        Ok(())
+    }
+
+    fn fire_preapply(&mut self) -> Result<()> {
+        let run = self.run;
+        let mut order = run.plan.in_stable_order(&run.project);
+        // Helmfile fires these in reverse within each file.
+        let same_file =
+            |a: &usize, b: &usize| Arc::ptr_eq(run.plan.items[*a].file(), run.plan.items[*b].file());
+        order.chunk_by_mut(same_file).for_each(<[usize]>::reverse);
+        order.retain(|index| run.command().skips_unchanged() && run.plan.items[*index].release().is_some());
+        for index in order {
+            if self.failures.contains_key(&index) || process::interrupted().is_some() {
+                continue;
+            }
+            let mut item = self.item(index);
+            let result = self.journal.fire(&mut item, Event::Preapply, None, |all| all);
+            item.reporter().idle();
+            self.snapshot = item.snapshot;
+            if let Err(error) = result {
+                self.failures.insert(index, error);
+                self.stop_at_failures("stopped before syncing any release")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_turns(&mut self) -> Result<()> {
+        let run = self.run;
+        let mut driver = Driver::new(&run.plan.graph, run.policy());
+        let (mut starts, mut seen, mut first_failure) = (HashMap::new(), BTreeSet::new(), None);
+        while let Some((index, ended)) = driver.next(|index| {
+            starts.insert(index, Instant::now());
+            self.work_of(index, !seen.insert(run.plan.items[index].id()))
+        }) {
+            let (name, result) = (&run.names[index], ended.and_then(|ended| self.absorb(index, ended)));
+            let (outcome, started) = (Outcome::of(&result), starts[&index]);
+            driver.schedule.finish(index, result.is_ok());
+            run.observer.observe(Progress::Ended { name, outcome: &outcome, elapsed: started.elapsed() });
+            if let (Err(error), Outcome::Failed(why)) = (result, &outcome) {
+                log::error(&error.about(name));
+                first_failure.get_or_insert_with(|| format!("{name} failed: {why}"));
+            }
+            self.ledger.end(run, index, outcome, Some(started));
+        }
+        let endings = self.ledger.endings.insert(driver.schedule.into_endings());
+        match endings.iter().all(|ending| *ending == Ending::Done) {
+            true => Ok(()),
+            false => Err(Diagnostic::new(first_failure.unwrap_or_else(|| "interrupted".into()))),
+        }
+    }
+
+    /// `is_repeat` is for a release that two files declare, whose record an earlier turn may have written.
+    fn work_of(&mut self, index: usize, is_repeat: bool) -> Box<dyn FnOnce() -> Result<Ended> + Send> {
+        if let Some(error) = self.failures.get(&index).cloned() {
+            return Box::new(|| Err(error));
+        }
+        if let Some(task) = self.run.plan.items[index].task().cloned() {
+            let (run, freshness) = (self.run.clone(), self.snapshot.freshness);
+            return Box::new(move || Ok(turn::run_task(&run, index, &task, freshness)));
+        }
+        let mut item = self.item(index);
+        if is_repeat {
+            item.snapshot.freshness = Freshness::now();
+        }
+        let turn = Turn {
+            item,
+            lock: self.lock.clone(),
+            journal: Journal::default(),
+            cleanup_is_due: self.uncleaned.remove(&index).is_some(),
+            has_warning: self.warned.contains(&index),
+        };
+        let checked = self.checked.remove(&index).unwrap_or_default();
+        Box::new(|| Ok(turn.take(checked)))
+    }
+
+    fn absorb(&mut self, index: usize, ended: Result<Ended>) -> Result<Outcome> {
+        let Ended { result, freshness, journal, uncleaned } = ended?;
+        self.snapshot.freshness = self.snapshot.freshness.max(freshness);
+        self.journal.append(journal);
+        self.uncleaned.extend(uncleaned.map(|item| (index, Some(item.changed))));
+        result
+    }
+
+    fn prune(&mut self, orphan: &Arc<Release>) -> Result<()> {
+        let lock = process::stop_if_interrupted().and_then(|()| self.lock.take(self.run, &[]));
+        let result = lock.and_then(|lock| prune::prune(self.run, lock, &self.snapshot, orphan));
+        self.ledger.add_pruned(self.run, orphan, &result);
+        result.map(drop)
+    }
+
+    fn clean_up(&mut self) {
+        for (index, changed) in std::mem::take(&mut self.uncleaned) {
+            let item = self.item(index);
+            prepare::clean_up(RunRelease { changed: changed.unwrap_or(item.changed), ..item });
+        }
+    }
+
+    /// A release, with what the check found of it.
+    fn item(&self, index: usize) -> RunRelease {
+        let desired = self.checked.get(&index).and_then(|checked| checked.desired.clone());
+        RunRelease {
+            desired,
+            changed: !self.is_unchanged(index),
+            ..RunRelease::new(self.run, index, &self.snapshot)
+        }
+    }
+
+    /// Whether the check found that the run will leave the item as it is.
+    fn is_unchanged(&self, index: usize) -> bool {
+        let finding = self.checked.get(&index).and_then(|checked| checked.finding.as_ref());
+        (self.run.command().skips_unchanged() || !self.run.plan.items[index].is_wanted())
+            && finding.is_some_and(|finding| !finding.verdict().changes_something())
     }
 
     fn add_failures(&mut self, failures: Failures) {
@@ -133,75 +295,13 @@ impl Deployment<'_> {
         if process::interrupted().is_none() && (self.failures.is_empty() || self.run.settings.keep_going) {
             return Ok(());
         }
-        let mut seen = Vec::new();
+        let mut seen = BTreeSet::new();
         for (index, error) in &self.failures {
             self.ledger.end(self.run, *index, Outcome::failed(error), None);
-            if !seen.contains(&error.to_string()) {
-                seen.push(error.to_string());
+            if seen.insert(error.to_string()) {
                 log::error(&error.clone().about(&self.run.names[*index]));
             }
         }
         Err(Diagnostic::new(message))
-    }
-
-    fn fire_preapply(&mut self) -> Result<()> {
-        let run = self.run;
-        let mut order = run.plan.in_stable_order(&run.project);
-        // Helmfile fires these in reverse within each file.
-        let same_file =
-            |a: &usize, b: &usize| Arc::ptr_eq(run.plan.items[*a].file(), run.plan.items[*b].file());
-        order.chunk_by_mut(same_file).for_each(<[usize]>::reverse);
-        for index in order {
-            if self.failures.contains_key(&index) || process::interrupted().is_some() {
-                continue;
-            }
-            let result = run.fire(index, Event::Preapply, None);
-            run.observer.observe(Progress::Idle { name: &run.names[index] });
-            if let Err(error) = result {
-                self.failures.insert(index, error);
-                self.stop_at_failures("stopped before syncing any release")?;
-            }
-        }
-        Ok(())
-    }
-
-    fn run_graph(&mut self) -> Result<()> {
-        let run = self.run;
-        if run.only_changes() {
-            self.fire_preapply()?;
-        }
-        let started: Arc<Mutex<HashMap<usize, Instant>>> = Arc::default();
-        let (worker, starts) = (run.clone(), started.clone());
-        let (values, failures) = (Mutex::new(std::mem::take(&mut self.values)), self.failures.clone());
-        let work = move |index: usize| {
-            lock(&starts).insert(index, Instant::now());
-            let values = lock(&values).remove(&index);
-            failures.get(&index).map_or_else(|| worker.take_turn(index, values), |error| Err(error.clone()))
-        };
-        let mut first_failure = None;
-        let endings = graph::drive(&run.plan.graph, run.policy(), work, |index, result| {
-            let (name, outcome, started) =
-                (&run.names[index], Outcome::of(&result), lock(&started).get(&index).copied());
-            let elapsed = started.map(|at| at.elapsed()).unwrap_or_default();
-            run.observer.observe(Progress::Ended { name, outcome: &outcome, elapsed });
-            if let (Err(error), Outcome::Failed(_)) = (result, &outcome) {
-                log::error(&error.about(name));
-                first_failure.get_or_insert_with(|| format!("{name} failed: {}", outcome.detail()));
-            }
-            self.ledger.end(run, index, outcome, started);
-        });
-        let all_done = endings.iter().all(|ending| *ending == Ending::Done);
-        self.ledger.endings = Some(endings);
-        if all_done {
-            Ok(())
-        } else {
-            Err(Diagnostic::new(first_failure.unwrap_or_else(|| "interrupted".into())))
-        }
-    }
-
-    fn prune(&mut self, orphan: &Orphan) -> Result<()> {
-        let result = stop_if_interrupted().and_then(|()| self.run.prune(orphan));
-        self.ledger.add_pruned(self.run, &orphan.release, &result);
-        result.map(drop)
     }
 }

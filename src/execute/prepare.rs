@@ -1,231 +1,131 @@
-//! What comes before any release's turn and after the last: `prepare` and `cleanup` hooks, charts and values.
+//! What comes before any release's turn and after the last: `prepare` and `cleanup` hooks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::command_hook::CommandHook;
-use super::overwrites::Snapshots;
-use super::{Call, Phase, Progress, Run};
-use crate::chart::{Chart, Traits};
-use crate::diagnostic::{Diagnostic, Locate, Result};
-use crate::graph::{self, Graph, Policy};
-use crate::helm::{self, Helm, Target};
-use crate::helmfile::{Effects, ReleaseValues};
-use crate::model::{Event, Release, StateFile};
-use crate::sync::lock;
-use crate::value::Value;
-use crate::{log, process};
+use super::each::{self, Failures};
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::helmfile::ReleaseValues;
+use crate::hooks::{CommandHook, Phase};
+use crate::model::{Event, StateFile};
+use crate::run::{Run, RunRelease, Snapshot};
+use crate::{log, paths};
 
-/// A release with all that helm needs for it.
-#[derive(Clone)]
-pub struct Prepared {
-    pub release: Arc<Release>,
-    pub helm: Arc<Helm>,
-    pub chart: Chart,
-    pub values: helm::Values,
+/// Runs `body` between the files' own `prepare` and `cleanup` hooks.
+pub fn with_file_hooks<T>(run: &Run, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let fire = |file: &Arc<StateFile>, event, error| {
+        let call = run.file_call(Phase::Hook(event), file).after(error);
+        CommandHook::all(&file.spec, event).iter().try_for_each(|hook| hook.run(&call))
+    };
+    let (mut prepared, mut values_files) = (0, ValuesFiles::default());
+    let result = run.project.files.iter().try_for_each(|file| {
+        CommandHook::check_events(&file.spec, &[Event::Prepare, Event::Cleanup]);
+        CommandHook::refuse_if_disabled(&file.spec)?;
+        prepared += 1;
+        fire(file, Event::Prepare, None)?;
+        if !CommandHook::all(&file.spec, Event::Prepare).is_empty() {
+            values_files.remember(run, file);
+        }
+        Ok(())
+    });
+    let result = result.and_then(|()| each::refuse(run, values_files.overwritten(run))).and_then(|()| body());
+    let cleanups =
+        run.project.files[..prepared].iter().map(|file| fire(file, Event::Cleanup, result.as_ref().err()));
+    let cleaned = Diagnostic::all(cleanups.filter_map(Result::err));
+    diagnostic::both(result, cleaned)
 }
 
-impl Prepared {
-    pub fn target(&self) -> Target<'_> {
-        Target { release: &self.release, chart: &self.chart.path, values: &self.values, skip_crds: false }
-    }
+/// Runs `body` between the `prepare` and `cleanup` hooks of the files and of the selected releases.
+pub fn with_prepare_hooks<T>(run: &Arc<Run>, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    with_file_hooks(run, || {
+        let (failures, prepared) = prepare_releases(run);
+        let result = each::refuse(run, failures).and_then(|()| body());
+        let snapshot = Snapshot::now();
+        prepared.into_iter().for_each(|index| clean_up(RunRelease::new(run, index, &snapshot)));
+        result
+    })
 }
 
-/// Errors by the number of their item.
-pub type Failures = BTreeMap<usize, Diagnostic>;
-
-impl Run {
-    /// Runs `body` between the files' own `prepare` and `cleanup` hooks. Every release that was prepared in
-    /// the meantime is cleaned up, whatever happens.
-    pub fn with_file_hooks<T>(self: &Arc<Self>, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (mut prepared, mut snapshots) = (0, Snapshots::default());
-        let result = self.project.files.iter().try_for_each(|file| {
-            CommandHook::check_events(&file.spec, &[Event::Prepare, Event::Cleanup]);
-            CommandHook::refuse_if_disabled(&file.spec)?;
-            prepared += 1;
-            self.fire_for_file(file, Event::Prepare, None)?;
-            if !CommandHook::all(&file.spec, Event::Prepare).is_empty() {
-                snapshots.remember(self, file);
-            }
-            Ok(())
-        });
-        let result = result.and_then(|()| self.refuse(snapshots.overwritten(self))).and_then(|()| body());
-        self.clean_up_the_rest();
-        let error = result.as_ref().err();
-        let cleanups =
-            self.project.files[..prepared].iter().map(|file| self.fire_for_file(file, Event::Cleanup, error));
-        match (Diagnostic::all(cleanups.filter_map(Result::err)), result) {
-            (Err(later), Err(first)) => Err(first.and(later)),
-            (cleanup, result) => cleanup.and(result),
-        }
+/// Fires `prepare` for every selected release. Also returns those whose `cleanup` is due, whatever happens.
+pub fn prepare_releases(run: &Arc<Run>) -> (Failures, BTreeSet<usize>) {
+    let (mut failures, mut prepared, keep_going) =
+        (Failures::new(), BTreeSet::new(), run.settings.keep_going);
+    run.plan.releases().for_each(|(_, release)| CommandHook::check_events(&release.spec, &Event::ALL));
+    if !run.plan.releases().any(|(_, release)| run.script.has_hooks(release, &Event::ALL)) {
+        return (failures, prepared);
     }
-
-    /// Runs `work` for each selected release, with no order among them.
-    pub(super) fn for_each_release<T: Send + 'static>(
-        self: &Arc<Self>,
-        keep_going: bool,
-        work: impl Fn(&Arc<Self>, usize, &Arc<Release>) -> Result<T> + Send + Sync + 'static,
-        succeeded: impl FnMut(usize, T),
-    ) -> Failures {
-        self.for_each_of(self.plan.releases().collect(), keep_going, work, succeeded)
-    }
-
-    fn for_each_of<T: Send + 'static>(
-        self: &Arc<Self>,
-        releases: Vec<(usize, &Arc<Release>)>,
-        keep_going: bool,
-        work: impl Fn(&Arc<Self>, usize, &Arc<Release>) -> Result<T> + Send + Sync + 'static,
-        mut succeeded: impl FnMut(usize, T),
-    ) -> Failures {
-        let releases: Arc<[_]> =
-            releases.into_iter().map(|(index, release)| (index, release.clone())).collect();
-        let (run, shared) = (self.clone(), releases.clone());
-        let work = move |node: usize| work(&run, shared[node].0, &shared[node].1);
-        let mut failures = Failures::new();
-        let policy = Policy { keep_going, backwards: false, ..self.policy() };
-        graph::drive(&Graph::unordered(releases.len()), policy, work, |node, result| {
-            let index = releases[node].0;
-            self.observer.observe(Progress::Idle { name: &self.names[index] });
-            match result {
-                Ok(value) => succeeded(index, value),
-                Err(error) => drop(failures.insert(index, error)),
-            }
-        });
-        failures
-    }
-
-    /// Fires `prepare` for every selected release.
-    pub(super) fn fire_prepare(self: &Arc<Self>) -> Failures {
-        self.plan.releases().for_each(|(_, release)| CommandHook::check_events(&release.spec, &Event::ALL));
-        let has_hooks = |release| Event::ALL.into_iter().any(|event| self.has_hooks(release, event));
-        if !self.plan.releases().any(|(_, release)| has_hooks(release)) {
-            return Failures::new();
-        }
-        let prepare = |run: &Arc<Self>, index, release: &Arc<Release>| {
-            CommandHook::refuse_if_disabled(&release.spec)?;
-            if release.installed || run.deploys() {
-                lock(&run.uncleaned).insert(index);
-            }
-            run.fire(index, Event::Prepare, None)
+    let mut prepare_all = |items| {
+        let prepare = |mut item: RunRelease| {
+            CommandHook::refuse_if_disabled(&item.release.spec)?;
+            item.fire(Event::Prepare, None, |all| all).unwrap_or(Ok(()))
         };
-        let has_commands = |release: &Release| !CommandHook::all(&release.spec, Event::Prepare).is_empty();
-        let in_file = |file: &Arc<StateFile>| {
-            Vec::from_iter(self.plan.releases().filter(|(_, release)| Arc::ptr_eq(&release.file, file)))
-        };
-        let with_commands: BTreeSet<_> = self
-            .plan
-            .releases()
-            .filter(|(_, release)| has_commands(release))
-            .map(|(_, release)| Arc::as_ptr(&release.file))
-            .collect();
-        if with_commands.len() < 2 {
-            return self.for_each_release(self.settings.keep_going, prepare, |_, ()| {});
-        }
+        each::for_each(run, items, keep_going, prepare, |index, ()| _ = prepared.insert(index))
+    };
+    let with_commands: BTreeSet<_> = (run.plan.releases())
+        .filter(|(_, release)| !CommandHook::all(&release.spec, Event::Prepare).is_empty())
+        .map(|(_, release)| Arc::as_ptr(&release.file))
+        .collect();
+    let mut values_files = ValuesFiles::default();
+    if with_commands.len() < 2 {
+        failures = prepare_all(each::selected(run, &Snapshot::now()));
+    } else {
         // Helmfile's users rely on the order of files here too.
-        let (mut failures, mut snapshots) = (Failures::new(), Snapshots::default());
-        for file in &self.project.files {
-            if failures.is_empty() || self.settings.keep_going {
-                failures.extend(self.for_each_of(
-                    in_file(file),
-                    self.settings.keep_going,
-                    prepare,
-                    |_, ()| {},
-                ));
-            }
+        for file in &run.project.files {
+            let mut items = each::selected(run, &Snapshot::now());
+            items.retain(|item| Arc::ptr_eq(&item.release.file, file) && (failures.is_empty() || keep_going));
+            failures.extend(prepare_all(items));
             if with_commands.contains(&Arc::as_ptr(file)) {
-                snapshots.remember(self, file);
+                values_files.remember(run, file);
             }
         }
-        snapshots.overwritten(self).into_iter().chain(failures).collect()
     }
+    prepared.extend(failures.keys());
+    prepared.retain(|index| {
+        let release = &run.project.releases[*index];
+        (release.installed || run.command().deploys())
+            && CommandHook::refuse_if_disabled(&release.spec).is_ok()
+    });
+    (values_files.overwritten(run).into_iter().chain(failures).collect(), prepared)
+}
 
-    /// Fires a release's `cleanup`, unless that is done or not due.
-    pub(super) fn clean_up(self: &Arc<Self>, index: usize, error: Option<&Diagnostic>) -> Result<()> {
-        let is_due = lock(&self.uncleaned).remove(&index);
-        if is_due { self.fire(index, Event::Cleanup, error) } else { Ok(()) }
+/// Fires `cleanup` outside a turn, where its failure is a warning.
+pub fn clean_up(mut item: RunRelease) {
+    if let Some(Err(error)) = item.fire(Event::Cleanup, None, |all| all) {
+        log::warn(&error.about(item.name()));
     }
+    item.reporter().idle();
+}
 
-    pub(super) fn clean_up_the_rest(self: &Arc<Self>) {
-        let due = lock(&self.uncleaned).clone();
-        for index in due {
-            if let Err(error) = self.clean_up(index, None) {
-                log::warn(&error.about(&self.names[index]));
-            }
-            self.observer.observe(Progress::Idle { name: &self.names[index] });
-        }
-    }
+/// What releases' values files held once their own file's hooks had run. Helmfile prepares and deploys one file
+/// after another, so two files' hooks can write the same values file. rrun prepares all first, and must not
+/// deploy the first file with the second's values.
+#[derive(Default)]
+struct ValuesFiles(Vec<(usize, PathBuf, Vec<u8>)>);
 
-    /// One error for all `failures`; also one if the user has interrupted the run.
-    pub(super) fn refuse(&self, failures: Failures) -> Result<()> {
-        Diagnostic::all(failures.into_iter().map(|(index, error)| error.about(&self.names[index])))?;
-        process::stop_if_interrupted()
-    }
-
-    /// Looks up the references of all releases together, when the first of them needs its values.
-    pub(super) fn prefetch_references(&self) {
-        let inputs = &self.services.inputs;
-        self.prefetch.call_once(|| {
-            inputs.secrets.prefetch(|batch| {
-                let effects = Effects::batching(inputs, batch);
-                for (_, release) in self.plan.releases().filter(|(_, release)| release.installed) {
-                    ReleaseValues::new(release, &effects, &|_| Ok(Value::empty_map())).visit_references();
-                }
-            });
-        });
-    }
-
-    /// Gives `read` a release's values, with the script's late values as they are now.
-    pub fn read_values<T>(
-        self: &Arc<Self>,
-        index: usize,
-        release: &Release,
-        read: impl FnOnce(&ReleaseValues) -> Result<T>,
-    ) -> Result<T> {
-        self.prefetch_references();
-        let late = |function: usize| {
-            let call = Arc::new(Call::for_item(self, Phase::LateValues, index));
-            Ok(self.script.functions[function].call(&call)?.unwrap_or_else(Value::empty_map))
-        };
-        read(&ReleaseValues::new(release, &Effects::new(&self.services.inputs), &late))
-    }
-
-    pub fn chart_of(&self, release: &Release) -> Result<Chart> {
-        self.services.charts.prepare(release).at(release.spec.span_of("chart"))
-    }
-
-    pub(super) fn helm_values(self: &Arc<Self>, index: usize, release: &Release) -> Result<helm::Values> {
-        self.read_values(index, release, |values| values.for_helm())
-    }
-
-    /// Whether helm gets a chart of rrun's making, not `chart` itself.
-    pub(super) fn rebuilds(&self, release: &Release, chart: &Chart) -> bool {
-        self.services.charts.needs_rebuild(release, chart) || self.has_patches(release)
-    }
-
-    /// Gets the chart ready, and builds it anew where the release or the script patches it.
-    pub(super) fn prepare(
-        self: &Arc<Self>,
-        index: usize,
-        release: &Arc<Release>,
-        values: helm::Values,
-        traits: &Traits,
-    ) -> Result<Prepared> {
-        let helm = self.services.helms.of(&release.file)?;
-        let (charts, mut chart) = (&self.services.charts, self.chart_of(release)?);
-        if charts.needs_rebuild(release, &chart) {
-            let patches = self.read_values(index, release, |values| values.patches())?;
-            let render =
-                |path: &std::path::Path| self.read_values(index, release, |values| values.render_file(path));
-            chart = charts
-                .rebuild(release, &chart, &values, &patches, self.sees_cluster(), &render)
-                .at(release.span())?;
-        }
-        let mut prepared = Prepared { release: release.clone(), helm, chart, values };
-        if self.has_patches(release)
-            && let Some(patched) = self.patched(release, &self.unpatched(&prepared, traits)?)?
+impl ValuesFiles {
+    fn remember(&mut self, run: &Run, file: &Arc<StateFile>) {
+        for (index, release) in
+            run.plan.releases().filter(|(_, release)| release.installed && Arc::ptr_eq(&release.file, file))
         {
-            prepared.chart = charts.of_documents(&prepared.chart, &patched).at(release.span())?;
+            let read = |path: PathBuf| Some((index, path.clone(), std::fs::read(path).ok()?));
+            self.0.extend(ReleaseValues::named_files(release).into_iter().filter_map(read));
         }
-        Ok(prepared)
+    }
+
+    fn overwritten(&self, run: &Run) -> Failures {
+        let changed =
+            self.0.iter().filter(|(_, path, content)| std::fs::read(path).ok().as_ref() != Some(content));
+        let refuse = |(index, path, _): &(usize, PathBuf, _)| {
+            let error = Diagnostic::new(format!(
+                "a `prepare` hook of a later file has overwritten {}",
+                paths::show(path)
+            ))
+            .at(run.plan.items[*index].span())
+            .note("rrun runs every file's `prepare` hooks before it deploys any release")
+            .help("give each file's hooks a values file of their own");
+            (*index, error)
+        };
+        changed.map(refuse).collect()
     }
 }

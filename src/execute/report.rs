@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::safety::Undone;
-use super::{Outcome, Progress, Run};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::graph::{Ending, Schedule};
 use crate::log;
+use crate::manifests::namespaces::ClusterNamespace;
 use crate::model::{Release, ReleaseId};
+use crate::progress::Outcome;
+use crate::run::Run;
 
 /// Namespaces, the selected items and what was pruned, in that order.
 #[derive(Default)]
@@ -36,30 +37,13 @@ impl Report {
 }
 
 impl Row {
+    fn new(name: String, kind: &'static str, id: ReleaseId, outcome: Outcome) -> Self {
+        Self { name, kind, id, outcome, started: None, elapsed: None }
+    }
+
     fn of_release(release: &Release, outcome: Outcome) -> Self {
-        let kind = if release.is_manifests() { "manifests" } else { "release" };
-        Self {
-            name: release.id.to_string(),
-            kind,
-            id: release.id.clone(),
-            outcome,
-            started: None,
-            elapsed: None,
-        }
-    }
-}
-
-impl Outcome {
-    pub fn of(result: &Result<Self>) -> Self {
-        match result {
-            Ok(outcome) => outcome.clone(),
-            Err(error) if error.message() == crate::helm::NEVER_STARTED => Self::Cancelled,
-            Err(error) => Self::failed(error),
-        }
-    }
-
-    pub fn failed(error: &Diagnostic) -> Self {
-        Self::Failed(error.message().lines().next().unwrap_or_default().into())
+        let kind = if release.is_manifest_set() { "manifests" } else { "release" };
+        Self::new(release.id.to_string(), kind, release.id.clone(), outcome)
     }
 }
 
@@ -71,7 +55,7 @@ pub struct Ledger {
     pruned: Vec<Row>,
     /// `None` if the graph never started.
     pub endings: Option<Vec<Ending>>,
-    not_undone: Vec<String>,
+    pub not_undone: Vec<String>,
 }
 
 impl Ledger {
@@ -82,48 +66,31 @@ impl Ledger {
             None => {
                 let id =
                     ReleaseId { context: item.context().into(), namespace: String::new(), name: item.id() };
-                Row { name: item.id(), kind: "task", id, outcome, started: None, elapsed: None }
+                Row::new(item.id(), "task", id, outcome)
             }
         };
         self.items.insert(index, Row { started, elapsed: started.map(|at| at.elapsed()), ..row });
     }
 
-    pub fn add_namespace(&mut self, run: &Run, title: String, result: &Result<Outcome>) {
-        let (name, context) = title
-            .trim_start_matches("namespace ")
-            .split_once(" in ")
-            .unwrap_or((title.trim_start_matches("namespace "), ""));
-        let id = ReleaseId { context: context.into(), namespace: String::new(), name: name.into() };
-        let row = Row {
-            name: title,
-            kind: "namespace",
-            id,
-            outcome: Outcome::of(result),
-            started: None,
-            elapsed: None,
-        };
-        if let Outcome::Changed(_) = row.outcome {
-            run.note_lasting(format!("the {}", row.name));
-        }
-        self.namespaces.push(announced(run, row));
+    pub fn add_namespace(&mut self, run: &Run, namespace: &ClusterNamespace, result: &Result<Outcome>) {
+        let (context, name) = (namespace.context.into(), namespace.declared.name.clone());
+        let id = ReleaseId { context, namespace: String::new(), name };
+        self.namespaces
+            .push(announced(run, Row::new(namespace.title(), "namespace", id, Outcome::of(result))));
     }
 
     pub fn add_pruned(&mut self, run: &Run, release: &Release, result: &Result<Outcome>) {
         self.pruned.push(announced(run, Row::of_release(release, Outcome::of(result))));
     }
 
-    pub fn add_undoing(&mut self, run: &Run, (undone, not_undone): (Vec<Undone>, Vec<String>)) {
-        for Undone { item, result } in undone {
-            let name = &run.names[item];
-            run.observer.observe(Progress::Idle { name });
-            let Some(row) = self.items.get_mut(&item) else { continue };
-            match (result, &row.outcome) {
-                (Err(error), _) => log::error(&error.about(&format!("{name}: cannot roll back"))),
-                (Ok(now), Outcome::Failed(why)) => row.outcome = Outcome::Failed(format!("{now}; {why}")),
-                (Ok(now), _) => row.outcome = Outcome::RolledBack(now),
-            }
+    /// `result` says what became of the item: "back to revision 3".
+    pub fn add_undone(&mut self, run: &Run, index: usize, result: Result<String>) {
+        let Some(row) = self.items.get_mut(&index) else { return };
+        match (result, &row.outcome) {
+            (Err(error), _) => log::error(&error.about(&format!("{}: cannot roll back", run.names[index]))),
+            (Ok(now), Outcome::Failed(why)) => row.outcome = Outcome::Failed(format!("{now}; {why}")),
+            (Ok(now), _) => row.outcome = Outcome::RolledBack(now),
         }
-        self.not_undone = not_undone;
     }
 
     pub fn changed_something(&self) -> bool {
@@ -155,8 +122,8 @@ impl Ledger {
     }
 }
 
-/// What is no node of the graph has had no line yet.
+/// What is not in the graph has had no line yet.
 fn announced(run: &Run, row: Row) -> Row {
-    run.say(&row.name, &format!("{}: {}", row.outcome.word(), row.outcome.detail()));
+    run.reporter(&row.name).say(&format!("{}: {}", row.outcome.word(), row.outcome.detail()));
     row
 }

@@ -15,15 +15,15 @@ use self::key::KeyPath;
 use self::report::Report;
 use self::stack::{Kind, Stack};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::Run;
 use crate::model::Release;
 use crate::plan::Item;
 use crate::redact;
+use crate::run::{Run, RunRelease, Snapshot};
 
 /// Explains every release or task that `name` spells. The run's loading must have been traced.
 pub fn explain(run: &Arc<Run>, environment: &str, name: &str, key: Option<&str>) -> Result<String> {
     let is_named = |index: &usize| match &run.plan.items[*index] {
-        Item::Release(release) => release.id.is_spelt(name),
+        Item::Release(release) => release.id.matches(name),
         other => other.name() == name,
     };
     let named = (0..run.plan.items.len()).filter(is_named);
@@ -50,7 +50,7 @@ fn explain_item(run: &Arc<Run>, index: usize, key: Option<&str>) -> Result<Strin
         report.history(&environment, &path, 2, ".Values.");
     }
 
-    let (values, unknown) = release::stack(run, index, release)?;
+    let (values, unknown) = release::stack(&RunRelease::new(run, index, &Snapshot::now()))?;
     match key.filter(|key| !key.is_empty()) {
         Some(key) => explain_key(&mut report, release, &values, key, !unknown.is_empty())?,
         None => {

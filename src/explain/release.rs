@@ -4,20 +4,21 @@ use std::sync::Arc;
 
 use super::stack::{Kind, Layer, Stack, role};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
-use crate::execute::Run;
 use crate::helm::{Set, SetValue};
 use crate::helmfile::{self, ReleaseValues, assign, guess_type};
 use crate::model::{Origin, Release};
+use crate::run::{Run, RunRelease};
 use crate::value::{Merge, Value};
 use crate::yaml::{Data, Entry, Node};
 use crate::{log, paths};
 
 /// The layers that can be read, and the places of those that cannot.
-pub fn stack(run: &Arc<Run>, index: usize, release: &Release) -> Result<(Stack, Vec<String>)> {
-    run.read_values(index, release, |values| {
+pub fn stack(item: &RunRelease) -> Result<(Stack, Vec<String>)> {
+    let RunRelease { run, release, .. } = item;
+    item.read_values(|values| {
         let stack = Stack { layers: Vec::new(), result: Value::empty_map() };
         let mut gathering = Gathering { release, values, stack, unknown: Vec::new() };
-        if !release.is_manifests() {
+        if !release.is_manifest_set() {
             gathering.add_all(run)?;
         }
         Ok((gathering.stack, gathering.unknown))
@@ -146,10 +147,10 @@ impl Gathering<'_> {
 }
 
 fn chart_defaults(run: &Run, release: &Release) -> Result<Vec<Node>> {
-    if release.is_manifests() {
+    if release.is_manifest_set() {
         return Ok(vec![]);
     }
-    let (chart, local) = (run.chart_of(release)?, paths::join(&release.file.dir, &release.chart));
+    let (chart, local) = (run.renderer.chart_of(release)?, paths::join(&release.file.dir, &release.chart));
     let shown_as = if local.exists() { local } else { format!("{}@{}", release.chart, chart.version).into() };
     chart.default_values(&shown_as)
 }

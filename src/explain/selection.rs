@@ -3,10 +3,10 @@
 use regex::Regex;
 
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::execute::Run;
 use crate::model::{LeftOut, Selector};
 use crate::paths;
 use crate::plan::Item;
+use crate::run::Run;
 
 pub fn verdict(run: &Run, index: usize) -> &'static str {
     match (run.plan.graph.is_work(index), run.plan.items[index].is_wanted()) {

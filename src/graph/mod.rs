@@ -7,7 +7,7 @@ mod tests;
 
 use std::collections::VecDeque;
 
-pub use drive::{current_rank, drive};
+pub use drive::{Driver, current_rank, drive};
 use petgraph::Direction::{self, Incoming, Outgoing};
 use petgraph::algo::{has_path_connecting, kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};

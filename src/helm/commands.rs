@@ -5,14 +5,14 @@ use std::path::Path;
 
 use super::arguments::{Arguments, Settings};
 
-use super::{Helm, Record, THROTTLE, Target, messages};
-use crate::diagnostic::{Diagnostic, Result};
+use super::{Helm, THROTTLE, Target, errors, messages};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::model::Release;
 use crate::process::EnvChanges;
 
 /// What the state of the cluster adds to an upgrade's arguments.
-#[derive(Default)]
-pub struct Manner {
+#[derive(Clone, Copy, Default)]
+pub struct UpgradeOptions {
     /// The server checks objects' fields itself.
     pub skip_openapi: bool,
     /// The namespace is there, or the user may not make it.
@@ -31,7 +31,7 @@ pub(super) enum Stdout {
 }
 
 impl Helm {
-    pub(super) fn settings<'a>(&'a self, release: &'a Release) -> Settings<'a> {
+    pub fn settings<'a>(&'a self, release: &'a Release) -> Settings<'a> {
         Settings { release, flags: &self.flags, version: self.version }
     }
 
@@ -42,13 +42,12 @@ impl Helm {
         Diagnostic::all(settings.problems().into_iter().chain(self.post_renderer(release).err()))
     }
 
-    pub fn upgrade(&self, target: &Target, manner: &Manner) -> Result<Record> {
+    /// What it did is in the release's record. Its stdout may be a wrapper's.
+    pub fn upgrade(&self, target: &Target, options: &UpgradeOptions) -> Result<()> {
         let post_renderer = self.post_renderer(target.release)?;
         let mut args = self.settings(target.release).upgrade(target, post_renderer.argument.as_deref());
-        args.adapt(manner);
-        let said = self.call(target.release, &args, post_renderer.env, Stdout::Data)?;
-        // The upgrade is done, even if a wrapper around helm printed something else.
-        Ok(Record::from_output(&said).unwrap_or_default())
+        args.adapt(options);
+        self.call(target.release, &args, post_renderer.env, Stdout::Data).map(drop)
     }
 
     /// The manifests, or with `output_dir` (an absolute path) the list of files written.
@@ -81,9 +80,7 @@ impl Helm {
             // Helm 4 wants every kind served, though its CRD may come later in this run. For a release that
             // is installed the error stands: without the cluster, `lookup` would miss what it made before.
             Err(error)
-                if cluster_access
-                    && error.message().contains("no matches for kind")
-                    && !self.is_installed(release)? =>
+                if cluster_access && error.is(ErrorKind::MissingKind) && !self.is_installed(release)? =>
             {
                 render(false)
             }
@@ -109,10 +106,15 @@ impl Helm {
         self.call(release, &self.settings(release).unittest(target), vec![], Stdout::Findings)
     }
 
-    pub fn uninstall(&self, release: &Release, force_wait: bool) -> Result<()> {
-        match self.call(release, &self.settings(release).uninstall(force_wait), vec![], Stdout::Data) {
+    pub fn uninstall(&self, release: &Release, force_wait: bool, no_hooks: bool) -> Result<()> {
+        match self.call(
+            release,
+            &self.settings(release).uninstall(force_wait, no_hooks),
+            vec![],
+            Stdout::Data,
+        ) {
             // An earlier try got further than it knew.
-            Err(error) if error.message().contains("release: not found") => Ok(()),
+            Err(error) if error.is(ErrorKind::NotFound) => Ok(()),
             result => result.map(drop),
         }
     }
@@ -149,6 +151,6 @@ impl Helm {
         let command = self.settings(release).confinement().add_to(command)?;
         let output =
             messages::interpret(&command, command.output()?, &release.id.name, stdout == Stdout::Findings);
-        output.map(|output| output.stdout_text())
+        output.map(|output| output.stdout_text()).map_err(errors::classified)
     }
 }

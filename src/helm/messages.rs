@@ -1,8 +1,6 @@
 //! Sorts what helm writes to stderr into its error, its warnings and noise.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex, regex};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::log;
@@ -10,10 +8,9 @@ use crate::process::{Command, Output};
 use crate::redact::MASK;
 
 /// What Helm's and the Kubernetes client's loggers put before a message.
-static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
-    let loggers = r"[IWE]\d{4} [\d:.]+ +\d+ \S+\] |\w+\.go:\d+: |(time=\S+ )?level=\w+ msg=";
-    Regex::new(&format!(r#"^({loggers})?"?((?i)warning: )?"#)).expect("a valid pattern")
-});
+static PREFIX: Lazy<Regex> = lazy_regex!(
+    r#"^([IWE]\d{4} [\d:.]+ +\d+ \S+\] |\w+\.go:\d+: |(time=\S+ )?level=\w+ msg=)?"?((?i)warning: )?"#
+);
 
 const NOISE: &[&str] = &[
     "[debug]",
@@ -81,12 +78,9 @@ fn repeats(warning: &str, error: &str) -> bool {
 
 /// Helm and the API server quote the Secret that they could not apply, with the data that is already there.
 fn without_secret_data(stderr: &str) -> String {
-    static ABOUT_A_SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i:kind)[ =:\\"]+Secret\b|Secret in version|Secret \\*"|[sS]tringData"#)
-            .expect("a valid pattern")
-    });
+    let about_a_secret = regex!(r#"(?i:kind)[ =:\\"]+Secret\b|Secret in version|Secret \\*"|[sS]tringData"#);
     let line = |line: &str| match line.find('{').zip(line.rfind('}')) {
-        Some((start, end)) if start < end && ABOUT_A_SECRET.is_match(line) => {
+        Some((start, end)) if start < end && about_a_secret.is_match(line) => {
             format!("{}{MASK}{}", &line[..start], &line[end + 1..])
         }
         _ => line.to_owned(),

@@ -3,7 +3,7 @@
 mod arguments;
 mod check;
 mod commands;
-mod faults;
+mod errors;
 #[cfg(test)]
 pub mod fixture;
 mod flags;
@@ -12,6 +12,7 @@ mod plugins;
 mod preview;
 pub mod pull_errors;
 mod record;
+mod status;
 mod throttle;
 mod values;
 
@@ -19,11 +20,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
-pub use commands::Manner;
-pub use faults::{forbids_update, is_passing, lacks_kind, met_another, retry_delays, undid_itself};
+pub use commands::UpgradeOptions;
+pub use errors::RETRY_DELAYS;
 pub use flags::Flags;
-pub use preview::{Preview, Reach};
-pub use record::Record;
+pub use preview::{ClusterAccess, Preview};
+pub use record::{HookProgress, Record};
+pub use status::Status;
 pub use values::{Set, SetValue, Values};
 
 use crate::diagnostic::{Diagnostic, Locate, Result};
@@ -31,7 +33,6 @@ use crate::model::{Release, StateFile};
 use crate::paths;
 use crate::process::{Command, Output, tools};
 use crate::sync::lock;
-pub use throttle::NEVER_STARTED;
 use throttle::Throttle;
 
 static THROTTLE: LazyLock<Throttle> = LazyLock::new(Throttle::for_this_machine);

@@ -3,28 +3,28 @@
 use std::path::Path;
 
 use super::commands::Stdout;
-use super::faults::patiently;
+use super::errors::with_retries;
 use super::{Helm, Record, Target, Values};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::model::Release;
 
 /// How much of the cluster a render sees.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Reach {
+pub enum ClusterAccess {
     /// There is none: the capabilities are those that the helmfile states.
-    NoCluster,
+    Offline,
     /// Only the capabilities that are given.
     #[default]
-    Nothing,
+    Capabilities,
     /// `lookup` works, and the capabilities are those given. Only Helm 3 has this.
     Lookups,
     /// As an upgrade does. A kind that the cluster does not serve is an error.
-    Everything,
+    Full,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Preview<'a> {
-    pub reach: Reach,
+    pub access: ClusterAccess,
     pub kube_version: Option<&'a str>,
     pub api_versions: &'a [String],
     pub is_upgrade: bool,
@@ -41,22 +41,22 @@ impl Helm {
         let post_renderer =
             if preview.post_render { self.post_renderer(target.release)? } else { Default::default() };
         let args = self.settings(target.release).preview(target, preview, post_renderer.argument.as_deref());
-        patiently(|| self.call(target.release, &args, post_renderer.env.clone(), Stdout::Data))
+        with_retries(|| self.call(target.release, &args, post_renderer.env.clone(), Stdout::Data))
     }
 
     /// The latest record, asked of helm itself.
     pub fn record(&self, release: &Release) -> Result<Option<Record>> {
-        match patiently(|| self.call(release, &self.settings(release).record(), vec![], Stdout::Data)) {
+        match with_retries(|| self.call(release, &self.settings(release).record(), vec![], Stdout::Data)) {
             Ok(said) => Record::from_output(&said)
                 .map(Some)
                 .ok_or_else(|| Diagnostic::new("`helm status` prints no release")),
-            Err(error) if error.message().contains("release: not found") => Ok(None),
+            Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
     /// All that decides an upgrade, but for the chart, the values and the cluster.
-    pub fn conduct(&self, release: &Release) -> String {
+    pub fn upgrade_signature(&self, release: &Release) -> String {
         let target = Target { release, chart: Path::new(""), values: &Values::default(), skip_crds: false };
         let args = self.settings(release).upgrade(&target, None);
         let is_own = |word: &&str| !word.starts_with("--kube-context=");
@@ -65,31 +65,5 @@ impl Helm {
             .chain(args.portable_words().filter(is_own))
             .collect::<Vec<_>>()
             .join("\0")
-    }
-
-    pub fn goes_elsewhere(&self, release: &Release) -> bool {
-        self.settings(release).goes_elsewhere()
-    }
-
-    /// Whether the user's own arguments keep helm from writing.
-    pub fn is_dry_run(&self, release: &Release) -> bool {
-        self.settings(release).is_dry_run()
-    }
-
-    pub fn has_unseen_inputs(&self, release: &Release) -> bool {
-        self.settings(release).has_unseen_inputs()
-    }
-
-    pub fn reuses_values(&self, release: &Release) -> bool {
-        self.settings(release).reuses_values()
-    }
-
-    /// Whether nothing tells Helm 4 to apply on the client's side.
-    pub fn may_apply_server_side(&self, release: &Release) -> bool {
-        self.settings(release).may_apply_server_side()
-    }
-
-    pub fn skips_crds(&self, release: &Release) -> bool {
-        self.settings(release).skips_crds()
     }
 }

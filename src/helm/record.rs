@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
+use super::Status;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::{self, Document};
 
@@ -28,7 +29,8 @@ pub struct Record {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Info {
-    pub status: String,
+    pub status: Status,
+    pub description: String,
     pub notes: String,
 }
 
@@ -52,10 +54,22 @@ struct Hook {
     last_run: Json,
 }
 
+/// How far the hooks of one event have come, by the record.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HookProgress {
+    NoHooks,
+    NotStarted,
+    Succeeded,
+    /// Helm records a hook before it creates it, so such a hook may or may not have run.
+    Unfinished,
+}
+
 impl Record {
     /// From what `--output json` prints. A wrapper around helm may have printed something else too.
     pub(super) fn from_output(said: &str) -> Option<Self> {
-        said.lines().rev().find_map(|line| serde_json::from_str(line).ok())
+        said.lines()
+            .rev()
+            .find_map(|line| serde_json::from_str(line).ok().filter(|record: &Self| record.revision > 0))
     }
 
     pub fn from_secret(secret: &Json) -> Result<Self> {
@@ -76,18 +90,16 @@ impl Record {
         )
     }
 
-    /// Every field of the record in `secret`.
-    pub fn whole(secret: &Json) -> Result<Json> {
-        decode(secret)
-    }
-
-    /// Whether helm has begun any hook of this event.
-    pub fn has_started(&self, event: &str) -> bool {
-        let has_run = |hook: &Hook| !object::text(&hook.last_run, "/phase").is_empty();
-        self.hooks
-            .iter()
-            .flatten()
-            .any(|hook| has_run(hook) && hook.events.iter().flatten().any(|name| name == event))
+    pub fn hook_progress(&self, event: &str) -> HookProgress {
+        let hooks =
+            self.hooks.iter().flatten().filter(|hook| hook.events.iter().flatten().any(|name| name == event));
+        let phases: Vec<_> = hooks.map(|hook| object::text(&hook.last_run, "/phase")).collect();
+        match phases.as_slice() {
+            [] => HookProgress::NoHooks,
+            _ if phases.iter().all(|phase| phase.is_empty()) => HookProgress::NotStarted,
+            _ if phases.iter().all(|phase| *phase == "Succeeded") => HookProgress::Succeeded,
+            _ => HookProgress::Unfinished,
+        }
     }
 
     /// Unknown where `helm status` has left the chart out.

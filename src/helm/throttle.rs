@@ -4,13 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::graph::{self, Rank};
 use crate::process;
 use crate::sync::lock;
-
-/// The error of a command that was still in the queue when the run was stopped.
-pub const NEVER_STARTED: &str = "interrupted before helm started";
 
 pub struct Throttle {
     limit: usize,
@@ -67,7 +64,7 @@ impl Throttle {
         queue.waiting.remove(&place);
         self.changed.notify_all();
         if !admitted {
-            return Err(Diagnostic::new(NEVER_STARTED));
+            return Err(Diagnostic::new("interrupted before helm started").with_kind(ErrorKind::NotStarted));
         }
         queue.busy.insert(ticket, Instant::now());
         Ok(Turn { throttle: self, ticket })

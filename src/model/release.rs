@@ -19,7 +19,7 @@ pub struct ReleaseId {
 
 impl ReleaseId {
     /// Whether `text` names this release, in any of the spellings of `needs`.
-    pub fn is_spelt(&self, text: &str) -> bool {
+    pub fn matches(&self, text: &str) -> bool {
         text.rsplitn(3, '/')
             .zip([&self.name, &self.namespace, &self.context])
             .all(|(given, own)| given == own)
@@ -82,7 +82,7 @@ impl Release {
     pub const MANIFESTS_KEY: &str = "manifests";
 
     /// Whether it is a manifest set from `manifests()`, which is modelled as a release but has no chart.
-    pub fn is_manifests(&self) -> bool {
+    pub fn is_manifest_set(&self) -> bool {
         self.spec.get(Self::MANIFESTS_KEY).is_some()
     }
 
@@ -122,7 +122,7 @@ impl Release {
 
     /// The one release that `text` names.
     pub fn find<'all>(releases: &'all [Arc<Self>], text: &str) -> Result<&'all Arc<Self>> {
-        let found: Vec<_> = releases.iter().filter(|release| release.id.is_spelt(text)).collect();
+        let found: Vec<_> = releases.iter().filter(|release| release.id.matches(text)).collect();
         let Some(last) = found.last() else {
             let names = releases.iter().map(|release| &release.id.name);
             return Err(Diagnostic::new(format!("there is no release `{text}`")).suggest(text, names));

@@ -51,6 +51,11 @@ impl Document {
         annotation(&self.object, "helm.sh/hook").is_some() && !self.is_in_crds_folder()
     }
 
+    pub fn is_hook_for(&self, event: &str) -> bool {
+        annotation(&self.object, "helm.sh/hook")
+            .is_some_and(|events| events.split(',').any(|one| one.trim() == event))
+    }
+
     pub fn is_test(&self) -> bool {
         annotation(&self.object, "helm.sh/hook")
             .is_some_and(|events| events.split(',').all(|event| event.trim().starts_with("test")))
@@ -60,6 +65,11 @@ impl Document {
     pub fn is_managed(&self) -> bool {
         !self.is_hook() && !self.is_in_crds_folder()
     }
+}
+
+/// The objects that Helm keeps up to date.
+pub fn managed(documents: &[Document]) -> impl Iterator<Item = &Json> {
+    documents.iter().filter(|document| document.is_managed()).map(|document| &document.object)
 }
 
 /// Helm names a file only above its first document.

@@ -6,7 +6,7 @@ mod projection;
 
 use std::fmt;
 
-pub use documents::{Document, split, without_crds};
+pub use documents::{Document, managed, split, without_crds};
 pub use projection::{as_stored, encode_string_data, projected, restored, without_bookkeeping};
 use serde_json::Value as Json;
 
@@ -103,6 +103,17 @@ pub fn name(object: &Json) -> &str {
 
 pub fn annotation<'a>(object: &'a Json, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str()
+}
+
+/// The name and namespace of the release that Helm's annotations give as the object's owner.
+pub fn helm_owner(object: &Json) -> Option<(&str, &str)> {
+    let namespace = annotation(object, "meta.helm.sh/release-namespace").unwrap_or_default();
+    Some((annotation(object, "meta.helm.sh/release-name")?, namespace))
+}
+
+/// "1 object", "2 objects".
+pub fn count(number: usize) -> String {
+    format!("{number} object{}", if number == 1 { "" } else { "s" })
 }
 
 /// The object with the marks by which Helm knows it for one of a release's own.

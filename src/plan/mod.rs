@@ -136,7 +136,7 @@ impl Plan {
     pub fn releases(&self) -> impl Iterator<Item = (usize, &Arc<Release>)> {
         let releases =
             self.selected().into_iter().filter_map(|index| Some((index, self.items[index].release()?)));
-        releases.filter(|(_, release)| !self.charts_only || !release.is_manifests())
+        releases.filter(|(_, release)| !self.charts_only || !release.is_manifest_set())
     }
 
     /// The number of the one release that `text` names.

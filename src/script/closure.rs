@@ -9,7 +9,7 @@ use super::api::{self, Context, HeldBack, Site};
 use super::sources::File;
 use super::{Host, convert, errors, limits};
 use crate::diagnostic::{Diagnostic, Locate, Result, Span};
-use crate::execute::{Call, Function, Phase};
+use crate::hooks::{Call, Function, Phase};
 use crate::library::Library;
 use crate::model::Release;
 use crate::value::Value;
@@ -184,7 +184,7 @@ impl Function for Bound {
         self.ask_patch(object, release)
     }
 
-    fn judge(&self, object: &Json, release: &Release) -> Result<()> {
+    fn check(&self, object: &Json, release: &Release) -> Result<()> {
         self.ask_policy(object, release)
     }
 

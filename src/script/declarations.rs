@@ -11,8 +11,8 @@ use super::closure::Closure;
 use super::permissions::Guard;
 use super::{Host, convert, release_view};
 use crate::diagnostic::{Diagnostic, Locate, Result};
-use crate::execute::{Phase, Scripted};
 use crate::helmfile::{self, Effects, ScriptFile};
+use crate::hooks::{Phase, Scripted};
 use crate::model::{Namespace, Need, Order, Project, Release, Selector, StateFile, Task, Transformed};
 use crate::sync::lock;
 use crate::yaml::Node;
@@ -106,7 +106,7 @@ pub fn settle(host: &Host, engine: &Engine) -> Result<()> {
             }
         };
         for (selector, closure) in &transforms[done..] {
-            if selector.matches(&release.labels) && !release.is_manifests() {
+            if selector.matches(&release.labels) && !release.is_manifest_set() {
                 let concerning = format!("while transforming the release `{}`", release.id);
                 release = Arc::new(
                     transform(host, engine, closure, &release)

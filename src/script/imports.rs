@@ -10,7 +10,7 @@ use super::closure::Frame;
 use super::errors::{Thrown, throw};
 use super::{Host, limits, stdlib, variables};
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::execute::Phase;
+use crate::hooks::Phase;
 use crate::library::{self, Library, MANIFEST_NAME, Permission};
 use crate::paths;
 

@@ -29,8 +29,8 @@ use self::declarations::Declarations;
 use self::sources::Sources;
 use self::testing::Role;
 use crate::diagnostic::{Result, Span};
-use crate::execute::{Function, Phase, Scripted};
 use crate::helmfile::{Inputs, Loader};
+use crate::hooks::{Function, Phase, Scripted};
 use crate::library::{self, Libraries};
 use crate::model::Project;
 use crate::sync::lock;
@@ -49,6 +49,8 @@ pub struct Host {
     locked: bool,
     libraries: OnceLock<Result<Libraries>>,
     role: Role,
+    /// Set in the REPL.
+    session: OnceLock<repl::Session>,
 }
 
 impl Host {
@@ -62,6 +64,7 @@ impl Host {
             locked: loader.options.locked,
             libraries: OnceLock::new(),
             role: Role::Script,
+            session: OnceLock::new(),
             loader: Mutex::new(loader),
         }
     }

@@ -7,7 +7,7 @@ use super::closure::Bound;
 use super::{convert, release_view};
 use crate::cluster::missing_field;
 use crate::diagnostic::{Diagnostic, Locate, Result};
-use crate::execute::Phase;
+use crate::hooks::Phase;
 use crate::model::Release;
 
 impl Bound {

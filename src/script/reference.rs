@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::api::{self, BUILTINS, Builtin};
 use super::{stdlib, testing};
-use crate::execute::{Access, Phase};
+use crate::hooks::{Access, Phase};
 use crate::model::Event;
 
 pub struct Entry {

@@ -168,7 +168,9 @@ fn a_tasks_result_travels_along_needs() {
         on("postsync", |ctx| print(`${ctx.outputs.keys()} ${values("api").text}`));
     "#;
     let run = project.script(script, "template");
-    run.succeeds().stdout_has("stand-in").stderr_has("the placeholder of the task `token` stands in");
+    run.succeeds()
+        .stdout_has("stand-in")
+        .stderr_has("the placeholder of the task `token` is used as its output");
 
     let run = project.script(script, "sync -l name=api");
     run.succeeds().outcomes_are("token changed, $NS/api changed").stderr_has("[api] [\"token\"] (hidden)\n");

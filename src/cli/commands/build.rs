@@ -7,10 +7,11 @@ use crate::cli::flags::Global;
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::Run;
+use crate::execute;
 use crate::log;
-use crate::model::{Need, Release, ReleaseId, StateFile};
+use crate::model::{Need, ReleaseId, StateFile};
 use crate::plan::{Plan, Purpose};
+use crate::run::{Run, RunRelease};
 use crate::value::{Key, Value};
 use crate::yaml::{self, Data, Entry, Node};
 
@@ -25,10 +26,8 @@ impl Build {
     pub fn run(self, global: &Global) -> Result<Exit> {
         with_run(global, Request::new("build", Purpose::Describe), |run| {
             let embed = self.embed_values;
-            let work = move |run: &Arc<Run>, index, release: &Arc<Release>| {
-                built_release(run, index, release, embed).map(list_item)
-            };
-            run.with_prepare_hooks(|| print_files(run, run.describe(work)?))?;
+            let work = move |item| built_release(&item, embed).map(list_item);
+            execute::with_prepare_hooks(run, || print_files(run, execute::describe(run, work)?))?;
             Ok(Exit::Success)
         })
     }
@@ -98,7 +97,8 @@ pub fn set(fields: &mut Fields, key: &str, value: Value) {
     }
 }
 
-pub fn built_release(run: &Arc<Run>, index: usize, release: &Release, embed_values: bool) -> Result<Fields> {
+pub fn built_release(item: &RunRelease, embed_values: bool) -> Result<Fields> {
+    let RunRelease { run, index, release, .. } = item;
     let mut built: Fields =
         release.spec.entries().iter().filter(|entry| &*entry.key != "crds").map(field).collect();
     set(
@@ -118,16 +118,12 @@ pub fn built_release(run: &Arc<Run>, index: usize, release: &Release, embed_valu
         set(
             &mut built,
             "needs",
-            Value::list(spelt_needs(&run.plan, index).into_iter().filter(|name| !is_task(name))),
+            Value::list(written_needs(&run.plan, *index).into_iter().filter(|name| !is_task(name))),
         );
     }
     if embed_values {
         for key in ["values", "secrets"].into_iter().filter(|key| release.spec.get(key).is_some()) {
-            set(
-                &mut built,
-                key,
-                Value::list(run.read_values(index, release, |values| values.embedded(key))?),
-            );
+            set(&mut built, key, Value::list(item.read_values(|values| values.embedded(key))?));
         }
     } else if release.has_late_values() {
         let warning = Diagnostic::new(format!(
@@ -152,7 +148,7 @@ fn built_set(entry: &Node) -> Value {
 }
 
 /// An item's needs as Helmfile writes them: what a need leaves out is as in the release that has it.
-pub fn spelt_needs(plan: &Plan, index: usize) -> Vec<String> {
+pub fn written_needs(plan: &Plan, index: usize) -> Vec<String> {
     let spell = |need: &Need| {
         let is_task = |target: &usize| plan.items[*target].task().is_some_and(|task| task.name == need.text);
         let Some(release) = plan.items[index].release().filter(|_| !plan.needs_of(index).iter().any(is_task))

@@ -8,14 +8,15 @@ use super::build;
 use super::inspect::each_alone;
 use super::output_paths::PathTemplate;
 use crate::cli::Exit;
-use crate::cli::flags::{Global, HelmArgs, Pace};
+use crate::cli::flags::{Global, HelmArgs, Scheduling};
 use crate::cli::session::{Request, Session, with_run};
 use crate::diagnostic::{Locate, Result};
-use crate::execute::Run;
+use crate::execute;
 use crate::helm::Flags;
 use crate::helmfile::template_data::text;
 use crate::model::Release;
 use crate::plan::Purpose;
+use crate::run::RunRelease;
 use crate::{log, paths};
 
 const DEFAULT_DIR: &str = "{{ .OutputDir }}{{ with .Release.Namespace }}/{{ . }}{{ end }}\
@@ -24,7 +25,7 @@ const DEFAULT_DIR: &str = "{{ .OutputDir }}{{ with .Release.Namespace }}/{{ . }}
 #[derive(clap::Args)]
 pub struct Fetch {
     #[command(flatten)]
-    pace: Pace,
+    scheduling: Scheduling,
     /// Copy the charts into this folder. Without it they only go into the cache
     #[arg(long, value_name = "PATH")]
     output_dir: Option<String>,
@@ -38,12 +39,11 @@ pub struct Fetch {
 
 impl Fetch {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        with_run(global, each_alone("fetch", self.pace, Flags::default()), |run| {
+        with_run(global, each_alone("fetch", self.scheduling, Flags::default()), |run| {
             let mut charts = Vec::new();
-            let fetch =
-                |run: &Arc<Run>, _, release: &Arc<Release>| Ok((release.clone(), run.chart_of(release)?));
-            run.with_prepare_hooks(|| {
-                run.inspect(false, fetch, |index, fetched| charts.push((index, fetched)))
+            let fetch = |item: RunRelease| Ok((item.run.renderer.chart_of(&item.release)?, item));
+            execute::with_prepare_hooks(run, || {
+                execute::inspect(run, false, fetch, |index, fetched| charts.push((index, fetched)))
             })?;
             if self.output_dir.is_none() && self.output_dir_template.is_none() {
                 return Ok(Exit::Success);
@@ -54,8 +54,9 @@ impl Fetch {
                 output_dir: self.output_dir.as_deref().unwrap_or_default(),
             };
             let mut built = Vec::new();
-            for (index, (release, chart)) in charts {
-                let mut fields = build::built_release(run, index, &release, false)?;
+            for (index, (chart, item)) in charts {
+                let release = &item.release;
+                let mut fields = build::built_release(&item, false)?;
                 let local = paths::join(&release.file.dir, &release.chart);
                 // A local archive is left where it is, as in Helmfile.
                 if !local.is_file() {
@@ -63,7 +64,7 @@ impl Fetch {
                         Some(name) => name.to_string_lossy().into_owned(),
                         None => release.chart.rsplit("://").next().unwrap_or_default().replace("..", "_"),
                     };
-                    let folder = template.render(run, &release, vec![("ChartName", text(&name))])?;
+                    let folder = template.render(run, release, vec![("ChartName", text(&name))])?;
                     let copy = run.services.charts.export(&chart, &folder).at(release.span())?;
                     log::info(format!("wrote {}", paths::show(&copy)));
                     let written = match paths::relative(&copy, &release.file.dir) {
@@ -87,7 +88,7 @@ impl Fetch {
 #[derive(clap::Args)]
 pub struct Deps {
     #[command(flatten)]
-    pace: Pace,
+    scheduling: Scheduling,
     #[command(flatten)]
     args: HelmArgs,
     /// Use the repository indexes that are cached
@@ -99,8 +100,11 @@ impl Deps {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let mut global = global.clone();
         global.skip_refresh |= self.skip_repos;
-        let request =
-            Request { pace: self.pace, helm: self.args.flags(), ..Request::new("deps", Purpose::Describe) };
+        let request = Request {
+            scheduling: self.scheduling,
+            helm: self.args.flags(),
+            ..Request::new("deps", Purpose::Describe)
+        };
         with_run(&global, request, |run| {
             let mut by_file: HashMap<_, Vec<&Release>> = HashMap::new();
             for (_, release) in run.plan.releases() {

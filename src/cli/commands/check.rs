@@ -10,11 +10,12 @@ use crate::cli::flags::Global;
 use crate::cli::session::{Request, Session};
 use crate::cli::{Exit, output};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::{Run, Scripted};
 use crate::fetch::VENDOR_FOLDER;
 use crate::helmfile::{Loader, Options};
+use crate::hooks::Scripted;
 use crate::model::Project;
 use crate::plan::Purpose;
+use crate::run::Run;
 use crate::script::testing::{self, Bench};
 use crate::{paths, process, redact};
 

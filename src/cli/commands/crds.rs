@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::inspect::each_alone;
-use crate::cli::flags::{Global, Needs, Pace, Rendering};
+use crate::cli::flags::{Global, Needs, Rendering, Scheduling};
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::Run;
 use crate::object::{self, Document, crd};
-use crate::{log, paths};
+use crate::run::{Run, RunRelease};
+use crate::{execute, log, paths};
 
 #[derive(clap::Args)]
 pub struct Crds {
     #[command(flatten)]
-    pace: Pace,
+    scheduling: Scheduling,
     #[command(flatten)]
     needs: Needs,
     /// The format; `json` is a map by each CRD's name
@@ -34,10 +34,10 @@ impl Crds {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let request = Request {
             selection: self.needs.selection(),
-            ..each_alone("crds", self.pace, self.rendering.flags())
+            ..each_alone("crds", self.scheduling, self.rendering.flags())
         };
         with_run(global, request, |run| {
-            let crds = run.with_prepare_hooks(|| gather(run))?;
+            let crds = execute::with_prepare_hooks(run, || gather(run))?;
             let as_yaml = |document: &Document| format!("---\n{}\n", document.text.trim_end_matches('\n'));
             match (&self.output_dir, self.output.as_str()) {
                 (Some(folder), format) => crds.iter().try_for_each(|(name, document)| {
@@ -56,10 +56,30 @@ impl Crds {
     }
 }
 
+/// A chart that can hold none is not rendered.
+fn crds_of(mut item: RunRelease) -> Result<Vec<Document>> {
+    let only_crds = |documents: &[Document]| {
+        documents.iter().filter(|one| !one.is_test() && crd::is_crd(&one.object)).cloned().collect()
+    };
+    if item.release.is_manifest_set() {
+        return Ok(only_crds(&item.documents()?));
+    }
+    let desired = item.prepare(item.helm_values()?, None)?;
+    let explain = |error: Diagnostic| match desired.traits.uses.capabilities {
+        true => error.help("`crds` reads no cluster: if the chart needs an API, add it to `apiVersions`"),
+        false => error,
+    };
+    if desired.traits.mentions_crds {
+        desired.documents().map(only_crds).map_err(explain)
+    } else {
+        Ok(vec![])
+    }
+}
+
 /// By name. Two different CRDs of one name are an error, since only one of them could be printed.
 fn gather(run: &Arc<Run>) -> Result<BTreeMap<String, Document>> {
-    let (mut crds, mut rivals) = (BTreeMap::<String, (usize, Document)>::new(), Vec::new());
-    run.inspect(false, Run::crds, |index, documents| {
+    let (mut crds, mut conflicts) = (BTreeMap::<String, (usize, Document)>::new(), Vec::new());
+    execute::inspect(run, false, crds_of, |index, documents| {
         for document in documents {
             match crds.entry(object::name(&document.object).into()) {
                 Entry::Vacant(new) => _ = new.insert((index, document)),
@@ -74,13 +94,14 @@ fn gather(run: &Arc<Run>) -> Result<BTreeMap<String, Document>> {
                         second.id(),
                         known.key()
                     );
-                    rivals
+                    conflicts
                         .push(Diagnostic::new(message).at(second.span()).help("select one of them with -l"));
                 }
             }
         }
     })?;
-    Diagnostic::all(rivals).map(|()| crds.into_iter().map(|(name, (_, document))| (name, document)).collect())
+    Diagnostic::all(conflicts)
+        .map(|()| crds.into_iter().map(|(name, (_, document))| (name, document)).collect())
 }
 
 pub fn write(folder: &Path, name: &str, text: &str) -> Result<()> {

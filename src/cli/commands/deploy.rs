@@ -4,22 +4,25 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::cli::flags::{Changes, Global, HelmArgs, Needs, Pace, Rendering, Syncing};
+use crate::cli::flags::{Changes, Global, HelmArgs, Needs, Rendering, Scheduling, Syncing};
 use crate::cli::report::{self, ReportFile};
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{self, Diagnostic, Result};
 use crate::diff::Format;
-use crate::execute::{Caution, Course, Orphan, Report, Run};
+use crate::execute::{self, DeployOptions, Report, Survey};
 use crate::helm::Flags;
+use crate::model::Release;
+use crate::ownership::orphans;
 use crate::plan::Purpose;
+use crate::run::{FailurePolicy, Run};
 use crate::{duration, log};
 
 /// The flags of every command that changes a cluster.
 #[derive(clap::Args)]
-struct Conduct {
+struct CommonFlags {
     #[command(flatten)]
-    pace: Pace,
+    scheduling: Scheduling,
     /// How long to wait for another run on the same releases: seconds, or `90s`, `5m`
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = |text: &str| duration::parse(text).map_err(|error| error.message().to_owned()))]
     lock_timeout: Duration,
@@ -31,7 +34,7 @@ struct Conduct {
 #[derive(clap::Args)]
 pub struct Deploy {
     #[command(flatten)]
-    conduct: Conduct,
+    common: CommonFlags,
     #[command(flatten)]
     needs: Needs,
     /// Exit with 2 if anything was changed
@@ -40,7 +43,7 @@ pub struct Deploy {
     /// If anything fails, take every release that this run changed back to its former revision
     #[arg(long)]
     rollback_all: bool,
-    /// Mend releases that are stuck `pending-*`, whoever left them so
+    /// Recover releases that are stuck `pending-*`, whoever left them so
     #[arg(long)]
     recover: bool,
     /// Afterwards, remove what this stack once deployed and no longer declares
@@ -66,11 +69,15 @@ impl Deploy {
             selection: self.needs.selection(),
             helm: self.syncing.over(self.rendering.flags()),
             changes: self.changes.showing(self.output),
-            caution: Caution { recover: self.recover, rollback_all: self.rollback_all, ..Caution::default() },
+            on_failure: FailurePolicy {
+                recover: self.recover,
+                rollback_all: self.rollback_all,
+                ..FailurePolicy::default()
+            },
             ..Request::new(command, Purpose::Deploy)
         };
-        let course = Course { prepare: true, prune: self.prune, asks: global.interactive };
-        let exit = self.conduct.carry_out(global, request, course, self.yes)?;
+        let options = DeployOptions { prepare: true, prune: self.prune, interactive: global.interactive };
+        let exit = self.common.deploy(global, request, options, self.yes)?;
         Ok(if exit == Exit::Changes && !self.detailed_exitcode { Exit::Success } else { exit })
     }
 }
@@ -78,7 +85,7 @@ impl Deploy {
 #[derive(clap::Args)]
 pub struct Destroy {
     #[command(flatten)]
-    conduct: Conduct,
+    common: CommonFlags,
     #[command(flatten)]
     args: HelmArgs,
     /// How to delete what objects own
@@ -100,29 +107,33 @@ impl Destroy {
         let Self { cascade, delete_wait, delete_timeout, .. } = self;
         let helm = Flags { cascade, delete_wait, delete_timeout, ..self.args.flags() };
         let request = Request { helm, ..Request::new("destroy", Purpose::Destroy) };
-        let course = Course { prepare: !self.skip_charts, prune: false, asks: global.interactive };
-        let exit = self.conduct.carry_out(global, request, course, false)?;
+        let options =
+            DeployOptions { prepare: !self.skip_charts, prune: false, interactive: global.interactive };
+        let exit = self.common.deploy(global, request, options, false)?;
         Ok(if exit == Exit::Changes { Exit::Success } else { exit })
     }
 }
 
-impl Conduct {
-    fn carry_out(
+impl CommonFlags {
+    fn deploy(
         &self,
         global: &Global,
         mut request: Request,
-        course: Course,
-        prune_unasked: bool,
+        options: DeployOptions,
+        yes: bool,
     ) -> Result<Exit> {
-        (request.pace, request.caution.lock_timeout) = (self.pace, self.lock_timeout);
+        (request.scheduling, request.on_failure.lock_timeout) = (self.scheduling, self.lock_timeout);
         let (command, file) = (request.command, self.report.as_deref().map(ReportFile::create).transpose()?);
         let mut report = Report::default();
         let result = with_run(global, request, |run| {
-            if let Some(blind_spot) = run.blind_spot().filter(|_| course.prune) {
-                return Err(blind_spot.about("refusing to prune"));
+            if let Some(error) =
+                orphans::why_unknown(&run.project, run.settings.has_selector).filter(|_| options.prune)
+            {
+                return Err(error.about("refusing to prune"));
             }
             let result;
-            (report, result) = run.deploy(course, &|orphans| approve(run, course, orphans, prune_unasked));
+            (report, result) =
+                execute::deploy(run, options, &|survey, orphans| approve(run, survey, orphans, yes));
             let printed = report::print_table(&report);
             result
                 .and(printed)
@@ -132,36 +143,31 @@ impl Conduct {
             Ok(exit) => (*exit == Exit::NoMatch).then_some("no release matches"),
             Err(error) => Some(error.message()),
         };
-        match (file.map_or(Ok(()), |file| file.write(command, global.environment(), &report, error)), result)
-        {
-            (Err(later), Err(first)) => Err(first.and(later)),
-            (written, result) => written.and(result),
-        }
+        let written = file.map_or(Ok(()), |file| file.write(command, global.environment(), &report, error));
+        diagnostic::both(result, written)
     }
 }
 
-fn approve(run: &Arc<Run>, course: Course, orphans: &[Orphan], prune_unasked: bool) -> Result<bool> {
+fn approve(run: &Run, survey: Option<&Survey>, orphans: &[Arc<Release>], yes: bool) -> Result<bool> {
     let mut question = None;
-    if course.asks {
-        let survey = run.survey()?;
-        if run.settings.purpose == Purpose::Deploy {
-            super::diff::print_diff(run, &survey)?;
+    if let Some(survey) = survey {
+        if run.command().purpose == Purpose::Deploy {
+            output::print(&survey.diff(run)?)?;
         }
-        output::print(&super::plan::table(run, &survey, &[]))?;
+        output::print(&super::plan::table(run, survey, &[]))?;
         let is_idle =
-            run.settings.command != "sync" && !survey.changes_something() && !run.acts_on_unchanged();
-        question = (!is_idle).then(|| format!("Do you really want to {}?", run.settings.command));
+            run.command().name != "sync" && !survey.changes_something() && !execute::acts_on_unchanged(run);
+        question = (!is_idle).then(|| format!("Do you really want to {}?", run.command().name));
     }
     if !orphans.is_empty() {
-        orphans.iter().try_for_each(|orphan| run.warn_before_pruning(orphan))?;
-        let names: String = orphans.iter().map(|orphan| format!("  {}\n", orphan.release.id)).collect();
+        let names: String = orphans.iter().map(|orphan| format!("  {}\n", orphan.id)).collect();
         output::print(&format!("--prune removes:\n{names}"))?;
-        if question.is_some() || !prune_unasked {
-            question = Some(format!("Do you really want to {}, and remove these?", run.settings.command));
+        if question.is_some() || !yes {
+            question = Some(format!("Do you really want to {}, and remove these?", run.command().name));
         }
     }
     let advise = |error: Diagnostic| {
-        if course.asks { error } else { error.help("pass --yes to prune without asking") }
+        if survey.is_some() { error } else { error.help("pass --yes to prune without asking") }
     };
     let is_approved = question.map_or(Ok(true), |question| output::confirm(&question)).map_err(advise)?;
     if !is_approved {

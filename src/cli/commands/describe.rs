@@ -2,14 +2,15 @@
 
 use serde::Serialize;
 
-use super::build::spelt_needs;
+use super::build::written_needs;
 use crate::cli::flags::Global;
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::Result;
-use crate::execute::Run;
+use crate::execute;
 use crate::model::{Release, ReleaseId};
 use crate::plan::{Item, Purpose, Selection, Unselected};
+use crate::run::Run;
 
 #[derive(clap::Args)]
 pub struct List {
@@ -39,7 +40,7 @@ impl List {
         with_run(global, Request::new("list", Purpose::Describe), |run| {
             let list =
                 || run.plan.releases().map(|(_, release)| listed(run, release)).collect::<Result<Vec<_>>>();
-            let mut releases = if self.skip_charts { list() } else { run.with_file_hooks(list) }?;
+            let mut releases = if self.skip_charts { list() } else { execute::with_file_hooks(run, list) }?;
             if releases.is_empty() {
                 return Ok(Exit::Success);
             }
@@ -55,7 +56,8 @@ impl List {
 }
 
 fn listed(run: &Run, release: &Release) -> Result<Listed> {
-    let version = if release.is_manifests() { None } else { run.services.charts.locked_version(release)? };
+    let version =
+        if release.is_manifest_set() { None } else { run.services.charts.locked_version(release)? };
     Ok(Listed {
         name: release.id.name.clone(),
         namespace: release.id.namespace.clone(),
@@ -96,7 +98,7 @@ impl ShowDag {
                 "dot" => super::drawings::dot(&run.plan),
                 _ => groups(run),
             };
-            run.with_prepare_hooks(|| output::print(&text)).map(|()| Exit::Success)
+            execute::with_prepare_hooks(run, || output::print(&text)).map(|()| Exit::Success)
         })
     }
 }
@@ -115,7 +117,7 @@ fn groups(run: &Run) -> String {
             .to_string(),
             _ => item.id(),
         };
-        [(depths[index] + 1).to_string(), id, spelt_needs(&run.plan, index).join(", ")]
+        [(depths[index] + 1).to_string(), id, written_needs(&run.plan, index).join(", ")]
     };
     output::table(["GROUP", "RELEASE", "DEPENDENCIES"], &order.into_iter().map(row).collect::<Vec<_>>(), " ")
 }

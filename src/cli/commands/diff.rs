@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use crate::cli::flags::{Changes, Global, Needs, Pace, Rendering, Reuse};
+use crate::cli::flags::{Changes, Global, Needs, Rendering, Reuse, Scheduling};
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::Result;
 use crate::diff::Format;
-use crate::execute::{Run, Survey};
+use crate::execute::{self, Survey};
 use crate::log;
 use crate::plan::Purpose;
+use crate::run::{Run, Snapshot};
 
 /// The flags of a command that says what `apply` would do.
 #[derive(clap::Args)]
 pub struct Comparison {
     #[command(flatten)]
-    pace: Pace,
+    scheduling: Scheduling,
     #[command(flatten)]
     needs: Needs,
     /// Exit with 2 if anything would change
@@ -40,13 +41,13 @@ impl Comparison {
     ) -> Result<Exit> {
         let request = Request {
             selection: self.needs.selection(),
-            pace: self.pace,
+            scheduling: self.scheduling,
             helm: self.reuse.over(self.rendering.flags()),
             changes: self.changes.showing(format),
             ..Request::new(command, Purpose::Compare)
         };
         with_run(global, request, |run| {
-            let survey = run.with_prepare_hooks(|| run.survey())?;
+            let survey = execute::with_prepare_hooks(run, || execute::survey(run, &Snapshot::now()))?;
             show(run, &survey)?;
             Ok(if self.detailed_exitcode && survey.changes_something() {
                 Exit::Changes
@@ -69,19 +70,9 @@ pub struct Diff {
 impl Diff {
     pub fn run(self, global: &Global) -> Result<Exit> {
         self.comparison.run("diff", self.output, global, |run, survey| {
-            print_diff(run, survey)?;
+            output::print(&survey.diff(run)?)?;
             log::info(super::plan::tally(survey));
             Ok(())
         })
     }
-}
-
-pub fn print_diff(run: &Run, survey: &Survey) -> Result<()> {
-    survey
-        .namespaces
-        .iter()
-        .try_for_each(|(title, verdict)| output::print(&verdict.text(title, &run.settings.diff)))?;
-    let mut releases =
-        survey.items.iter().filter_map(|(index, verdict)| Some((run.plan.items[*index].release()?, verdict)));
-    releases.try_for_each(|(release, verdict)| output::print(&run.diff_text(release, verdict)?))
 }

@@ -10,7 +10,7 @@ use crate::plan::Purpose;
 
 #[derive(clap::Args)]
 pub struct Explain {
-    /// The release, spelt as in `needs`
+    /// The release, named as in `needs`
     release: String,
     /// A value, an environment value or a setting: `image.tag`, `hosts[0]`, `timeout`
     key: Option<String>,

@@ -2,38 +2,48 @@
 
 use std::sync::Arc;
 
-use crate::cli::flags::{Global, HelmArgs, Needs, Pace, ValueOverrides};
+use crate::cli::flags::{Global, HelmArgs, Needs, Scheduling, ValueOverrides};
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::Run;
+use crate::execute;
 use crate::helm::Flags;
 use crate::log;
-use crate::model::Release;
 use crate::plan::{Purpose, Selection};
+use crate::render::Desired;
+use crate::run::{Run, RunRelease};
 
 /// Prints what `work` gives for each wanted release, in a stable order, between the prepare and cleanup hooks.
 pub fn print_each(
     run: &Arc<Run>,
     keep_going: bool,
-    work: impl Fn(&Arc<Run>, usize, &Arc<Release>) -> Result<String> + Send + Sync + 'static,
+    work: impl Fn(RunRelease) -> Result<String> + Send + Sync + 'static,
 ) -> Result<Exit> {
     let mut printed = Ok(());
     let print = |_, text: String| printed = printed.clone().and_then(|()| output::print(&text));
-    run.with_prepare_hooks(|| run.inspect(keep_going, work, print))?;
+    execute::with_prepare_hooks(run, || execute::inspect(run, keep_going, work, print))?;
     printed.map(|()| Exit::Success)
 }
 
+/// The release with its chart and values, ready for helm, unless a policy refuses it.
+pub fn prepared(item: &mut RunRelease) -> Result<Arc<Desired>> {
+    let desired = item.prepare(item.helm_values()?, None)?;
+    if item.has_policies() {
+        item.check_policies(desired.documents()?)?;
+    }
+    Ok(desired)
+}
+
 /// For a command in which needs play no part.
-pub fn each_alone(command: &'static str, pace: Pace, helm: Flags) -> Request {
+pub fn each_alone(command: &'static str, scheduling: Scheduling, helm: Flags) -> Request {
     let selection = Selection { ignores_needs: true, ..Selection::default() };
-    Request { selection, pace, helm, ..Request::new(command, Purpose::Read) }
+    Request { selection, scheduling, helm, ..Request::new(command, Purpose::Read) }
 }
 
 #[derive(clap::Args)]
 pub struct Lint {
     #[command(flatten)]
-    pace: Pace,
+    scheduling: Scheduling,
     #[command(flatten)]
     needs: Needs,
     #[command(flatten)]
@@ -46,15 +56,15 @@ impl Lint {
     fn request(&self, command: &'static str) -> Request {
         Request {
             selection: self.needs.selection(),
-            ..each_alone(command, self.pace, self.values.over(self.args.flags()))
+            ..each_alone(command, self.scheduling, self.values.over(self.args.flags()))
         }
     }
 
     pub fn run(self, global: &Global) -> Result<Exit> {
         with_run(global, self.request("lint"), |run| {
-            print_each(run, true, |run, index, release| {
-                let prepared = run.prepared(index, release)?;
-                Ok(format!("# {}\n{}\n", release.id, prepared.helm.lint(&prepared.target())?))
+            print_each(run, true, |mut item| {
+                let prepared = prepared(&mut item)?;
+                Ok(format!("# {}\n{}\n", item.release.id, prepared.helm.lint(&prepared.target())?))
             })
         })
     }
@@ -77,11 +87,11 @@ impl Unittest {
         let mut request = self.as_lint.request("unittest");
         (request.helm.fail_fast, request.helm.debug_plugin) = (self.fail_fast, self.debug_plugin);
         with_run(global, request, |run| {
-            print_each(run, !self.fail_fast, |run, index, release| {
-                if release.spec.items_of("unitTests").is_empty() {
+            print_each(run, !self.fail_fast, |mut item| {
+                if item.release.spec.items_of("unitTests").is_empty() {
                     return Ok(String::new());
                 }
-                let prepared = run.prepared(index, release)?;
+                let prepared = prepared(&mut item)?;
                 prepared.helm.unittest(&prepared.target())
             })
         })
@@ -91,16 +101,16 @@ impl Unittest {
 #[derive(clap::Args)]
 pub struct Status {
     #[command(flatten)]
-    pace: Pace,
+    scheduling: Scheduling,
     #[command(flatten)]
     args: HelmArgs,
 }
 
 impl Status {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        with_run(global, each_alone("status", self.pace, self.args.flags()), |run| {
-            print_each(run, true, |run, _, release| {
-                Ok(run.services.helms.of(&release.file)?.status(release)? + "\n")
+        with_run(global, each_alone("status", self.scheduling, self.args.flags()), |run| {
+            print_each(run, true, |RunRelease { run, release, .. }| {
+                Ok(run.services.helms.of(&release.file)?.status(&release)? + "\n")
             })
         })
     }
@@ -109,7 +119,7 @@ impl Status {
 #[derive(clap::Args)]
 pub struct Test {
     #[command(flatten)]
-    pace: Pace,
+    scheduling: Scheduling,
     #[command(flatten)]
     args: HelmArgs,
     /// Print the logs of the test pods
@@ -131,9 +141,9 @@ impl Test {
             );
         }
         let helm = Flags { logs: self.logs, timeout: self.timeout, ..self.args.flags() };
-        with_run(global, each_alone("test", self.pace, helm), |run| {
-            print_each(run, true, |run, _, release| {
-                Ok(run.services.helms.of(&release.file)?.test(release)? + "\n")
+        with_run(global, each_alone("test", self.scheduling, helm), |run| {
+            print_each(run, true, |RunRelease { run, release, .. }| {
+                Ok(run.services.helms.of(&release.file)?.test(&release)? + "\n")
             })
         })
     }

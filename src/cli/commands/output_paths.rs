@@ -6,10 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use sha1::{Digest, Sha1};
 
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::execute::Run;
 use crate::helmfile::Effects;
 use crate::helmfile::template_data::{self, text};
 use crate::model::Release;
+use crate::run::Run;
 use crate::template::{Context, Data};
 use crate::{log, paths};
 

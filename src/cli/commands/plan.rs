@@ -1,5 +1,7 @@
 //! `plan`: one line for each release, with its reason and the hooks that would run.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::diff::Comparison;
@@ -7,9 +9,13 @@ use crate::cli::flags::Global;
 use crate::cli::{Exit, output};
 use crate::diagnostic::Result;
 use crate::diff::Format;
-use crate::execute::{Action, Orphan, Run, Survey, Verdict};
+use crate::diff::{Verb, Verdict};
+use crate::execute::{self, Survey};
 use crate::model::{Event, Release};
+use crate::ownership::orphans;
 use crate::plan::Purpose;
+use crate::release::Listing;
+use crate::run::Run;
 use crate::{log, redact};
 
 /// Of the JSON. Fields may be added without a new one.
@@ -26,7 +32,7 @@ pub struct Plan {
 
 #[derive(Default, Serialize)]
 struct Line {
-    /// As `needs` spells it.
+    /// As `needs` names it.
     id: String,
     name: String,
     namespace: String,
@@ -57,9 +63,9 @@ struct Hook {
 impl Plan {
     pub fn run(self, global: &Global) -> Result<Exit> {
         self.comparison.run("plan", Format::Diff, global, |run, survey| {
-            let blind_spot = run.blind_spot().filter(|_| run.settings.stack.is_some());
-            blind_spot.iter().for_each(log::warn);
-            let orphans = if blind_spot.is_none() { run.orphans()? } else { vec![] };
+            let unknown = orphans::why_unknown(&run.project, run.settings.has_selector).filter(|_| run.settings.stack.is_some());
+            unknown.iter().for_each(log::warn);
+            let orphans = if unknown.is_none() { execute::orphans(run, &Listing::new())? } else { vec![] };
             output::print(&match self.output.as_str() {
                 "json" => {
                     let (releases, environment) = (lines(run, survey, &orphans), global.environment());
@@ -72,15 +78,15 @@ impl Plan {
     }
 }
 
-fn lines(run: &Run, survey: &Survey, orphans: &[Orphan]) -> Vec<Line> {
+fn lines(run: &Run, survey: &Survey, orphans: &[Arc<Release>]) -> Vec<Line> {
     let namespaces = survey.namespaces.iter().map(|(title, verdict)| {
         let name = title.split(' ').nth(1).unwrap_or_default().into();
-        judged(Line { id: title.clone(), name, kind: "namespace", ..Line::default() }, verdict)
+        with_verdict(Line { id: title.clone(), name, kind: "namespace", ..Line::default() }, verdict)
     });
     let items = survey.items.iter().map(|(index, verdict)| {
         let item = &run.plan.items[*index];
         let line = match item.release() {
-            Some(release) => Line { hooks: hooks(run, release, verdict.action), ..named(release) },
+            Some(release) => Line { hooks: hooks(run, release, verdict.verb), ..named(release) },
             None => Line {
                 id: item.id(),
                 name: item.id(),
@@ -89,19 +95,16 @@ fn lines(run: &Run, survey: &Survey, orphans: &[Orphan]) -> Vec<Line> {
                 ..Line::default()
             },
         };
-        judged(line, verdict)
+        with_verdict(line, verdict)
     });
     let reason = "no longer declared; `apply --prune` removes it";
-    let orphans = orphans.iter().map(|orphan| Line {
-        action: "orphan",
-        reason: reason.into(),
-        ..named(&orphan.release)
-    });
+    let orphans =
+        orphans.iter().map(|orphan| Line { action: "orphan", reason: reason.into(), ..named(orphan) });
     namespaces.chain(items).chain(orphans).collect()
 }
 
 fn named(release: &Release) -> Line {
-    let (id, kind) = (release.id.clone(), if release.is_manifests() { "manifests" } else { "release" });
+    let (id, kind) = (release.id.clone(), if release.is_manifest_set() { "manifests" } else { "release" });
     Line {
         id: id.to_string(),
         name: id.name,
@@ -112,7 +115,7 @@ fn named(release: &Release) -> Line {
     }
 }
 
-fn judged(line: Line, verdict: &Verdict) -> Line {
+fn with_verdict(line: Line, verdict: &Verdict) -> Line {
     let changes = verdict.changes.iter().map(|change| {
         let id = change.id.clone();
         ChangedObject {
@@ -123,21 +126,20 @@ fn judged(line: Line, verdict: &Verdict) -> Line {
         }
     });
     let (reason, caveat) = (redact::hide(&verdict.reason), verdict.caveat.as_deref().map(redact::hide));
-    Line { action: verdict.action.word(), reason, caveat, changes: changes.collect(), ..line }
+    Line { action: verdict.verb.word(), reason, caveat, changes: changes.collect(), ..line }
 }
 
-fn hooks(run: &Run, release: &Release, action: Action) -> Vec<Hook> {
+fn hooks(run: &Run, release: &Release, action: Verb) -> Vec<Hook> {
     use Event::{Cleanup, Postsync, Postuninstall, Preapply, Prepare, Presync, Preuninstall};
-    let events: &[_] = match (run.settings.purpose, action) {
-        (Purpose::Destroy, Action::Uninstall) => &[Prepare, Preuninstall, Postuninstall, Cleanup],
+    let events: &[_] = match (run.command().purpose, action) {
+        (Purpose::Destroy, Verb::Uninstall) => &[Prepare, Preuninstall, Postuninstall, Cleanup],
         (Purpose::Destroy, _) => &[Prepare, Cleanup],
-        (_, Action::Uninstall) => {
-            &[Prepare, Preapply, Presync, Preuninstall, Postuninstall, Postsync, Cleanup]
-        }
+        (_, Verb::Uninstall) => &[Prepare, Preapply, Presync, Preuninstall, Postuninstall, Postsync, Cleanup],
         _ => &[Prepare, Preapply, Presync, Postsync, Cleanup],
     };
     let of_event = |event: &Event| {
-        let (names, event) = (run.describe_hooks(release, *event, action != Action::Unchanged), event.name());
+        let (names, event) =
+            (run.script.hooks_of(release, *event).due(action != Verb::Unchanged).titles(), event.name());
         names.into_iter().map(move |name| Hook { event, name: redact::hide(&name) })
     };
     events.iter().flat_map(of_event).collect()
@@ -155,7 +157,7 @@ impl Line {
     }
 }
 
-pub fn table(run: &Run, survey: &Survey, orphans: &[Orphan]) -> String {
+pub fn table(run: &Run, survey: &Survey, orphans: &[Arc<Release>]) -> String {
     let row = |line: &Line| {
         let colour = match line.action {
             "install" => console::Style::new().green(),
@@ -184,19 +186,12 @@ fn markdown(lines: &[Line], environment: &str, tally: &str) -> String {
 
 /// "1 to install, 2 to upgrade, 7 unchanged".
 pub fn tally(survey: &Survey) -> String {
-    let verdicts = || {
-        survey
-            .items
-            .iter()
-            .map(|(_, verdict)| verdict)
-            .chain(survey.namespaces.iter().map(|(_, verdict)| verdict))
-    };
-    let part = |action: Action| {
-        let count = verdicts().filter(|verdict| verdict.action == action).count();
-        let to = if action == Action::Unchanged { "" } else { "to " };
+    let part = |action: Verb| {
+        let count = survey.verdicts().filter(|verdict| verdict.verb == action).count();
+        let to = if action == Verb::Unchanged { "" } else { "to " };
         (count > 0).then(|| format!("{count} {to}{}", action.word()))
     };
-    let parts: Vec<_> = [Action::Install, Action::Upgrade, Action::Uninstall, Action::Unchanged]
+    let parts: Vec<_> = [Verb::Install, Verb::Upgrade, Verb::Uninstall, Verb::Unchanged]
         .into_iter()
         .filter_map(part)
         .collect();

@@ -3,20 +3,18 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use super::inspect::print_each;
+use super::inspect::{prepared, print_each};
 use super::output_paths::PathTemplate;
 use crate::cli::Exit;
-use crate::cli::flags::{Global, Needs, Pace, Rendering};
+use crate::cli::flags::{Global, Needs, Rendering, Scheduling};
 use crate::cli::session::{Request, with_run};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::Run;
 use crate::helm::Flags;
 use crate::log;
-use crate::model::Release;
 use crate::object;
 use crate::plan::Purpose;
+use crate::run::{Run, RunRelease};
 
 const DEFAULT_DIR: &str =
     "{{ .OutputDir }}/{{ .State.BaseName }}-{{ .State.AbsPathSHA1 }}-{{ .Release.Name }}";
@@ -24,7 +22,7 @@ const DEFAULT_DIR: &str =
 #[derive(clap::Args)]
 pub struct Template {
     #[command(flatten)]
-    pace: Pace,
+    scheduling: Scheduling,
     #[command(flatten)]
     needs: Needs,
     /// Write files into this folder instead of printing
@@ -63,18 +61,18 @@ impl Template {
         };
         let request = Request {
             selection: self.needs.selection(),
-            pace: self.pace,
+            scheduling: self.scheduling,
             helm,
             ..Request::new("template", Purpose::Read)
         };
         with_run(global, request, |run| {
             let (folders, skip_crds) = (self.folders(run)?, self.skip_crds);
-            print_each(run, false, move |run, index, release| {
-                let folder = folders.get(&index).map(PathBuf::as_path);
-                let text = if release.is_manifests() {
-                    plain_manifests(run, index, release, folder)?
+            print_each(run, false, move |mut item| {
+                let folder = folders.get(&item.index).map(PathBuf::as_path);
+                let text = if item.release.is_manifest_set() {
+                    plain_manifests(&mut item, folder)?
                 } else {
-                    let prepared = run.prepared(index, release)?;
+                    let prepared = prepared(&mut item)?;
                     prepared.helm.template(&prepared.target(), folder)?
                 };
                 if folder.is_none() {
@@ -100,14 +98,9 @@ impl Template {
 }
 
 /// As `helm template` would print or write them.
-fn plain_manifests(
-    run: &Arc<Run>,
-    index: usize,
-    release: &Arc<Release>,
-    folder: Option<&Path>,
-) -> Result<String> {
-    let documents = run.documents(index, release)?;
-    run.check_policies(release, &documents)?;
+fn plain_manifests(item: &mut RunRelease, folder: Option<&Path>) -> Result<String> {
+    let documents = item.documents()?;
+    item.check_policies(&documents)?;
     let text: String =
         documents.iter().map(|one| format!("---\n# Source: {}\n{}", one.source, one.text)).collect();
     let Some(folder) = folder else { return Ok(text) };

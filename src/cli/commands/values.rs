@@ -1,26 +1,24 @@
 //! `write-values` and `print-env`.
 
-use std::sync::Arc;
-
 use serde_json::Value as Json;
 
 use super::inspect::each_alone;
 use super::output_paths::PathTemplate;
-use crate::cli::flags::{Global, Pace, ValueOverrides};
+use crate::cli::flags::{Global, Scheduling, ValueOverrides};
 use crate::cli::session::{Request, Session, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::Run;
 use crate::helm::Flags;
-use crate::model::{Release, StateFile};
+use crate::model::StateFile;
 use crate::plan::Purpose;
+use crate::run::RunRelease;
 use crate::value::Value;
-use crate::{log, paths, yaml};
+use crate::{execute, log, paths, yaml};
 
 #[derive(clap::Args)]
 pub struct WriteValues {
     #[command(flatten)]
-    pace: Pace,
+    scheduling: Scheduling,
     /// A Go template for each release's file, with .State, .Release and .Environment
     #[arg(
         long,
@@ -41,19 +39,17 @@ impl WriteValues {
                     .help("use --values"),
             );
         }
-        with_run(global, each_alone("write-values", self.pace, flags), |run| {
+        with_run(global, each_alone("write-values", self.scheduling, flags), |run| {
             let template = PathTemplate {
                 flag: "--output-file-template",
                 text: &self.output_file_template,
                 output_dir: "",
             };
             let files = template.render_all(run, true)?;
-            let merge = |run: &Arc<Run>, index, release: &Arc<Release>| {
-                run.read_values(index, release, |values| values.merged_layers())
-            };
+            let merge = |item: RunRelease| item.read_values(|values| values.merged_layers());
             let mut written = Vec::new();
-            run.with_file_hooks(|| {
-                run.inspect(false, merge, |index, merged| {
+            execute::with_file_hooks(run, || {
+                execute::inspect(run, false, merge, |index, merged| {
                     written.push(write(&files[&index], &yaml::to_string(&merged)));
                 })
             })?;

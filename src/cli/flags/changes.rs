@@ -1,8 +1,9 @@
 //! Flags about how a command finds, and shows, what differs from the cluster.
 
 use super::Global;
+use crate::crds::CrdMode;
 use crate::diff;
-use crate::execute::{CrdMode, stack_label};
+use crate::ownership::orphans::stack_label;
 use crate::paths;
 
 #[derive(clap::Args, Clone, Default)]

@@ -8,4 +8,4 @@ mod selection;
 pub use changes::Changes;
 pub use global::Global;
 pub use helm::{HelmArgs, Rendering, Reuse, Syncing, ValueOverrides};
-pub use selection::{Needs, Pace};
+pub use selection::{Needs, Scheduling};

@@ -42,7 +42,7 @@ impl Needs {
 }
 
 #[derive(clap::Args, Clone, Copy, Default)]
-pub struct Pace {
+pub struct Scheduling {
     /// How many releases may run at once. With 1, they run in the order of declaration; 0 leaves it to rrun
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     pub concurrency: usize,

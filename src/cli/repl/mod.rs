@@ -12,11 +12,11 @@ use super::flags::{Global, Needs, ValueOverrides};
 use super::session::{Request, Session};
 use super::{Exit, output, signals};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::{Call, Phase};
 use crate::helm::Flags;
+use crate::hooks::{Call, Phase};
 use crate::plan::Purpose;
 use crate::script::repl::{Interpreter, Program, help};
-use crate::{log, paths, process};
+use crate::{execute, log, paths, process};
 
 const COMMANDS: &[(&str, &str, &str)] = &[
     (":help", "[NAME]", "This text, or what a function does"),
@@ -68,8 +68,10 @@ impl Repl {
             Ok(loaded)
         })?;
         let program = program.ok_or_else(|| Diagnostic::new("nothing was loaded"))?;
-        let call = Call::for_prompt(&run, Phase::Prompt { writes: self.write }, None)?;
-        Ok(Interpreter::new(program, call, |text| _ = output::print(&format!("{text}\n"))))
+        let call = run.prompt_call(Phase::Prompt { writes: self.write }, None)?;
+        Ok(Interpreter::new(program, run, call, execute::diff_now, |text| {
+            _ = output::print(&format!("{text}\n"))
+        }))
     }
 }
 
@@ -146,11 +148,11 @@ impl Shell<'_> {
         };
         let mut fresh = self.flags.load(self.session, self.global, &environment).map_err(kept)?;
         fresh.succeed(&self.interpreter.borrow());
-        let (before, run) = (self.call(), fresh.call().run.clone());
+        let (before, run) = (self.call(), fresh.run.clone());
         let same = before
             .release()
             .and_then(|used| run.project.releases.iter().rposition(|release| release.id == used.id));
-        fresh.enter(Call::for_prompt(&run, before.phase, same)?);
+        fresh.enter(run.prompt_call(before.phase, same)?);
         self.interpreter.replace(fresh);
         self.environment.replace(environment);
         log::info(self.status());
@@ -158,10 +160,9 @@ impl Shell<'_> {
     }
 
     fn use_release(&self, name: &str) -> Result<Next> {
-        let call = self.call();
-        let index =
-            (!name.is_empty()).then(|| call.run.plan.find_release(&call.run.project, name)).transpose()?;
-        self.interpreter.borrow_mut().enter(Call::for_prompt(&call.run, call.phase, index)?);
+        let (phase, run) = (self.call().phase, self.interpreter.borrow().run.clone());
+        let index = (!name.is_empty()).then(|| run.plan.find_release(&run.project, name)).transpose()?;
+        self.interpreter.borrow_mut().enter(run.prompt_call(phase, index)?);
         log::info(self.status());
         Ok(Next::Continue)
     }
@@ -172,7 +173,7 @@ impl Shell<'_> {
         let context =
             call.cluster().map_or_else(|_| call.context().to_owned(), |cluster| cluster.context().to_owned());
         let context = if context.is_empty() { "no context".into() } else { format!("the context {context}") };
-        let releases = match call.run.project.releases.len() {
+        let releases = match self.interpreter.borrow().run.project.releases.len() {
             1 => "1 release".into(),
             count => format!("{count} releases"),
         };

@@ -78,7 +78,7 @@ impl Completer for Assistant<'_> {
             }
             Some((":help", word)) => (word, help::names()),
             Some((":use", word)) => (word, interpreter.release_names()),
-            Some((":env", word)) => (word, interpreter.call().run.project.environments.clone()),
+            Some((":env", word)) => (word, interpreter.run.project.environments.clone()),
             _ => interpreter.candidates(before),
         };
         candidates.retain(|candidate| candidate.starts_with(word));

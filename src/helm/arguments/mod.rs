@@ -75,7 +75,7 @@ impl Arguments {
 pub struct Settings<'a> {
     pub release: &'a Release,
     pub flags: &'a Flags,
-    pub version: Version,
+    pub(super) version: Version,
 }
 
 impl<'a> Settings<'a> {
@@ -168,9 +168,10 @@ impl<'a> Settings<'a> {
         args
     }
 
-    pub fn uninstall(self, force_wait: bool) -> Arguments {
+    pub fn uninstall(self, force_wait: bool, no_hooks: bool) -> Arguments {
         let Self { release, flags, .. } = self;
         let mut args = self.on_release("uninstall");
+        args.switch("no-hooks", no_hooks);
         args.values("cascade", self.choice("cascade", &flags.cascade));
         if force_wait || release.spec.flag("deleteWait").unwrap_or(flags.delete_wait || self.on("deleteWait"))
         {

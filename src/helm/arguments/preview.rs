@@ -1,7 +1,7 @@
 //! The arguments that depend on what is deployed: rendering as an upgrade would, recovery and rollback.
 
 use super::{Arguments, Settings};
-use crate::helm::{Manner, Preview, Reach, Target};
+use crate::helm::{ClusterAccess, Preview, Target, UpgradeOptions};
 
 /// Flags among the user's own that bear on what is rendered.
 const RENDERING_FLAGS: &[&str] =
@@ -9,7 +9,7 @@ const RENDERING_FLAGS: &[&str] =
 
 impl Settings<'_> {
     pub fn preview(self, target: &Target, preview: &Preview, post_renderer: Option<&str>) -> Arguments {
-        if preview.reach == Reach::NoCluster {
+        if preview.access == ClusterAccess::Offline {
             let mut args = self.any_template(target);
             args.switch("include-crds", preview.include_crds);
             self.post_renderer(&mut args, post_renderer);
@@ -20,8 +20,8 @@ impl Settings<'_> {
         self.destination(&mut args);
         args.switch("include-crds", preview.include_crds);
         args.switch("is-upgrade", preview.is_upgrade);
-        args.values("dry-run", (preview.reach != Reach::Nothing).then_some("server"));
-        if preview.reach == Reach::Everything {
+        args.values("dry-run", (preview.access != ClusterAccess::Capabilities).then_some("server"));
+        if preview.access == ClusterAccess::Full {
             args.switch("validate", !self.version.is_4());
             args.switch("disable-openapi-validation", true);
             // Or helm would refuse the chart's own CRDs, which belong to no release.
@@ -53,6 +53,9 @@ impl Settings<'_> {
     pub fn record(self) -> Arguments {
         let mut args = self.on_release("status");
         args.value("output", "json");
+        // The record is where the upgrade went.
+        let destination = ["--namespace", "-n", "--kubeconfig", "--kube-context", "--kube-apiserver"];
+        args.verbatim(with_flags(self.users_words(), &destination));
         self.connection(&mut args);
         args
     }
@@ -62,14 +65,14 @@ impl Settings<'_> {
     }
 
     /// Whether the user's own arguments send helm to a cluster or a namespace that rrun does not know of.
-    pub fn goes_elsewhere(self) -> bool {
+    pub fn overrides_destination(self) -> bool {
         let has = |names| !with_flags(self.users_words(), names).is_empty();
-        has(&["--namespace"])
+        has(&["--namespace", "-n"])
             || (self.flags.sandbox.is_none() && has(&["--kubeconfig", "--kube-context", "--kube-apiserver"]))
     }
 
     /// Whether a program, or a file that rrun does not read, has a say in the manifests.
-    pub fn has_unseen_inputs(self) -> bool {
+    pub fn has_untracked_inputs(self) -> bool {
         self.choice("postRenderer", &self.flags.post_renderer).is_some()
             || !with_flags(self.users_words(), &["--set-file", "--values", "-f", "--post-renderer"])
                 .is_empty()
@@ -80,6 +83,14 @@ impl Settings<'_> {
         asked || self.users_words().iter().any(|word| word.ends_with("reuse-values"))
     }
 
+    /// Whether helm itself rolls back or uninstalls a revision that fails.
+    pub fn is_atomic(self) -> bool {
+        self.on("atomic")
+            || self.on("rollbackOnFailure")
+            || !with_flags(self.users_words(), &["--atomic", "--rollback-on-failure"]).is_empty()
+    }
+
+    /// Whether the user's own arguments keep helm from writing.
     pub fn is_dry_run(self) -> bool {
         let is_on = |word: &String| {
             word.strip_prefix("--dry-run").is_some_and(|mode| !matches!(mode, "=false" | "=none"))
@@ -87,6 +98,7 @@ impl Settings<'_> {
         self.users_words().iter().any(is_on)
     }
 
+    /// Whether nothing tells Helm 4 to apply on the client's side.
     pub fn may_apply_server_side(self) -> bool {
         self.server_side() != Some("false")
     }
@@ -112,7 +124,7 @@ fn with_flags(words: Vec<String>, names: &[&str]) -> Vec<String> {
 
 impl Arguments {
     /// For the arguments of an upgrade.
-    pub fn adapt(&mut self, manner: &Manner) {
+    pub fn adapt(&mut self, options: &UpgradeOptions) {
         const ONLY_FOR_UPGRADES: [&str; 6] = [
             "--install",
             "--reset-",
@@ -122,14 +134,14 @@ impl Arguments {
             "--recreate-pods",
         ];
         for (flag, on) in [
-            ("disable-openapi-validation", manner.skip_openapi),
-            ("force-conflicts", manner.force_conflicts),
-            ("no-hooks", manner.no_hooks),
+            ("disable-openapi-validation", options.skip_openapi),
+            ("force-conflicts", options.force_conflicts),
+            ("no-hooks", options.no_hooks),
         ] {
             self.switch(flag, on && self.0.iter().all(|(word, _)| word.strip_prefix("--") != Some(flag)));
         }
-        self.0.retain(|(word, _)| !(manner.keep_namespace && word == "--create-namespace"));
-        if manner.as_install {
+        self.0.retain(|(word, _)| !(options.keep_namespace && word == "--create-namespace"));
+        if options.as_install {
             self.0.retain(|(word, _)| {
                 !ONLY_FOR_UPGRADES.iter().any(|flag| word.starts_with(flag)) && word != "--server-side=auto"
             });

@@ -91,7 +91,7 @@ fn extra_arguments_are_split_and_only_connection_flags_reach_a_listing() {
 fn uninstalling_waits_only_when_asked() {
     let words = |keys, force| {
         with(HELM_3, keys, "deleteTimeout: 30", &Flags::default(), |settings, _| {
-            settings.uninstall(force).shown().join(" ")
+            settings.uninstall(force, false).shown().join(" ")
         })
     };
     assert_eq!(words("cascade: orphan", false), "uninstall web --cascade=orphan");

@@ -5,7 +5,7 @@ use rhai::Dynamic;
 use super::arguments::{pairs, timeout_of};
 use super::{Arguments, Builtin, HeldBack, Site};
 use crate::diagnostic::Result;
-use crate::execute::Access;
+use crate::hooks::Access;
 use crate::model::shape::{Record, Shape};
 use crate::paths;
 use crate::process::Command;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString, Position};
 
 use crate::diagnostic::Diagnostic;
-use crate::execute::Call;
+use crate::hooks::Call;
 use crate::log;
 use crate::script::errors::{Thrown, throw};
 use crate::script::{convert, release_view};
@@ -52,7 +52,7 @@ pub const FIELDS: &[Field] = &[
         call.phase.name().into()
     }),
     ("command", "The command: \"apply\", \"sync\", \"destroy\", \"template\" and so on.", |call| {
-        call.run.settings.command.into()
+        call.services.command.name.into()
     }),
     ("error", "What went wrong, in `postsync`, `cleanup` and `on_finish`. Otherwise `()`.", |call| {
         call.error.clone().map_or(Dynamic::UNIT, Dynamic::from)
@@ -82,17 +82,15 @@ pub fn register(engine: &mut Engine) {
         .register_type_with_name::<Outputs>("ctx.outputs")
         .register_indexer_get(field)
         .register_indexer_get(|outputs: &mut Outputs, name: ImmutableString| -> Thrown<Dynamic> {
-            outputs
-                .0
-                .output(&name)
+            (outputs.0.outputs.get(&name, outputs.0.services.command))
                 .map(|value| convert::from_value(&value))
                 .map_err(|error| throw(error, Position::NONE))
         })
         .register_fn("contains", |outputs: &mut Outputs, name: &str| {
-            outputs.0.visible_tasks().contains_key(name)
+            outputs.0.outputs.visible().contains_key(name)
         })
         .register_fn("keys", |outputs: &mut Outputs| -> rhai::Array {
-            outputs.0.visible_tasks().into_keys().map(Into::into).collect()
+            outputs.0.outputs.visible().into_keys().map(Into::into).collect()
         })
         .register_indexer_get(|_: &mut HeldBack, _: ImmutableString| -> Thrown<Dynamic> {
             Err(HeldBack::stop())
@@ -124,5 +122,5 @@ pub fn printing_for<T>(call: &Arc<Call>, body: impl FnOnce() -> T) -> T {
 
 /// To stderr, since stdout is for results such as manifests.
 pub fn print(text: &str) {
-    PRINTER.with_borrow(|call| call.as_ref().map_or_else(|| log::info(text), |call| call.say(text)));
+    PRINTER.with_borrow(|call| call.as_ref().map_or_else(|| log::info(text), |call| call.reporter.say(text)));
 }

@@ -4,7 +4,7 @@ use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::execute::Access;
+use crate::hooks::Access;
 use crate::script::convert;
 use crate::value::Value;
 use crate::yaml::{self, Dialect};

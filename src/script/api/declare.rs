@@ -4,7 +4,7 @@ use rhai::{Dynamic, FnPtr};
 
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::Access;
+use crate::hooks::Access;
 use crate::model::schema::{RELEASE, REPOSITORY};
 use crate::model::shape::{Record, Shape};
 use crate::script::closure::Closure;

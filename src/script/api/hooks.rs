@@ -4,7 +4,7 @@ use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::{Access, ScriptHook, Scripted};
+use crate::hooks::{Access, ScriptHook, Scripted};
 use crate::model::Event;
 use crate::model::shape::{Record, Shape};
 use crate::sync::lock;

@@ -9,7 +9,8 @@ use super::arguments::timeout_of;
 use super::{Arguments, Builtin, Site};
 use crate::cluster::{self, ApplyOptions, FIELD_MANAGER, Scope, Target};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::{Access, objects};
+use crate::hooks::Access;
+use crate::manifests::sources;
 use crate::model::shape::{Record, Shape};
 use crate::script::{convert, errors, limits};
 use crate::value::Value;
@@ -211,7 +212,7 @@ fn objects_of(site: &Site, source: &Value) -> Result<Vec<Json>> {
         Value::String(text) if text.contains('\n') => {
             cluster::parse_objects(&crate::diagnostic::Source::new("the given text", &**text))
         }
-        Value::String(name) => objects::read(name, &site.frame.dir),
+        Value::String(name) => sources::read(name, &site.frame.dir),
         Value::Map(_) => Ok(vec![source.to_json()]),
         Value::List(items) => {
             Ok(items.iter().map(|item| objects_of(site, item)).collect::<Result<Vec<_>>>()?.concat())

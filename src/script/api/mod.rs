@@ -27,8 +27,8 @@ use super::errors::throw;
 use super::permissions::Guard;
 use super::testing::{self, Recorder, Role, Subject};
 use super::{Host, limits};
-use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::execute::{Access, Call, Phase};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
+use crate::hooks::{Access, Call, Phase};
 
 pub const BUILTINS: &[&[Builtin]] = &[
     declare::BUILTINS,
@@ -93,7 +93,7 @@ impl Builtin {
             }
             // The builtin still checks its arguments, and stops where it would reach the world.
             Role::Subject(recorder) if site.is_recorded => match self.perform(site, given.clone()) {
-                Err(error) if error.message() != RECORDED => Err(error),
+                Err(error) if !error.is(ErrorKind::Recorded) => Err(error),
                 _ => recorder.answer(site, self, given),
             },
             _ => self.perform(site, given),
@@ -110,8 +110,6 @@ impl Builtin {
         arguments.finish().map(|()| result)
     }
 }
-
-const RECORDED: &str = "a test records this call";
 
 /// The place and the circumstances of one call of a builtin.
 pub struct Site<'a> {
@@ -131,7 +129,7 @@ impl Site<'_> {
     /// The only way to commands, HTTP and the cluster.
     fn call(&self) -> Result<&Arc<Call>> {
         if self.is_recorded {
-            return Err(Diagnostic::new(RECORDED));
+            return Err(Diagnostic::new("a test records this call").with_kind(ErrorKind::Recorded));
         }
         self.frame
             .call
@@ -168,7 +166,7 @@ pub fn register_table(engine: &mut Engine, host: &Arc<Host>, table: &'static [Bu
 
 fn register_one(engine: &mut Engine, host: &Arc<Host>, builtin: &'static Builtin, parameters: Vec<TypeId>) {
     let (host, skipped) = (host.clone(), usize::from(builtin.receiver().is_some()));
-    let is_recorded = matches!(host.role, Role::Subject(_)) && Recorder::stands_in_for(builtin);
+    let is_recorded = matches!(host.role, Role::Subject(_)) && Recorder::mocks(builtin);
     engine.register_raw_fn(builtin.name(), parameters, move |context, given| {
         let position = context.call_position();
         let subject =

@@ -6,8 +6,9 @@ use rhai::Dynamic;
 
 use super::arguments::pairs;
 use super::{Arguments, Builtin, Site};
+use crate::crds::crds_among;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::{Access, ObjectHook, Scripted, crds_among};
+use crate::hooks::{Access, ObjectHook, Scripted};
 use crate::model::shape::Record;
 use crate::model::shape::Shape::{Any, Flag, Integer, List, MapOf, OneOrList, Text};
 use crate::model::{Namespace, Release};
@@ -19,7 +20,7 @@ use crate::yaml::Node;
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "manifests(#{ name, namespace, needs, labels, files, kustomize, objects, force, ... })",
-        about: "Declares a node of the graph that applies plain objects server-side, with no Helm release. `files` are \
+        about: "Declares a manifest set: plain objects that are applied server-side, with no Helm release. `files` are \
                 files, folders, patterns or URLs. `force` takes fields over from other managers. It also takes a \
                 release's `kubeContext`, `installed`, `condition`, `createNamespace` and `timeout`.",
         access: Access::Declare,
@@ -100,7 +101,7 @@ const NAMESPACE: Record = Record {
 
 fn manifests(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let mut spec = arguments.record(site, &MANIFESTS)?;
-    check_name(spec.text("name").unwrap_or_default(), "a node")
+    check_name(spec.text("name").unwrap_or_default(), "a manifest set")
         .map_err(|error| error.at(spec.span_of("name")))?;
     if SOURCE_KEYS.iter().all(|key| spec.get(key).is_none()) {
         return Err(arguments.misuse("needs `files`, `kustomize` or `objects`"));

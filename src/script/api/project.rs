@@ -6,8 +6,8 @@ use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::Result;
-use crate::execute::{Access, Phase};
 use crate::helmfile::{Effects, ReleaseValues};
+use crate::hooks::{Access, Phase};
 use crate::model::{Event, Release};
 use crate::script::{convert, declarations, limits, release_view};
 use crate::sync::lock;
@@ -23,7 +23,7 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "values(name)",
-        about: "A release's values as one map, without the chart's defaults. `name` is spelt as in `needs`. Late \
+        about: "A release's values as one map, without the chart's defaults. `name` is written as in `needs`. Late \
                 values are in it only in that release's own presync and postsync hooks.",
         access: Access::Local,
         arity: 1..=1,
@@ -42,19 +42,16 @@ fn releases(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let selector = arguments.selector()?;
     let matching = declared(site)?
         .into_iter()
-        .filter(|release| selector.matches(&release.labels) && !release.is_manifests());
+        .filter(|release| selector.matches(&release.labels) && !release.is_manifest_set());
     Ok(Dynamic::from_array(matching.map(|release| release_view::view(&release)).collect()))
 }
 
 fn values(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let (name, releases) = (arguments.text("a release's name")?, declared(site)?);
-    let own = site.frame.call.as_ref().and_then(|call| Some((call, call.item?, call.release()?)));
-    let values = match own.filter(|(.., release)| release.id.is_spelt(&name)) {
-        Some((call, index, release))
-            if matches!(call.phase, Phase::Hook(Event::Presync | Event::Postsync)) =>
-        {
-            call.run.read_values(index, release, |values| values.merged())?
-        }
+    let own =
+        site.frame.call.as_ref().and_then(|call| Some((call.phase, call.source.as_ref()?, call.release()?)));
+    let values = match own.filter(|(.., release)| release.id.matches(&name)) {
+        Some((Phase::Hook(Event::Presync | Event::Postsync), source, _)) => source.values()?,
         own => {
             let release = own.map_or_else(|| Release::find(&releases, &name), |(.., release)| Ok(release))?;
             ReleaseValues::new(release, &Effects::new(&site.host.inputs), &|_| Ok(Value::empty_map()))

@@ -6,12 +6,14 @@ use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::{Access, Run};
 use crate::helmfile::{Effects, ReleaseValues};
-use crate::model::Release;
+use crate::hooks::Access;
 use crate::object::Document;
+use crate::release::{Revision, stamp};
+use crate::run::{Run, RunRelease, Snapshot};
 use crate::script::convert;
-use crate::script::repl::secrets;
+use crate::script::repl::{Diff, secrets};
+use crate::sync::in_parallel;
 use crate::value::{Merge, Value};
 use crate::{explain, log};
 
@@ -31,7 +33,7 @@ pub const BUILTINS: &[Builtin] = &[
         arity: 1..=2,
         run: |site, arguments| {
             let (name, key) = (arguments.text("a release's name")?, arguments.optional_text());
-            Ok(explain::explain(&site.call()?.run, &site.host.environment, &name, key.as_deref())?.into())
+            Ok(explain::explain(&session(site)?.0, &site.host.environment, &name, key.as_deref())?.into())
         },
     },
     Builtin {
@@ -67,33 +69,42 @@ pub const BUILTINS: &[Builtin] = &[
     },
 ];
 
-/// The release that the next argument names, and its number in the plan.
-fn release<'run>(run: &'run Arc<Run>, arguments: &mut Arguments) -> Result<(usize, &'run Arc<Release>)> {
+fn session(site: &Site) -> Result<(Arc<Run>, Diff)> {
+    let session = site.host.session.get().and_then(|session| Some((session.run.upgrade()?, session.diff)));
+    session.ok_or_else(|| Diagnostic::new("no project is loaded"))
+}
+
+/// The release that the next argument names. Between two inputs, anything may have changed.
+fn release(site: &Site, arguments: &mut Arguments) -> Result<RunRelease> {
+    let (run, _) = session(site)?;
     let index = run.plan.find_release(&run.project, &arguments.text("a release's name")?)?;
-    secrets::note("", &secrets_of(run, &run.project.releases[index])?);
-    Ok((index, &run.project.releases[index]))
+    let item = RunRelease::new(&run, index, &Snapshot::now());
+    secrets::note("", &secrets_of(&item)?);
+    Ok(item)
+}
+
+fn without_late<T>(item: &RunRelease, read: impl FnOnce(&ReleaseValues) -> Result<T>) -> Result<T> {
+    read(&ReleaseValues::new(&item.release, &Effects::new(&item.run.services.inputs), &|_| {
+        Ok(Value::empty_map())
+    }))
 }
 
 /// The release's `secrets`, as one map.
-fn secrets_of(run: &Run, release: &Release) -> Result<Value> {
-    let (effects, mut merged) = (Effects::new(&run.services.inputs), Value::empty_map());
-    let values = ReleaseValues::new(release, &effects, &|_| Ok(Value::empty_map()));
-    for entry in release.spec.items_of("secrets") {
-        values
-            .trace_secrets(entry)?
-            .into_iter()
-            .for_each(|origin| merged.merge(&origin.values.to_value(), Merge::Replace));
+fn secrets_of(item: &RunRelease) -> Result<Value> {
+    let mut merged = Value::empty_map();
+    for entry in item.release.spec.items_of("secrets") {
+        if let Some(origin) = without_late(item, |values| values.trace_secrets(entry))? {
+            merged.merge(&origin.values.to_value(), Merge::Replace);
+        }
     }
     Ok(merged)
 }
 
 fn values(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let run = &site.call()?.run;
-    let (index, release) = release(run, arguments)?;
-    let values = match run.read_values(index, release, |values| values.merged()) {
-        Err(error) if release.has_late_values() => {
-            let effects = Effects::new(&run.services.inputs);
-            let early = ReleaseValues::new(release, &effects, &|_| Ok(Value::empty_map())).merged()?;
+    let item = release(site, arguments)?;
+    let values = match item.read_values(|values| values.merged()) {
+        Err(error) if item.release.has_late_values() => {
+            let early = without_late(&item, |values| values.merged())?;
             log::info(format!("without its late values: {}", error.message()));
             early
         }
@@ -103,7 +114,7 @@ fn values(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 }
 
 fn graph(site: &Site, _: &mut Arguments) -> Result<Dynamic> {
-    let plan = &site.call()?.run.plan;
+    let plan = &session(site)?.0.plan;
     let (depths, mut order) = (plan.graph.depths(), plan.selected());
     order.sort_by_key(|index| depths[*index]);
     let node = |index: usize| {
@@ -115,9 +126,7 @@ fn graph(site: &Site, _: &mut Arguments) -> Result<Dynamic> {
 }
 
 fn rendered(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let run = &site.call()?.run;
-    let (index, release) = release(run, arguments)?;
-    Ok(objects(&run.documents_now(index, release)?))
+    Ok(objects(&release(site, arguments)?.documents()?))
 }
 
 fn objects(documents: &[Document]) -> Dynamic {
@@ -128,44 +137,39 @@ fn objects(documents: &[Document]) -> Dynamic {
 }
 
 fn diff(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let run = &site.call()?.run;
-    let only = if arguments.is_empty() { None } else { Some(release(run, arguments)?.0) };
-    Ok(run.diff_now(only)?.into())
+    let (run, diff) = session(site)?;
+    let only = if arguments.is_empty() { None } else { Some(release(site, arguments)?.index) };
+    Ok(diff(&run, only)?.into())
 }
 
 fn deployed(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let run = &site.call()?.run;
-    let state = |release: &Release, revision: Option<u32>, status: &str| {
+    let state = |RunRelease { release, .. }: &RunRelease, latest: Option<&Revision>| {
         vec![
             ("name", Dynamic::from(release.id.name.clone())),
             ("namespace", release.id.namespace.clone().into()),
-            ("revision", revision.map_or(Dynamic::UNIT, |revision| i64::from(revision).into())),
-            ("status", status.into()),
+            ("revision", latest.map_or(Dynamic::UNIT, |latest| i64::from(latest.number).into())),
+            ("status", latest.map_or("not installed".into(), |latest| latest.status.to_string().into())),
         ]
     };
     if arguments.is_empty() {
-        let rows = run.revisions_now()?.into_iter().filter_map(|(index, latest)| {
-            let status = latest.as_ref().map_or("not installed", |latest| &latest.status);
-            Some(convert::map(state(
-                run.plan.items[index].release()?,
-                latest.as_ref().map(|latest| latest.revision),
-                status,
-            )))
-        });
-        return Ok(Dynamic::from_array(rows.collect()));
+        let ((run, _), snapshot) = (session(site)?, Snapshot::now());
+        let charts = run.plan.releases().filter(|(_, release)| !release.is_manifest_set());
+        let items: Vec<_> = charts.map(|(index, _)| RunRelease::new(&run, index, &snapshot)).collect();
+        let row =
+            |item: &RunRelease| Ok(convert::map(state(item, item.latest(&item.destination()?)?.as_ref())));
+        return in_parallel(&items, row).map(Dynamic::from_array);
     }
-    let (_, release) = release(run, arguments)?;
-    if release.is_manifests() {
-        return Err(Diagnostic::new(format!(
-            "`{}` is a set of manifests, of which Helm has no record",
-            release.id
-        ))
-        .help("use `diff`, or `kube.get`"));
+    let item = release(site, arguments)?;
+    if item.release.is_manifest_set() {
+        let message = format!("`{}` is a manifest set, of which Helm has no record", item.release.id);
+        return Err(Diagnostic::new(message).help("use `diff`, or `kube.get`"));
     }
-    let Some(record) = run.record_now(release)? else { return Ok(Dynamic::UNIT) };
+    let Some(latest) = item.destination()?.latest()? else { return Ok(Dynamic::UNIT) };
+    stamp::hide_former_secrets(&latest, &without_late(&item, |values| values.for_helm())?)?;
+    let record = latest.record()?;
     let values = if record.config.is_null() { Value::empty_map() } else { Value::from(&record.config) };
-    secrets::note_former("", &secrets_of(run, release)?, &values);
-    let mut fields = state(release, Some(record.revision), &record.info.status);
+    secrets::note_former("", &secrets_of(&item)?, &values);
+    let mut fields = state(&item, Some(&latest));
     fields.push(("version", record.chart_version().unwrap_or_default().into()));
     fields.push(("values", convert::from_value(&values)));
     fields.push(("objects", objects(&record.documents())));

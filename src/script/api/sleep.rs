@@ -5,7 +5,7 @@ use rhai::Dynamic;
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::Result;
 use crate::duration;
-use crate::execute::Access;
+use crate::hooks::Access;
 use crate::{process, wait};
 
 pub const BUILTINS: &[Builtin] = &[Builtin {

@@ -30,7 +30,7 @@ impl Interpreter {
 
     /// Each in the shortest spelling that means it alone.
     pub fn release_names(&self) -> Vec<String> {
-        let releases = &self.call.run.project.releases;
+        let releases = &self.run.project.releases;
         let spelling = |id: &crate::model::ReleaseId| {
             let is_shared = releases.iter().any(|other| other.id.name == id.name && other.id != *id);
             if is_shared { id.to_string() } else { id.name.clone() }

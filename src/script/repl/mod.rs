@@ -6,7 +6,7 @@ pub(super) mod secrets;
 mod show;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use rhai::{AST, Dynamic, Engine, EvalAltResult, Expr, FnCallExpr, Module, ParseErrorType, Scope, Stmt};
 
@@ -14,9 +14,10 @@ use super::closure::Frame;
 use super::declarations::Declared;
 use super::{Host, api, convert, engine, errors, limits};
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::execute::{Call, Scripted};
 use crate::helmfile::Loader;
+use crate::hooks::{Call, Scripted};
 use crate::model::Project;
+use crate::run::Run;
 use crate::sync::lock;
 use crate::value::Value;
 use crate::{paths, process, redact};
@@ -44,7 +45,17 @@ impl Program {
     }
 }
 
+/// What `diff` prints now, for one release or for all that are selected.
+pub type Diff = fn(&Arc<Run>, Option<usize>) -> Result<String>;
+
+/// What the REPL's own functions look at. The run holds the script, which must not hold the run.
+pub(super) struct Session {
+    pub run: Weak<Run>,
+    pub diff: Diff,
+}
+
 pub struct Interpreter {
+    pub run: Arc<Run>,
     host: Arc<Host>,
     engine: Engine,
     call: Arc<Call>,
@@ -58,11 +69,12 @@ pub struct Interpreter {
 
 impl Interpreter {
     /// `print` shows what the code prints.
-    pub fn new(program: Program, call: Arc<Call>, print: fn(&str)) -> Self {
+    pub fn new(program: Program, run: Arc<Run>, call: Arc<Call>, diff: Diff, print: fn(&str)) -> Self {
         let Program { host, is_script } = program;
-        let releases = call.run.project.releases.iter().map(|release| Declared::Resolved(release.clone(), 0));
+        host.session.get_or_init(|| Session { run: Arc::downgrade(&run), diff });
+        let releases = run.project.releases.iter().map(|release| Declared::Resolved(release.clone(), 0));
         lock(&host.declarations).releases = releases.collect();
-        secrets::note_environments(&call.run.project);
+        secrets::note_environments(&run.project);
 
         let mut engine = engine::build(&host);
         api::register_table(&mut engine, &host, api::repl::BUILTINS);
@@ -79,8 +91,16 @@ impl Interpreter {
                     .for_each(|(name, inner)| _ = engine.register_static_module(name, inner.clone()));
             }
         }
-        let mut interpreter =
-            Self { host, engine, call: call.clone(), scope, prelude, definitions: Vec::new(), inputs: 0 };
+        let mut interpreter = Self {
+            run,
+            host,
+            engine,
+            call: call.clone(),
+            scope,
+            prelude,
+            definitions: Vec::new(),
+            inputs: 0,
+        };
         interpreter.enter(call);
         interpreter
     }

@@ -4,7 +4,7 @@ use rhai::{Dynamic, FnPtr};
 use similar::TextDiff;
 
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::execute::Access;
+use crate::hooks::Access;
 use crate::script::api::{Arguments, Builtin, Site};
 use crate::script::{convert, errors};
 use crate::value::Value;

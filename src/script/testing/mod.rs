@@ -15,11 +15,12 @@ pub(super) use self::subject::{BUILTINS as SUBJECTS, Subject};
 use super::closure::Frame;
 use super::{Host, engine, errors, imports, limits, variables};
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
-use crate::execute::{Phase, Run, Scripted};
 use crate::helmfile::{Loader, Options};
+use crate::hooks::{Phase, Scripted};
 use crate::model::Project;
 use crate::paths;
 use crate::plan::Purpose;
+use crate::run::Run;
 
 /// How the command line sets a run up.
 pub trait Bench: Send + Sync {

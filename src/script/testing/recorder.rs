@@ -6,8 +6,9 @@ use std::sync::Mutex;
 use rhai::{Dynamic, FnPtr, Map};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::{Access, Phase, objects};
 use crate::fetch;
+use crate::hooks::{Access, Phase};
+use crate::manifests::sources;
 use crate::script::api::{BUILTINS, Builtin, Site};
 use crate::script::closure::Closure;
 use crate::script::{convert, errors};
@@ -61,7 +62,7 @@ impl Recorder {
         Dynamic::from_array(std::mem::take(&mut lock(&self.calls)))
     }
 
-    pub fn stands_in_for(builtin: &Builtin) -> bool {
+    pub fn mocks(builtin: &Builtin) -> bool {
         short_name(builtin).is_some() || builtin.path() == "env_var"
     }
 
@@ -170,5 +171,5 @@ fn check_files(site: &Site, source: &Dynamic) -> Result<()> {
         source.as_list().unwrap_or(std::slice::from_ref(&source)).iter().filter_map(|item| item.as_str());
     names
         .filter(|name| !name.contains('\n') && !fetch::is_remote(name))
-        .try_for_each(|name| objects::read(name, &site.frame.dir).map(drop))
+        .try_for_each(|name| sources::read(name, &site.frame.dir).map(drop))
 }

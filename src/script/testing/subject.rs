@@ -7,14 +7,15 @@ use rhai::{Dynamic, Map};
 
 use super::{Recorder, Role};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::execute::{Access, Phase, Run, Scene};
 use crate::graph::{Policy, Schedule};
 use crate::helmfile::Loader;
+use crate::hooks::{Access, Call, Hooks, Output, Phase};
 use crate::model::shape::{Record, Shape};
-use crate::model::{Event, Namespace, Release};
+use crate::model::{Event, Namespace, Task};
 use crate::object::Document;
 use crate::paths;
 use crate::plan::Purpose;
+use crate::run::{Run, RunRelease, Snapshot};
 use crate::script::api::{Arguments, Builtin, Site, plain_node};
 use crate::script::{self, Host, convert, release_view};
 use crate::value::Merge;
@@ -47,7 +48,7 @@ pub const BUILTINS: &[Builtin] = &[
         about: "One release, named as in `needs`. It is an error if there is none.",
         access: Access::Local,
         arity: 1..=1,
-        run: |site, arguments| Ok(release_view::view(Subject::of(site)?.release(arguments)?.1)),
+        run: |site, arguments| Ok(release_view::view(&Subject::of(site)?.release(arguments)?.release)),
     },
     Builtin {
         usage: "project.values(name [, #{ outputs, answers }])",
@@ -56,9 +57,9 @@ pub const BUILTINS: &[Builtin] = &[
         arity: 1..=2,
         run: |site, arguments| {
             let subject = Subject::of(site)?;
-            let (index, release) = subject.release(arguments)?;
+            let item = subject.release(arguments)?;
             subject.stage(site, arguments)?;
-            Ok(convert::from_value(&subject.run.read_values(index, release, |values| values.merged())?))
+            Ok(convert::from_value(&item.read_values(|values| values.merged())?))
         },
     },
     Builtin {
@@ -95,9 +96,12 @@ pub const BUILTINS: &[Builtin] = &[
         arity: 1..=2,
         run: |site, arguments| {
             let subject = Subject::of(site)?;
-            let index = subject.task(&arguments.text("a task's name")?)?;
+            let (index, task) = subject.task(&arguments.text("a task's name")?)?;
             subject.stage(site, arguments)?;
-            let result = convert::from_value(&subject.run.rehearse_task(index)?);
+            let call = Arc::new(subject.run.item_call(Phase::Task, index));
+            let result = convert::from_value(
+                &subject.run.script.functions[task.function].call(&call)?.unwrap_or_default(),
+            );
             Ok(convert::map([("result", result), ("calls", subject.recorder.take_calls())]))
         },
     },
@@ -126,9 +130,8 @@ pub const BUILTINS: &[Builtin] = &[
         access: Access::Local,
         arity: 2..=2,
         run: |site, arguments| {
-            let subject = Subject::of(site)?;
-            let (release, patched) = subject.patched(arguments)?;
-            subject.run.check_policies(release, &patched).map(Dynamic::from)
+            let (item, patched) = Subject::of(site)?.patched(arguments)?;
+            item.check_policies(&patched).map(Dynamic::from)
         },
     },
 ];
@@ -173,50 +176,48 @@ impl Subject {
         site.subject.as_ref().ok_or_else(|| Diagnostic::new("this needs a project from `load`"))
     }
 
-    fn release(&self, arguments: &mut Arguments) -> Result<(usize, &Arc<Release>)> {
-        let releases = &self.run.project.releases;
-        let found = Release::find(releases, &arguments.text("a release's name")?)?;
-        Ok((releases.iter().position(|release| Arc::ptr_eq(release, found)).unwrap_or_default(), found))
+    fn release(&self, arguments: &mut Arguments) -> Result<RunRelease> {
+        let index = self.run.plan.find_release(&self.run.project, &arguments.text("a release's name")?)?;
+        Ok(RunRelease::new(&self.run, index, &Snapshot::now()))
     }
 
-    fn patched(&self, arguments: &mut Arguments) -> Result<(&Release, Vec<Document>)> {
-        let (_, release) = self.release(arguments)?;
+    fn patched(&self, arguments: &mut Arguments) -> Result<(RunRelease, Vec<Document>)> {
+        let item = self.release(arguments)?;
         let given = vec![Document::new("the test", arguments.map("an object")?.to_json())];
-        Ok((release, self.run.patched(release, &given)?.unwrap_or(given)))
+        let patched = self.run.script.patched(&item.release, &given)?.unwrap_or(given);
+        Ok((item, patched))
     }
 
-    fn task(&self, name: &str) -> Result<usize> {
-        let mut items = self.run.plan.items.iter();
-        items.position(|item| item.task().is_some() && item.name() == name).ok_or_else(|| {
+    fn task(&self, name: &str) -> Result<(usize, &Arc<Task>)> {
+        let mut tasks =
+            self.run.plan.items.iter().enumerate().filter_map(|(index, item)| Some((index, item.task()?)));
+        tasks.find(|(_, task)| task.name == name).ok_or_else(|| {
             let names = self.run.project.tasks.iter().map(|task| &task.name);
             Diagnostic::new(format!("there is no task `{name}`")).suggest(name, names)
         })
     }
 
     fn item(&self, name: &str) -> Result<usize> {
-        let releases = &self.run.project.releases;
-        self.task(name).or_else(|_| {
-            let found = Release::find(releases, name)?;
-            Ok(releases.iter().position(|release| Arc::ptr_eq(release, found)).unwrap_or_default())
-        })
+        self.task(name)
+            .map(|(index, _)| index)
+            .or_else(|_| self.run.plan.find_release(&self.run.project, name))
     }
 
     /// Takes a call's options, and sets the answers and outputs that they give.
-    fn stage(&self, site: &Site, arguments: &mut Arguments) -> Result<Scene> {
+    fn stage(&self, site: &Site, arguments: &mut Arguments) -> Result<Node> {
         let mut options = arguments.take_if(Dynamic::is_map).map(Dynamic::cast::<Map>).unwrap_or_default();
         arguments.finish()?;
         let answers =
             options.remove("answers").map_or(Some(Map::new()), |answers| answers.flatten().try_cast());
         self.recorder.start(site, answers.ok_or_else(|| arguments.misuse("needs a map as `answers`"))?)?;
         let options = STAGE.check(&plain_node(site, &options.into())?)?;
-        let output = |entry: &Entry| Ok((self.task(&entry.key)?, entry.value.to_value()));
-        self.run.assume_outputs(
-            &options.entries_of("outputs").iter().map(output).collect::<Result<BTreeMap<_, _>>>()?,
-        );
-        Ok(Scene {
-            error: options.text("error").map(str::to_owned),
-            changed: options.flag("changed") != Some(false),
-        })
+        for task in &self.run.project.tasks {
+            self.run.tasks.set(task, task.placeholder.clone().map(Output::Result));
+        }
+        for Entry { key, value, .. } in options.entries_of("outputs") {
+            self.run.tasks.set(self.task(key)?.1, Some(Output::Result(value.to_value())));
+        }
+        Ok(options)
     }
 }
 
@@ -275,7 +276,7 @@ fn namespace(declared: &Namespace) -> Dynamic {
 
 fn order(site: &Site, _: &mut Arguments) -> Result<Dynamic> {
     let run = &Subject::of(site)?.run;
-    let policy = Policy { limit: 1, keep_going: false, backwards: run.settings.purpose == Purpose::Destroy };
+    let policy = Policy { limit: 1, keep_going: false, backwards: run.command().purpose == Purpose::Destroy };
     let (mut schedule, mut names) = (Schedule::new(&run.plan.graph, policy), Vec::new());
     while let Some(next) = schedule.start_next() {
         names.extend(run.names.get(next).map(|name| name.as_str().into()));
@@ -287,11 +288,26 @@ fn order(site: &Site, _: &mut Arguments) -> Result<Dynamic> {
 fn fire(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let (subject, name) = (Subject::of(site)?, arguments.text("an event's name")?);
     let once_a_run = [Phase::Start, Phase::Finish];
+    let fire = |mut hooks: Hooks, call: Call, options: Node| {
+        let (error, changed) =
+            (options.text("error").map(str::to_owned), options.flag("changed") != Some(false));
+        // Those of the YAML are left out.
+        hooks.commands.clear();
+        hooks.due(changed).fire(&Arc::new(Call { error, changed, ..call }))
+    };
+    let run = &subject.run;
     if let Some(phase) = once_a_run.into_iter().find(|phase| phase.name() == name) {
-        subject.run.rehearse_for_run(phase, subject.stage(site, arguments)?)?;
+        let options = subject.stage(site, arguments)?;
+        if let Some(file) = &run.script.file {
+            fire(run.script.run_hooks(phase), run.file_call(phase, file), options)?;
+        }
     } else if let Some(event) = Event::parse(&name) {
-        let (index, _) = subject.release(arguments)?;
-        subject.run.rehearse_hooks(index, event, subject.stage(site, arguments)?)?;
+        let item = subject.release(arguments)?;
+        fire(
+            run.script.hooks_of(&item.release, event),
+            item.call(Phase::Hook(event)),
+            subject.stage(site, arguments)?,
+        )?;
     } else {
         let names = [&Event::ALL.map(Event::name)[..], &once_a_run.map(Phase::name)].concat();
         return Err(Diagnostic::new(format!("there is no event `{name}`"))

@@ -1,16 +1,16 @@
-//! An API server that is away or busy. A relay in front of the real one makes it so, since all tests share that.
+//! An API server that is unavailable or busy. A relay in front of the real one makes it so, since all tests share that.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::statuses;
-use crate::harness::{Helm, Project, Running, eventually, for_each_helm};
+use super::{exists, statuses};
+use crate::harness::{Helm, Project, Run, Running, eventually, for_each_helm};
 
 #[derive(Clone, Copy)]
 enum Fault {
-    Away,
+    Unreachable,
     Status(u16),
 }
 
@@ -105,21 +105,25 @@ impl Relayed {
         Self { project, script, _proxy: proxy }
     }
 
+    /// Runs a command into an outage. Returns how it ended, and its requests.
+    #[track_caller]
+    fn meets(&self, arguments: &str, trigger: &str, fault: Fault, seconds: u64) -> (Run, String) {
+        let trigger = trigger.replace("$NS", self.project.namespace());
+        let length = Duration::from_secs(seconds);
+        *self.script.lock().unwrap() =
+            Some(Outage { trigger, fault, length, began: None, requests: String::new() });
+        let run = self.project.rrun(&format!("{arguments} --kubeconfig relay.yaml"));
+        let outage = self.script.lock().unwrap().take().unwrap();
+        assert!(outage.began.is_some(), "`{arguments}` met no outage");
+        (run, outage.requests)
+    }
+
     /// Runs a command that must succeed in spite of the outage, and returns its requests.
     #[track_caller]
     fn outlasts(&self, arguments: &str, trigger: &str, fault: Fault, seconds: u64) -> String {
-        let trigger = trigger.replace("$NS", self.project.namespace());
-        *self.script.lock().unwrap() = Some(Outage {
-            trigger,
-            fault,
-            length: Duration::from_secs(seconds),
-            began: None,
-            requests: String::new(),
-        });
-        self.project.rrun(&format!("{arguments} --kubeconfig relay.yaml")).succeeds();
-        let outage = self.script.lock().unwrap().take().unwrap();
-        assert!(outage.began.is_some(), "`{arguments}` met no outage");
-        outage.requests
+        let (run, requests) = self.meets(arguments, trigger, fault, seconds);
+        run.succeeds();
+        requests
     }
 }
 
@@ -129,10 +133,10 @@ fn a_run_outlasts_an_outage_and_repeats_no_hook() {
         let relayed = Relayed::new(Project::new().helm(helm));
         let project = &relayed.project;
         let outages = [
-            ("PUT /api/v1/namespaces/$NS/secrets", Fault::Away, 2),
-            ("/configmaps", Fault::Away, 10),
+            ("PUT /api/v1/namespaces/$NS/secrets", Fault::Unreachable, 2),
+            ("/configmaps", Fault::Unreachable, 10),
             ("/configmaps", Fault::Status(503), 2),
-            ("/version", Fault::Away, 2),
+            ("/version", Fault::Unreachable, 2),
             ("/secrets", Fault::Status(429), 2),
         ];
         for (round, (trigger, fault, seconds)) in (1..).zip(outages) {
@@ -146,34 +150,60 @@ fn a_run_outlasts_an_outage_and_repeats_no_hook() {
     });
 }
 
+const CREATING: &str = "POST /api/v1/namespaces/$NS/configmaps";
+const DELETING: &str = "DELETE /api/v1/namespaces/$NS/configmaps";
+
+/// A chart with one hook for each event, and the `apply` that creates its objects with a POST.
+fn with_hooks(helm: Helm, events: &[&str]) -> (Relayed, &'static str) {
+    let hook = |event| {
+        format!(
+            "---\n{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {event}, annotations: {{helm.sh/hook: {event}}}}}}}\n"
+        )
+    };
+    let project = Project::new()
+        .helm(helm)
+        .file("charts/note/templates/hooks.yaml", &String::from_iter(events.iter().map(hook)));
+    (Relayed::new(project), if helm == Helm::V4 { "apply --server-side false" } else { "apply" })
+}
+
+/// Helm clears a hook's place each time before it runs it.
+fn times_run(event: &str, requests: &str) -> usize {
+    let is_deletion =
+        |line: &&str| line.starts_with("DELETE ") && line.contains(&format!("/serviceaccounts/{event}"));
+    requests.lines().filter(is_deletion).count()
+}
+
 #[test]
 fn a_charts_hooks_run_once_across_an_outage() {
-    const EVENTS: [&str; 4] = ["pre-install", "post-install", "pre-delete", "post-delete"];
-    let hooks = EVENTS.map(|event| {
-        format!("---\n{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {event}, annotations: {{helm.sh/hook: {event}}}}}}}\n")
-    });
     for_each_helm(|helm| {
-        let relayed =
-            Relayed::new(Project::new().helm(helm).file("charts/note/templates/hooks.yaml", &hooks.concat()));
+        for events in [["post-install", "pre-delete"], ["post-install", "post-delete"]] {
+            let (relayed, apply) = with_hooks(helm, &events);
+            let mut requests = relayed.outlasts(apply, CREATING, Fault::Status(503), 2);
+            relayed.project.rrun("diff --set unused=1 --detailed-exitcode").succeeds();
+            requests += &relayed.outlasts("destroy", DELETING, Fault::Status(503), 2);
+            assert_eq!(events.map(|event| times_run(event, &requests)), [1; 2]);
+            assert!(statuses(&relayed.project, "app").is_empty());
+        }
+    });
+}
+
+#[test]
+fn where_a_retry_could_repeat_a_hook_the_run_fails_and_the_next_one_finishes() {
+    const EVENTS: [&str; 4] = ["pre-install", "post-install", "pre-delete", "post-delete"];
+    for_each_helm(|helm| {
+        let (relayed, apply) = with_hooks(helm, &EVENTS);
         let project = &relayed.project;
-        let client_side = if helm == Helm::V4 { "--server-side false" } else { "" };
-        let mut requests = relayed.outlasts(
-            &format!("apply {client_side}"),
-            "POST /api/v1/namespaces/$NS/configmaps",
-            Fault::Status(503),
-            2,
-        );
-        project.rrun("diff --set unused=1 --detailed-exitcode").succeeds();
-        requests +=
-            &relayed.outlasts("destroy", "DELETE /api/v1/namespaces/$NS/configmaps", Fault::Status(503), 2);
-        // Helm clears a hook's place each time before it runs it.
-        let deletions = |event: &str| {
-            let is_deletion = |line: &&str| {
-                line.starts_with("DELETE ") && line.contains(&format!("/serviceaccounts/{event}"))
-            };
-            requests.lines().filter(is_deletion).count()
-        };
-        assert_eq!(EVENTS.map(deletions), [1; 4]);
+        for (arguments, trigger, ran, last_hook) in [
+            (apply, CREATING, [1, 0, 0, 0], "post-install"),
+            ("destroy", DELETING, [0, 0, 1, 0], "post-delete"),
+        ] {
+            let (run, requests) = relayed.meets(arguments, trigger, Fault::Status(503), 2);
+            run.fails().stderr_has("record does not show that no hook of the chart would run twice");
+            assert_eq!(EVENTS.map(|event| times_run(event, &requests)), ran);
+            assert_eq!(statuses(project, "app").last().unwrap(), "failed");
+            project.rrun(arguments).succeeds();
+            assert!(exists(project, &format!("serviceaccount/{last_hook}")));
+        }
         assert!(statuses(project, "app").is_empty());
     });
 }

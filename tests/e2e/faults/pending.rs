@@ -117,3 +117,28 @@ fn an_unfinished_upgrade_or_uninstall_leaves_nothing_behind_or_stuck() {
         assert!(!exists(&project, "configmap/first"));
     });
 }
+
+#[test]
+fn what_helm_did_is_read_from_the_record_and_not_from_its_output() {
+    for_each_helm(|helm| {
+        let project = stuck_project()
+            .helm(helm)
+            .file(
+                "charts/note/templates/broken.yaml",
+                "{{ if .Values.broken }}{apiVersion: v1, kind: Service, metadata: {name: a}}{{ end }}",
+            )
+            .executable(
+                "noisy",
+                "#!/bin/sh\nhelm \"$@\" || exit\n[ $1 != upgrade ] || echo '{\"audit\": \"done\"}'",
+            )
+            .executable("idle", "#!/bin/sh\n[ $1 = upgrade ] || exec helm \"$@\"");
+        project.rrun("sync").succeeds();
+        project.rrun("sync --set broken=true").fails();
+        project.rrun("sync -b ./noisy --set text=new").succeeds().stdout_has("revision 3");
+        assert_eq!(project.note("app"), "new");
+        project
+            .rrun("sync -b ./idle")
+            .fails()
+            .stderr_has("helm reports success, but the release has no new revision");
+    });
+}

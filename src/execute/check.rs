@@ -1,0 +1,148 @@
+//! Checks what can be checked of a release before the run's first write.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::examine::{self, Depth, Finding};
+use super::order::{self, EarlyValues};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::helm::Values;
+use crate::hooks::{CommandHook, Phase};
+use crate::manifests::sources;
+use crate::model::{Event, Release};
+use crate::paths;
+use crate::plan::Purpose;
+use crate::render::Desired;
+use crate::run::{Run, RunRelease};
+
+/// What the check hands to a release's turn. What is `None` is found out then.
+#[derive(Default)]
+pub struct Checked {
+    /// Its values, unless what comes before it in the run may yet change them.
+    pub values: Option<Values>,
+    pub desired: Option<Arc<Desired>>,
+    pub finding: Option<Finding>,
+}
+
+/// `is_first` says that it needs nothing in this run.
+pub fn check(mut item: RunRelease, is_first: bool) -> Result<Checked> {
+    let (run, release) = (item.run.clone(), item.release.clone());
+    check_hooks(&item)?;
+    let is_reachable = check_cluster(&run, &release)?;
+    let (values, finding) = match (run.command().removes(&release), release.is_manifest_set()) {
+        (true, _) => (None, is_reachable.then(|| examine::removal(&item)).transpose()?),
+        (false, true) if is_reachable => (None, check_manifest_set(&mut item, is_first)?),
+        (false, true) => (None, None),
+        (false, false) => check_release(&mut item, is_first, is_reachable)?,
+    };
+    Ok(Checked { values, desired: item.desired, finding })
+}
+
+/// Helm's `--dry-run` holds only helm back, so it must not pass for a dry run of what rrun writes itself.
+pub fn check_dry_run(run: &Run, prune: bool) -> Result<()> {
+    let is_plain = |release: &Release| {
+        let mut events = Event::ALL.into_iter().filter(|event| event.deploys());
+        !release.is_manifest_set()
+            && !events.any(|event| run.script.hooks_of(release, event).acts_through_rrun())
+    };
+    let is_dry_run = |release: &Release| {
+        run.services.helms.of(&release.file).is_ok_and(|helm| helm.settings(release).is_dry_run())
+    };
+    let writes_itself = prune
+        || !run.project.namespaces.is_empty()
+        || run.script.has_run_hooks()
+        || !run
+            .plan
+            .selected()
+            .iter()
+            .all(|index| run.plan.items[*index].release().is_some_and(|one| is_plain(one)));
+    if writes_itself && run.plan.releases().any(|(_, release)| is_dry_run(release)) {
+        return Err(Diagnostic::new("helm's --dry-run would not hold back what rrun writes itself")
+            .note("that is a script's hooks, tasks, manifests and namespaces, `kubectlApply` hooks, and --prune")
+            .help("use `plan`, `diff` or --sandbox"));
+    }
+    Ok(())
+}
+
+fn check_hooks(item: &RunRelease) -> Result<()> {
+    let reached: &[_] = match item.run.command().purpose {
+        Purpose::Destroy => &[Event::Preuninstall, Event::Postuninstall],
+        _ if item.release.installed => &[Event::Presync, Event::Postsync],
+        _ => &[],
+    };
+    reached.iter().try_for_each(|event| {
+        let hooks = CommandHook::all(&item.release.spec, *event);
+        hooks.iter().try_for_each(|hook| hook.check(&item.call(Phase::Hook(*event))))
+    })
+}
+
+/// False if a hook may yet make the release's context.
+fn check_cluster(run: &Run, release: &Release) -> Result<bool> {
+    let (context, named) = (&release.id.context, release.settings("kubeContext").get("kubeContext"));
+    let locate = |error| named.into_iter().fold(error, |error: Diagnostic, node| error.at(&node.span));
+    let cluster = run.services.cluster_of(release).map_err(locate);
+    match cluster.and_then(|cluster| cluster.map_or(Ok(()), |cluster| cluster.check_reachable())) {
+        Err(_) if !context.is_empty() && order::a_hook_may_make(run, Path::new(context)) => Ok(false),
+        reached => reached.map(|()| true),
+    }
+}
+
+fn check_release(
+    item: &mut RunRelease,
+    is_first: bool,
+    is_reachable: bool,
+) -> Result<(Option<Values>, Option<Finding>)> {
+    let RunRelease { run, release, .. } = &*item;
+    run.services.helms.of(&release.file)?.check(release)?;
+    let has_chart = !order::a_hook_may_make_chart(item);
+    if has_chart {
+        run.renderer.chart_of(release)?;
+    }
+    let are_final = is_first && !release.has_late_values() && run.script.on_start.is_empty();
+    let final_values = are_final.then(|| item.helm_values()).transpose()?;
+    let mut values =
+        final_values.clone().map_or_else(|| EarlyValues::of(item), |all| Ok(EarlyValues::Whole(all)))?;
+    if matches!(values, EarlyValues::Unknown) && item.has_policies() && !release.has_late_values() {
+        values = item.helm_values().map_or(values, EarlyValues::Whole);
+    }
+    let finding = if has_chart && is_reachable { check_objects(item, values, is_first)? } else { None };
+    Ok((final_values, finding))
+}
+
+/// Renders the release if `apply`, a policy or a CRD calls for that, so that their refusals come now.
+fn check_objects(item: &mut RunRelease, values: EarlyValues, is_first: bool) -> Result<Option<Finding>> {
+    let depth = match values {
+        EarlyValues::Whole(_) if item.run.command().skips_unchanged() => Depth::Changes,
+        EarlyValues::Whole(_) => Depth::Policies,
+        _ if item.run.renderer.traits_of(&item.release, item.snapshot.freshness)?.mentions_crds => {
+            Depth::Crds
+        }
+        _ => return Ok(None),
+    };
+    let must_render = depth == Depth::Changes || (depth == Depth::Policies && item.has_policies());
+    match examine::wanted(item, &values.or_empty(), depth, None) {
+        Err(error)
+            if error.is(ErrorKind::Refused) || (must_render && !order::may_render_later(item, is_first)) =>
+        {
+            Err(error)
+        }
+        finding => Ok(finding.ok().filter(|_| depth != Depth::Crds)),
+    }
+}
+
+fn check_manifest_set(item: &mut RunRelease, is_first: bool) -> Result<Option<Finding>> {
+    let may_be_made = |name: &String| {
+        !paths::join(&item.release.file.dir, name).exists()
+            && order::a_hook_may_make(&item.run, Path::new(name))
+    };
+    if sources::named_paths(&item.release).iter().any(may_be_made) {
+        return Ok(None);
+    }
+    item.documents()?;
+    match examine::wanted(item, &Values::default(), Depth::Changes, None) {
+        Err(error) if matches!(error.kind(), ErrorKind::Refused | ErrorKind::FieldConflict) => Err(error),
+        Err(error) if is_first && !order::has_early_hooks(&item.run, &item.release) => Err(error),
+        // What comes before it may change what the server accepts.
+        finding => Ok(finding.ok()),
+    }
+}

@@ -1,0 +1,199 @@
+//! CRDs as they pass between releases: who ships which, and whether its users come after it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::check::Checked;
+use super::each::Failures;
+use super::examine::Finding;
+use super::order::{self, EarlyValues};
+use crate::chart::Traits;
+use crate::cluster::Cluster;
+use crate::crds::{CrdMode, crds_among, waiting};
+use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::log;
+use crate::object::{self, Document, Kind, crd};
+use crate::run::{Run, RunRelease, Snapshot};
+use crate::sync::in_parallel;
+
+/// Helm's own default.
+const DEFAULT_TIMEOUT_SECONDS: u64 = 300;
+
+/// A release's objects, as far as they can be told before its turn. None unless `is_relevant` says yes to its
+/// chart, or if they cannot be rendered yet.
+fn objects_in_advance(item: &RunRelease, is_relevant: impl Fn(&Traits) -> bool) -> Vec<Document> {
+    let look = |mut item: RunRelease| {
+        if item.release.is_manifest_set() {
+            return Ok(item.documents()?.to_vec());
+        }
+        let desired = match item.desired.clone() {
+            Some(desired) => desired,
+            None => item.prepare_for_command(EarlyValues::of(&item)?.or_empty())?,
+        };
+        if is_relevant(&desired.traits) { desired.documents().map(<[_]>::to_vec) } else { Ok(vec![]) }
+    };
+    let is_wanted = item.release.installed && matches!(item.release.enabled(), Ok(true));
+    is_wanted.then(|| look(item.clone()).ok()).flatten().unwrap_or_default()
+}
+
+/// The CRDs of each of these releases, with its number.
+fn shipped_by(items: &[RunRelease]) -> Vec<(usize, Json)> {
+    let shipped = |item: &RunRelease| {
+        let documents = objects_in_advance(item, |traits| traits.mentions_crds);
+        Ok(crds_among(&documents).map(|crd| (item.index, crd.clone())).collect::<Vec<_>>())
+    };
+    in_parallel(items, shipped).unwrap_or_default().concat()
+}
+
+/// Before the first write: reports CRDs that releases disagree about, and users of a CRD that may run before it.
+/// Also returns the releases that were warned of, which the next run must compare again.
+pub fn check(
+    run: &Arc<Run>,
+    snapshot: &Snapshot,
+    checked: &BTreeMap<usize, Checked>,
+) -> (Failures, BTreeSet<usize>) {
+    let item = |(index, checked): (&usize, &Checked)| RunRelease {
+        desired: checked.desired.clone(),
+        ..RunRelease::new(run, *index, snapshot)
+    };
+    let ships = |(index, checked): &(&usize, &Checked)| match (&checked.finding, &checked.desired) {
+        (Some(Finding::Release(assessment)), _) if assessment.matches_stamp => false,
+        (_, Some(desired)) => desired.traits.mentions_crds,
+        (_, None) => run.project.releases[**index].is_manifest_set(),
+    };
+    let shipped = shipped_by(&Vec::from_iter(checked.iter().filter(ships).map(item)));
+    let (mut failures, warned) = check_versions(run, snapshot, &shipped);
+
+    let mut coming = BTreeMap::<(&str, Kind), Vec<usize>>::new();
+    for (index, crd) in &shipped {
+        let context = run.plan.items[*index].context();
+        let cluster = run.services.clusters.get(context);
+        let served =
+            cluster.and_then(|cluster| cluster.kinds_since(snapshot.freshness.write)).unwrap_or_default();
+        for kind in crd::kinds(crd).filter(|kind| !served.contains(kind)) {
+            coming.entry((context, kind)).or_default().push(*index);
+        }
+    }
+    let groups: BTreeSet<_> =
+        coming.keys().filter_map(|(_, kind)| kind.api_version.split('/').next()).collect();
+    let users = checked.iter().filter(|_| !coming.is_empty()).map(item);
+    let users: Vec<_> = users.filter(|user| !order::has_early_hooks(run, &user.release)).collect();
+    let check = |user @ RunRelease { index, release, .. }: &RunRelease| {
+        let documents =
+            objects_in_advance(user, |traits| traits.groups.iter().any(|one| groups.contains(&**one)));
+        Ok(object::managed(&documents).map(Kind::of).find_map(|kind| {
+            let owners = coming.get(&(&*release.id.context, kind.clone()))?;
+            let is_in_time = |owner: &usize| owner == index || order::comes_before(run, *owner, *index);
+            let is_late = !owners.iter().any(is_in_time) && !order::a_hook_comes_before(run, *index);
+            is_late.then(|| (*index, out_of_order(run, *index, owners[0], &kind)))
+        }))
+    };
+    failures.extend(in_parallel(&users, check).unwrap_or_default().into_iter().flatten());
+    (failures, warned)
+}
+
+fn check_versions(
+    run: &Arc<Run>,
+    snapshot: &Snapshot,
+    shipped: &[(usize, Json)],
+) -> (Failures, BTreeSet<usize>) {
+    let (mut first_seen, mut failures, mut warned) = (BTreeMap::new(), Failures::new(), BTreeSet::new());
+    for (index, crd) in shipped {
+        let item = &run.plan.items[*index];
+        let (first, known) = *first_seen.entry((item.context(), object::name(crd))).or_insert((*index, crd));
+        if first == *index || crd::definition(known) == crd::definition(crd) {
+            continue;
+        }
+        let other = &run.plan.items[first];
+        let message = format!(
+            "`{}` and `{}` ship different versions of the CRD {}",
+            other.id(),
+            item.id(),
+            object::name(crd)
+        );
+        let problem = Diagnostic::new(message).at(item.span()).related(other.span(), "the other release");
+        let modes = [*index, first].map(|index| mode_of(&RunRelease::new(run, index, snapshot)));
+        if modes == [CrdMode::Upgrade; 2] {
+            let problem = problem.note("each would undo the other's upgrade");
+            failures.insert(*index, problem.help("give one of them `crds: skip`"));
+        } else if !modes.contains(&CrdMode::Skip) {
+            warned.extend([*index, first]);
+            log::warn(&problem.help("give one of them `crds: skip`"));
+        }
+    }
+    (failures, warned)
+}
+
+/// A manifest set always applies its CRDs.
+fn mode_of(item: &RunRelease) -> CrdMode {
+    let options = (!item.release.is_manifest_set()).then(|| item.options().ok()).flatten();
+    options.map_or(CrdMode::Upgrade, |options| options.crds)
+}
+
+/// Returns when the cluster serves the kind of each of `objects`, and at once where no wait can help.
+pub fn await_kinds<'a>(
+    item: &RunRelease,
+    cluster: &Cluster,
+    objects: impl Iterator<Item = &'a Json>,
+) -> Result<()> {
+    let RunRelease { run, index, release, snapshot, .. } = item;
+    let missing = waiting::missing_kinds(cluster, objects)?;
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let may_own = |other: &usize| {
+        other != index
+            && run.plan.items[*other].context() == release.id.context
+            && !order::comes_before(run, *other, *index)
+    };
+    let others =
+        (0..run.project.releases.len()).filter(may_own).map(|other| RunRelease::new(run, other, snapshot));
+    for (owner, crd) in shipped_by(&Vec::from_iter(others)) {
+        if let Some(kind) = crd::kinds(&crd).find(|kind| missing.contains(kind)) {
+            return Err(out_of_order(run, *index, owner, &kind));
+        }
+    }
+    if !order::something_comes_before(item) {
+        let why = match mode_of(item) {
+            CrdMode::Skip => "this release's own CRDs are skipped, and nothing comes before it",
+            _ => "nothing comes before this release that could install the CRD",
+        };
+        return Err(waiting::not_served(&missing)
+            .at(release.span())
+            .note(why)
+            .help("add the release that brings it to `needs`, or install it in a presync hook"));
+    }
+    let own = release
+        .number("timeout")
+        .and_then(|seconds| u64::try_from(seconds).ok())
+        .filter(|seconds| *seconds > 0);
+    let seconds =
+        run.services.helms.flags().timeout.map(u64::from).or(own).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+    waiting::wait_for_kinds(cluster, missing, seconds, &item.reporter()).at(release.span())
+}
+
+fn out_of_order(run: &Run, index: usize, owner: usize, kind: &Kind) -> Diagnostic {
+    let (item, other) = (&run.plan.items[index], &run.plan.items[owner]);
+    let problem = |why: &str| {
+        let message =
+            format!("the CRD of {} ({}) belongs to `{}`, {why}", kind.name, kind.api_version, other.id());
+        Diagnostic::new(message).at(item.span()).related(other.span(), "it comes with this release")
+    };
+    match (run.plan.graph.leads_to(owner, index), run.plan.graph.leads_to(index, owner)) {
+        (true, _) => {
+            problem("which this run leaves out").help("pass --include-needs, or deploy that release first")
+        }
+        (_, true) => problem("which comes after this release")
+            .help(format!("turn the order round, with `needs: [{}]` here", other.id())),
+        _ => {
+            let selected = if run.plan.graph.is_work(owner) { "" } else { ", and pass --include-needs" };
+            problem("which does not come before this release").help(format!(
+                "add to `{}`: needs: [{}]{selected}",
+                item.name(),
+                other.id()
+            ))
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Helmfile's own hooks: a command, or `kubectlApply`.
+
+use super::{Call, Phase, guess};
+use crate::cluster::ApplyOptions;
+use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::helmfile::Effects;
+use crate::helmfile::template_data::{self, text};
+use crate::log;
+use crate::manifests::sources;
+use crate::model::Event;
+use crate::object::ObjectId;
+use crate::plan::Purpose;
+use crate::process::Command;
+use crate::services::Invocation;
+use crate::template::{Context, Data};
+use crate::value::parse_go_bool;
+use crate::yaml::Node;
+
+#[derive(Clone, Copy)]
+pub struct CommandHook<'spec>(pub &'spec Node);
+
+/// A hook with its templates rendered.
+enum Action {
+    Run(Command),
+    ApplyFiles(String),
+    ApplyKustomization(String),
+}
+
+impl<'spec> CommandHook<'spec> {
+    /// The hooks of a release or a file for one event.
+    pub fn all(owner: &'spec Node, event: Event) -> Vec<Self> {
+        let fires =
+            |hook: &&Node| hook.items_of("events").iter().any(|name| name.as_text() == Some(event.name()));
+        owner.items_of("hooks").iter().filter(fires).map(Self).collect()
+    }
+
+    /// Warns of hooks that never fire, which Helmfile passes over in silence.
+    pub fn check_events(owner: &Node, reached: &[Event]) {
+        let names = || reached.iter().map(|event| event.name());
+        for event in owner.items_of("hooks").iter().flat_map(|hook| hook.items_of("events")) {
+            let name = event.as_text().unwrap_or_default();
+            if !names().any(|known| known == name) {
+                let warning = Diagnostic::new(format!("this hook never runs for `{name}`"))
+                    .at(&event.span)
+                    .note(format!("the events here are {}", names().collect::<Vec<_>>().join(", ")));
+                log::warn(&warning.suggest(name, names()));
+            }
+        }
+    }
+
+    /// Those who render others' projects use the variable to keep hooks from running.
+    pub fn refuse_if_disabled(owner: &Node) -> Result<()> {
+        owner.items_of("hooks").first().map_or(Ok(()), |hook| Self::check_allowed().at(&hook.span))
+    }
+
+    fn check_allowed() -> Result<()> {
+        const VARIABLE: &str = "HELMFILE_DISABLE_HOOKS";
+        match std::env::var(VARIABLE).ok().and_then(|text| parse_go_bool(&text)) {
+            Some(true) => Err(Diagnostic::new(format!("hooks are disabled by {VARIABLE}"))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Finds what is wrong with the hook, without running it.
+    pub fn check(&self, call: &Call) -> Result<()> {
+        let effects = Effects::postponing(&call.services.inputs);
+        match self.action(call, &effects) {
+            Err(error) if !effects.postponed_something() => Err(error.at(&self.0.span)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn run(&self, call: &Call) -> Result<()> {
+        let event = call.phase.name();
+        if !call.services.command.deploys() && guess::writes_to_cluster(*self, &call.file.dir) {
+            let message = format!(
+                "this {event} hook looks as if it writes to the cluster, and `{}` runs it",
+                call.services.command.name
+            );
+            log::warn(
+                &Diagnostic::new(message)
+                    .at(&self.0.span)
+                    .help("move it to `presync`, which only deploying commands run"),
+            );
+        }
+        let name = self.0.text("name").map(|name| format!(" `{name}`")).unwrap_or_default();
+        self.action(call, &Effects::new(&call.services.inputs))
+            .and_then(|action| self.perform(action, call))
+            .map_err(|error| error.about(&format!("{event} hook{name}")))
+            .at(self.0.span_of(if self.0.get("kubectlApply").is_some() { "kubectlApply" } else { "command" }))
+    }
+
+    fn action(&self, call: &Call, effects: &Effects) -> Result<Action> {
+        Self::check_allowed()?;
+        let data = data(call);
+        let context = Context { data: &data, dir: &call.file.dir, host: effects };
+        let render = |node: &Node| {
+            effects.inputs().templates.render_text(node.as_text().unwrap_or_default(), &node.span, &context)
+        };
+        let Some(apply) = self.0.get("kubectlApply") else {
+            let Some(program) = self.0.get("command").filter(|_| self.0.text("command").is_some()) else {
+                return Err(Diagnostic::new("a hook needs a `command` or `kubectlApply`"));
+            };
+            let args = self.0.items_of("args").iter().map(render).collect::<Result<Vec<_>>>()?;
+            return Ok(Action::Run(Command::new(render(program)?).args(args).dir(&call.file.dir)));
+        };
+        if let Some(command) = self.0.get("command").filter(|_| self.0.text("command").is_some()) {
+            log::warn(
+                &Diagnostic::new("`command` has no effect in a hook with `kubectlApply`").at(&command.span),
+            );
+        }
+        match (apply.get("filename"), apply.get("kustomize")) {
+            (Some(name), None) => render(name).map(Action::ApplyFiles),
+            (None, Some(name)) => render(name).map(Action::ApplyKustomization),
+            _ => {
+                Err(Diagnostic::new("`kubectlApply` takes either `filename` or `kustomize`").at(&apply.span))
+            }
+        }
+    }
+
+    fn perform(&self, action: Action, call: &Call) -> Result<()> {
+        let show = |output: &str| match self.0.flag("showlogs") {
+            Some(true) => call.reporter.say(output),
+            _ => log::debug(|| output.trim_end().into()),
+        };
+        let objects = match action {
+            Action::Run(command) => {
+                if guess::gets_charts(*self, &call.file.dir) {
+                    call.services.charts.add_repositories_for_hook(&call.file)?;
+                }
+                let ran = if guess::needs_own_kubeconfig(*self, &call.file.dir) {
+                    call.exec_in("", &command)
+                } else {
+                    call.exec(&command)
+                };
+                let Some(output) = ran? else { return Ok(()) };
+                show(&output.stdout_text());
+                if !output.success() {
+                    // The error quotes only one of the two streams.
+                    if self.0.flag("showlogs") != Some(true) && !output.stderr.trim().is_empty() {
+                        call.reporter.say(&output.stdout_text());
+                    }
+                    return Err(command.failure(&output));
+                }
+                show(&output.stderr);
+                return Ok(());
+            }
+            Action::ApplyFiles(name) => sources::read(&name, &call.file.dir)?,
+            Action::ApplyKustomization(name) => sources::kustomized(&name, &call.file)?,
+        };
+        // Under this name the API server carries on from what `kubectl apply` has recorded.
+        let options =
+            ApplyOptions { field_manager: "kubectl".into(), force: true, ..ApplyOptions::default() };
+        for object in call.cluster()?.apply(&objects, &options)? {
+            show(&format!("{} applied", ObjectId::of(&object, "")));
+        }
+        Ok(())
+    }
+}
+
+fn data(call: &Call) -> Data {
+    let Invocation { name, purpose, .. } = call.services.command;
+    // Helmfile's hooks know the commands by these names.
+    let command = match (call.phase, purpose) {
+        (Phase::Hook(Event::Prepare | Event::Preapply), _) if name != "fetch" => name,
+        _ if name == "fetch" => "pull",
+        _ if call.item.is_none() => name,
+        (_, Purpose::Deploy) => "sync",
+        (_, Purpose::Destroy) => "delete",
+        _ => name,
+    };
+    let event = vec![("Name", text(call.phase.name())), ("Error", Data::Error(call.error.clone()))];
+    let mut fields = vec![
+        ("Environment", template_data::environment(&call.file.environment)),
+        ("Namespace", text(call.file.spec.text("namespace").unwrap_or_default())),
+        ("Event", Data::Struct("event.event", event)),
+        ("HelmfileCommand", text(command)),
+        ("Values", Data::Value(call.file.values.clone())),
+    ];
+    fields.extend(call.release().map(|release| ("Release", template_data::whole_release(release))));
+    Data::Struct("map[string]interface {}", fields)
+}

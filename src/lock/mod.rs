@@ -1,0 +1,186 @@
+//! Claims the run's releases. A run makes its Leases and then reads everyone's, so of two runs at least one
+//! sees the other, and steps back. docs/failures.md is the manual.
+
+mod renewal;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::renewal::{LEASE_SECONDS, SHARED_NAMESPACE};
+pub use self::renewal::{Lock, RENEW_EVERY};
+use crate::cluster::Cluster;
+use crate::cluster::leases::{Claim, Creation, Lease};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::log;
+use crate::model::Release;
+use crate::sync::{in_parallel, lock};
+use crate::wait::{Poll, pause};
+
+/// So many names fit into a Lease's annotation.
+const RELEASES_IN_A_LEASE: usize = 1000;
+
+/// The releases to claim in one cluster, by namespace.
+struct LeaseRequest {
+    cluster: Arc<Cluster>,
+    releases: BTreeMap<String, Vec<String>>,
+}
+
+/// A release's name in a claim.
+fn claimed_as(release: &Release, cluster: &Cluster) -> String {
+    format!("{}/{}", cluster.namespace_of(release), release.id.name)
+}
+
+/// Enough for a person to find this run.
+fn identity() -> String {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let from_file = || {
+        ["/proc/sys/kernel/hostname", "/etc/hostname"]
+            .iter()
+            .find_map(|path| std::fs::read_to_string(path).ok())
+    };
+    let host = variable("HOSTNAME").or_else(from_file).unwrap_or_else(|| "an unnamed host".into());
+    let user = variable("USER").map(|user| user + "@").unwrap_or_default();
+    let job = variable("CI_JOB_URL")
+        .or(variable("BUILD_URL"))
+        .or(variable("GITHUB_RUN_ID").map(|id| format!("workflow run {id}")));
+    let job = job.map(|job| format!(", {job}")).unwrap_or_default();
+    format!("{user}{} (rrun {:08x}, pid {}{job})", host.trim(), rand::random::<u32>(), std::process::id())
+}
+
+impl LeaseRequest {
+    /// Makes the Leases, and adds each to `made` even if a later one fails.
+    fn claim(&self, holder: &str, made: &std::sync::Mutex<Vec<(Arc<Cluster>, Lease)>>) -> Result<()> {
+        let create = |namespace: &str, releases: &[String]| {
+            let (now, claim) = (
+                self.cluster.now(),
+                Claim { releases: releases.iter().cloned().collect(), ..Claim::default() },
+            );
+            let name = format!("rrun-{:016x}", rand::random::<u64>());
+            let lease = Lease {
+                namespace: namespace.into(),
+                name,
+                holder: holder.into(),
+                claim,
+                acquired: now,
+                renewed: now,
+                seconds: LEASE_SECONDS,
+            };
+            let creation = self.cluster.create_lease(&lease)?;
+            match creation {
+                Creation::Made => lock(made).push((self.cluster.clone(), lease)),
+                Creation::Forbidden => warn_of_no_permission(namespace),
+                Creation::NoNamespace => {}
+            }
+            Ok(creation)
+        };
+        let parts = self
+            .releases
+            .iter()
+            .flat_map(|(namespace, all)| all.chunks(RELEASES_IN_A_LEASE).map(move |part| (namespace, part)));
+        let create_in_own = |(namespace, part): &(&String, &[String])| {
+            Ok(if create(namespace, part)? == Creation::NoNamespace { part.to_vec() } else { vec![] })
+        };
+        // Making the namespace for a Lease would get in the way of a chart or a hook that makes it.
+        let without_namespace = in_parallel(&parts.collect::<Vec<_>>(), create_in_own)?.concat();
+        without_namespace
+            .chunks(RELEASES_IN_A_LEASE)
+            .try_for_each(|part| create(SHARED_NAMESPACE, part).map(drop))
+    }
+
+    /// Other runs' Leases that claim any of these releases, live or not.
+    fn other_leases(&self, holder: &str) -> Result<Vec<Lease>> {
+        let leases = match self.cluster.leases(None)? {
+            Some(all) => all,
+            None => {
+                let namespaces: BTreeSet<_> =
+                    self.releases.keys().map(String::as_str).chain([SHARED_NAMESPACE]).collect();
+                in_parallel(&Vec::from_iter(namespaces), |namespace| {
+                    Ok(self.cluster.leases(Some(namespace))?.unwrap_or_default())
+                })?
+                .concat()
+            }
+        };
+        Ok(leases
+            .into_iter()
+            .filter(|lease| lease.holder != holder && self.shared_with(lease).next().is_some())
+            .collect())
+    }
+
+    fn shared_with<'a>(&'a self, lease: &'a Lease) -> impl Iterator<Item = &'a String> {
+        self.releases.values().flatten().filter(|release| lease.claim.releases.contains(*release))
+    }
+
+    fn live_holder(&self, other_leases: &[Lease]) -> Option<String> {
+        let lease = other_leases.iter().find(|lease| !lease.has_expired(self.cluster.now()))?;
+        let (release, since) = (self.shared_with(lease).next()?, lease.acquired.strftime("%F %T UTC"));
+        Some(format!(
+            "`{release}` is held by {} since {since}, with the Lease {}/{}",
+            lease.holder, lease.namespace, lease.name
+        ))
+    }
+}
+
+fn warn_of_no_permission(namespace: &str) {
+    let warning = Diagnostic::new(format!(
+        "you may not make Leases in the namespace `{namespace}`, so nothing keeps another run out"
+    ));
+    log::warn(&warning.help("grant get, list, create, update and delete on leases.coordination.k8s.io"));
+}
+
+/// Claims the releases, each in its cluster, waiting up to `timeout` for concurrent runs that hold any of them.
+pub fn acquire<'a>(
+    releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>,
+    timeout: Duration,
+) -> Result<Lock> {
+    let mut by_context = BTreeMap::new();
+    for (release, cluster) in releases {
+        let (namespace, claim) = (cluster.namespace_of(release).to_owned(), claimed_as(release, &cluster));
+        let request = by_context
+            .entry(cluster.context().to_owned())
+            .or_insert(LeaseRequest { cluster, releases: BTreeMap::new() });
+        request.releases.entry(namespace).or_default().push(claim);
+    }
+    let (requests, holder) = (Vec::from_iter(by_context.into_values()), identity());
+    let (mut poll, mut had_to_wait, mut announced) = (Poll::new(timeout), false, false);
+    loop {
+        if let Some(mut held) = try_acquire(&requests, &holder)? {
+            (held.acquired, held.had_to_wait) = (std::time::Instant::now(), had_to_wait);
+            return Ok(held);
+        }
+        had_to_wait = true;
+        // Two runs that have both stepped back must not meet again.
+        pause(Duration::from_millis(rand::random_range(0..400)))?;
+        let holder_of =
+            |request: &LeaseRequest| request.other_leases(&holder).map(|all| request.live_holder(&all));
+        while let Some(obstacle) =
+            requests.iter().find_map(|request| holder_of(request).transpose()).transpose()?
+        {
+            if !std::mem::replace(&mut announced, true) {
+                log::warn(&Diagnostic::new(format!("waiting for another run: {obstacle}")));
+            }
+            if !poll.again()? {
+                return Err(Diagnostic::new(format!("gave up waiting after {timeout:?}: {obstacle}"))
+                    .note(format!("the Lease of a run that was killed expires within {LEASE_SECONDS}s"))
+                    .help("raise --lock-timeout to wait longer"));
+            }
+        }
+    }
+}
+
+/// `None` if a concurrent run holds one of the releases.
+fn try_acquire(requests: &[LeaseRequest], holder: &str) -> Result<Option<Lock>> {
+    let made = std::sync::Mutex::default();
+    let seen = in_parallel(requests, |request| {
+        request.claim(holder, &made).and_then(|()| request.other_leases(holder))
+    });
+    let mut held = Lock::hold(std::mem::take(&mut lock(&made)));
+    for (request, leases) in requests.iter().zip(seen.inspect_err(|_| held.release())?) {
+        if request.live_holder(&leases).is_some() {
+            held.release();
+            return Ok(None);
+        }
+        held.expired.extend(leases.into_iter().map(|lease| (request.cluster.clone(), lease)));
+    }
+    Ok(Some(held))
+}

@@ -1,0 +1,77 @@
+//! Declared namespaces: in place, with their labels and annotations, before any release lands in them.
+
+use std::sync::Arc;
+
+use serde_json::{Value as Json, json};
+
+use crate::cluster::{ApplyOptions, Cluster};
+use crate::diagnostic::{ErrorKind, Locate, Result};
+use crate::diff::{ServerDryRun, Verb, Verdict, live_changes};
+use crate::model::Namespace;
+use crate::progress::Outcome;
+
+/// What was set under this name and is no longer declared goes; what others have set stays.
+const MANAGER: &str = "rrun-namespace";
+
+pub struct ClusterNamespace<'a> {
+    pub declared: &'a Namespace,
+    pub context: &'a str,
+    pub cluster: Arc<Cluster>,
+}
+
+impl ClusterNamespace<'_> {
+    pub fn title(&self) -> String {
+        let context = if self.context.is_empty() { String::new() } else { format!(" in {}", self.context) };
+        format!("namespace {}{context}", self.declared.name)
+    }
+
+    fn object(&self) -> [Json; 1] {
+        let Namespace { name, labels, annotations, .. } = self.declared;
+        let mut metadata = json!({"name": name});
+        for (key, entries) in [("labels", labels), ("annotations", annotations)]
+            .into_iter()
+            .filter(|(_, entries)| !entries.is_empty())
+        {
+            metadata[key] = json!(entries);
+        }
+        [json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})]
+    }
+
+    pub fn compare(&self) -> Result<Verdict> {
+        let changes = match live_changes(&self.cluster, &self.object(), &options(), ServerDryRun::Always) {
+            Err(error)
+                if error.is(ErrorKind::Forbidden)
+                    && self.declared.labels.is_empty()
+                    && self.declared.annotations.is_empty() =>
+            {
+                vec![]
+            }
+            changes => changes.at(&self.declared.span)?,
+        };
+        let verdict = match changes.first() {
+            None => Verdict::new(Verb::Unchanged, "as declared"),
+            Some(change) if change.before.is_none() => Verdict::new(Verb::Install, "it does not exist"),
+            Some(_) => Verdict::new(Verb::Upgrade, "its labels or annotations change"),
+        };
+        Ok(Verdict { changes, ..verdict })
+    }
+
+    pub fn apply(&self) -> Result<Outcome> {
+        let Verdict { verb, reason, .. } = self.compare()?;
+        if verb != Verb::Install {
+            // It may be on its way out, in which case this waits and makes it anew.
+            self.cluster.ensure_namespace(&self.declared.name)?;
+        }
+        if verb == Verb::Unchanged && !self.compare()?.changes_something() {
+            return Ok(Outcome::Unchanged(reason));
+        }
+        self.cluster.apply(&self.object(), &options()).at(&self.declared.span)?;
+        Ok(Outcome::Changed(
+            if verb == Verb::Install { "created" } else { "labels and annotations set" }.into(),
+        ))
+    }
+}
+
+fn options() -> ApplyOptions {
+    ApplyOptions { field_manager: MANAGER.into(), force: true, ..ApplyOptions::default() }
+}

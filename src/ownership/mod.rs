@@ -1,0 +1,3 @@
+//! Who owns what in a cluster.
+
+pub mod orphans;

@@ -1,0 +1,167 @@
+//! What a stack once deployed and no longer declares.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::cluster::inventory::INVENTORY_LABEL;
+use crate::cluster::records::STACK_LABEL;
+use crate::cluster::{Cluster, Target};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::fetch::cache::digest;
+use crate::helm::Status;
+use crate::model::{Project, Release, ReleaseId};
+use crate::object::{self, text};
+use crate::release::{Destination, Listing, Revision};
+use crate::services::Services;
+use crate::value::Value;
+use crate::yaml::Node;
+use crate::{log, paths};
+
+/// What marks the releases of a stack. The entry file counts from the top of its git checkout, or else from
+/// the working directory, so that every copy of the project gives the same mark.
+pub fn stack_label(name: &str, environment: &str, entry: &Path) -> String {
+    let checkout = entry.ancestors().find(|folder| folder.join(".git").exists());
+    let entry = paths::relative(entry, checkout.unwrap_or(paths::working_dir()));
+    digest(format!("{name}\0{environment}\0{}", entry.display()).as_bytes())[..40].into()
+}
+
+/// Why a run cannot tell what is no longer declared, if it cannot.
+pub fn why_unknown(project: &Project, has_selector: bool) -> Option<Diagnostic> {
+    let skipped =
+        project.left_out.first().map(|file| format!("{} is left out of this run", paths::show(&file.path)));
+    let why = has_selector.then(|| "a selector is in force".into()).or(skipped)?;
+    Some(Diagnostic::new(format!("cannot tell which releases are orphans: {why}")))
+}
+
+/// A release or manifest set that carries a stack's label.
+struct Marked {
+    id: ReleaseId,
+    is_manifest_set: bool,
+    created: String,
+}
+
+/// The latest first. Each is made up from its name and place.
+pub fn find(
+    project: &Project,
+    services: &Services,
+    listing: &Listing,
+    stack: &str,
+) -> Result<Vec<Arc<Release>>> {
+    if !services.helms.keeps_records_in_secrets() {
+        log::warn(
+            &Diagnostic::new("orphans are found only where Helm keeps its records in Secrets")
+                .note("HELM_DRIVER is set"),
+        );
+    }
+    let mut places = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for release in &project.releases {
+        places.entry(&release.id.context).or_default().insert(&release.id.namespace);
+    }
+    project.files.iter().for_each(|file| _ = places.entry(file.kube_context()).or_default().insert(""));
+    // By UID, since two contexts may lead to one cluster.
+    let (mut found, mut declared) = (BTreeMap::new(), BTreeSet::new());
+    for (context, namespaces) in places {
+        let own: Vec<_> = project.releases.iter().filter(|release| release.id.context == context).collect();
+        let cluster = match services
+            .clusters
+            .get(context)
+            .and_then(|cluster| cluster.check_reachable().map(|()| cluster))
+        {
+            Err(_) if own.is_empty() && !project.releases.is_empty() => continue,
+            cluster => cluster?,
+        };
+        let own: BTreeSet<_> =
+            own.iter().map(|one| (cluster.namespace_of(one), &*one.id.name, one.is_manifest_set())).collect();
+        for (uid, marked) in marked(&cluster, context, &namespaces, listing, stack)? {
+            if own.contains(&(&marked.id.namespace, &marked.id.name, marked.is_manifest_set)) {
+                declared.insert(uid);
+            } else {
+                found.insert(uid, marked);
+            }
+        }
+    }
+    found.retain(|uid, _| !declared.contains(uid));
+    let mut orphans = Vec::from_iter(found.into_values());
+    orphans.sort_by_key(|orphan| (Reverse(orphan.created.clone()), orphan.id.clone()));
+    orphans.into_iter().map(|orphan| as_release(orphan, project)).collect()
+}
+
+/// By UID: everywhere, or failing that in `namespaces`.
+fn marked(
+    cluster: &Cluster,
+    context: &str,
+    namespaces: &BTreeSet<&str>,
+    listing: &Listing,
+    stack: &str,
+) -> Result<BTreeMap<String, Marked>> {
+    let selector = format!("{INVENTORY_LABEL},{STACK_LABEL}={stack}");
+    let everywhere = cluster.list_metadata("configmaps", None, &selector)?;
+    let (sees_all, mut inventories, mut marked) =
+        (everywhere.is_some(), everywhere.unwrap_or_default(), BTreeMap::new());
+    let mut add = |uid: &str, namespace: &str, name: &str, created: &str, is_manifest_set| {
+        let id = ReleaseId { context: context.into(), namespace: namespace.into(), name: name.into() };
+        marked.insert(uid.to_owned(), Marked { id, is_manifest_set, created: created.into() });
+    };
+    for namespace in
+        namespaces.iter().map(|name| if name.is_empty() { cluster.default_namespace() } else { name })
+    {
+        for one in listing.summaries(cluster, namespace)?.unwrap_or_default().values() {
+            if one.stack.as_deref() == Some(stack) && one.status != Status::Uninstalled {
+                add(&one.uid, &one.namespace, &one.name, &one.created, false);
+            }
+        }
+        if !sees_all {
+            inventories
+                .extend(cluster.list_metadata("configmaps", Some(namespace), &selector)?.unwrap_or_default());
+        }
+    }
+    for metadata in inventories.iter().map(|stored| &stored["metadata"]) {
+        let name = metadata["labels"][INVENTORY_LABEL].as_str().unwrap_or_default();
+        add(
+            text(metadata, "/uid"),
+            text(metadata, "/namespace"),
+            name,
+            text(metadata, "/creationTimestamp"),
+            true,
+        );
+    }
+    Ok(marked)
+}
+
+fn as_release(Marked { id, is_manifest_set, .. }: Marked, project: &Project) -> Result<Arc<Release>> {
+    let file = project.files.last().ok_or_else(|| Diagnostic::new("the project has no file"))?;
+    let place = Span::named("--prune");
+    let mut spec = Node::new(Value::map([("name", id.name.as_str()), ("chart", "unknown")]), &place);
+    if is_manifest_set {
+        spec.insert(Release::MANIFESTS_KEY, Node::new(Value::empty_map(), &place));
+    }
+    Ok(Arc::new(Release { id, ..Release::new(spec, Arc::clone(file))? }))
+}
+
+/// Helm deletes all that a record lists, so what another release or a manifest set has taken over is struck
+/// from it first.
+pub fn disown_adopted(destination: &Destination, latest: &Revision) -> Result<()> {
+    let Some(cluster) = &destination.cluster else { return Ok(()) };
+    let (mut own, mut has_adopted) = (String::new(), false);
+    let documents = latest.record()?.documents();
+    for document in documents.iter().filter(|one| one.is_managed() && !object::name(&one.object).is_empty()) {
+        let target = Target::of(&document.object, &destination.namespace);
+        let live = cluster.find(&target)?.unwrap_or_default();
+        let mut managers = object::items(&live, "/metadata/managedFields").iter();
+        let by_set = managers.any(|entry| text(entry, "/manager").starts_with("rrun/"));
+        let by_release = object::helm_owner(&live).is_some() && !destination.owns(&live);
+        if by_set && !by_release {
+            // With these, the manifest set would never delete it.
+            let annotations =
+                json!({"meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null});
+            cluster.merge_patch(&target, &json!({"metadata": {"annotations": annotations}}))?;
+        }
+        has_adopted |= by_set || by_release;
+        own.extend((!by_set && !by_release).then(|| format!("---\n{}\n", document.text)));
+    }
+    if has_adopted { latest.edit(&json!({"manifest": own})) } else { Ok(()) }
+}

@@ -1,0 +1,185 @@
+//! A release's revisions, from Helm's records.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use serde_json::{Value as Json, json};
+
+use super::Destination;
+use crate::cluster::records::{self, Stamp, Summaries, Summary};
+use crate::cluster::{Cluster, Target};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::fetch::Memo;
+use crate::helm::{Record, Status};
+use crate::object::Document;
+
+/// rrun's own descriptions of a failed revision. The first tells the next run that install hooks are still due.
+const INSTALL_INTERRUPTED: &str = "Install interrupted";
+const INTERRUPTED: &str = "Interrupted before helm finished";
+
+#[derive(Clone)]
+pub struct Revision {
+    pub number: u32,
+    pub status: Status,
+    /// `None` where only helm can read the record, and rrun can note nothing on it.
+    secret: Option<(Arc<Cluster>, Arc<Summary>)>,
+    record: Arc<OnceLock<Result<Record>>>,
+}
+
+impl Revision {
+    fn in_secret(cluster: &Arc<Cluster>, summary: &Summary) -> Self {
+        let secret = Some((cluster.clone(), Arc::new(summary.clone())));
+        Self { number: summary.revision, status: summary.status, secret, record: Arc::default() }
+    }
+
+    fn from_helm(record: Record) -> Self {
+        let (number, status) = (record.revision, record.info.status);
+        Self { number, status, secret: None, record: Arc::new(Ok(record).into()) }
+    }
+
+    pub fn summary(&self) -> Option<&Summary> {
+        Some(&self.secret.as_ref()?.1)
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        self.summary().map(|summary| summary.stamp.clone()).unwrap_or_default()
+    }
+
+    pub fn created(&self) -> Option<jiff::Timestamp> {
+        self.summary()?.created.parse().ok()
+    }
+
+    pub fn is_editable(&self) -> bool {
+        self.secret.is_some()
+    }
+
+    /// Whether two readings found the same.
+    pub fn is_same(one: Option<&Self>, other: Option<&Self>) -> bool {
+        let identity = |revision: &Self| {
+            (
+                revision.number,
+                revision.status,
+                revision.stamp(),
+                revision.summary().map(|one| one.uid.clone()),
+            )
+        };
+        one.map(identity) == other.map(identity)
+    }
+
+    pub fn record(&self) -> Result<&Record> {
+        let read = || Record::from_secret(&self.read_secret()?.2);
+        self.record.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    /// None if there is no revision.
+    pub fn documents_of(revision: Option<&Self>) -> Result<Vec<Document>> {
+        Ok(revision.map(Self::record).transpose()?.map(Record::documents).unwrap_or_default())
+    }
+
+    /// Whether it is a first install that helm never came to the end of.
+    pub fn is_interrupted_install(&self) -> Result<bool> {
+        Ok(match self.status {
+            Status::Failed => self.record()?.info.description == INSTALL_INTERRUPTED,
+            status => status == Status::PendingInstall,
+        })
+    }
+
+    pub fn mark_failed(&self, is_install: bool) -> Result<()> {
+        self.set_status(Status::Failed, if is_install { INSTALL_INTERRUPTED } else { INTERRUPTED })
+    }
+
+    pub fn set_status(&self, status: Status, description: &str) -> Result<()> {
+        self.edit(&json!({"info": {"status": status, "description": description}}))
+    }
+
+    /// Merges `edit` into the stored record.
+    pub fn edit(&self, edit: &Json) -> Result<()> {
+        let (cluster, target, secret) = self.read_secret()?;
+        cluster.merge_patch(&target, &Record::patch_for(&secret, edit)?)
+    }
+
+    fn read_secret(&self) -> Result<(&Cluster, Target, Json)> {
+        let (cluster, summary) = self.secret.as_ref().ok_or_else(|| {
+            Diagnostic::new("rrun can change only a release record that is kept in a Secret")
+                .help("uninstall the release with helm")
+        })?;
+        let target = records::record_target(&summary.namespace, &summary.name, self.number);
+        let secret = cluster.get(&target)?.ok_or_else(|| {
+            Diagnostic::new(format!("revision {} was removed while rrun read it", self.number))
+        })?;
+        Ok((cluster, target, secret))
+    }
+}
+
+impl Destination {
+    /// The cluster, if Helm's records are Secrets in it.
+    pub fn record_store(&self) -> Option<&Arc<Cluster>> {
+        self.cluster.as_ref().filter(|_| self.records_in_secrets)
+    }
+
+    /// Reads the latest revision now. `None` also for a release of which only the history is kept.
+    pub fn latest(&self) -> Result<Option<Revision>> {
+        let Some(cluster) = self.record_store() else {
+            let record = self.helm.record(&self.release)?;
+            return Ok(record
+                .filter(|record| record.info.status != Status::Uninstalled)
+                .map(Revision::from_helm));
+        };
+        let summaries = cluster.release_summaries(Some(&self.namespace), Some(&self.release.id.name))?;
+        let summaries = summaries.ok_or_else(|| {
+            Diagnostic::new(format!("you may not list the Secrets of the namespace `{}`", self.namespace))
+                .note(format!("Helm keeps the releases of the context `{}` in them", cluster.context()))
+        })?;
+        Ok(self.latest_among(cluster, &summaries))
+    }
+
+    /// The revision that is in force, though later ones may have failed.
+    pub fn last_deployed(&self) -> Result<Option<Revision>> {
+        let Some(cluster) = self.record_store() else { return Ok(None) };
+        let summary = cluster.deployed_summary(&self.namespace, &self.release.id.name)?;
+        Ok(summary.map(|summary| Revision::in_secret(cluster, &summary)))
+    }
+
+    fn latest_among(&self, cluster: &Arc<Cluster>, summaries: &Summaries) -> Option<Revision> {
+        let summary = summaries.get(&(self.namespace.clone(), self.release.id.name.clone()))?;
+        (summary.status != Status::Uninstalled).then(|| Revision::in_secret(cluster, summary))
+    }
+}
+
+type Listed = Option<Arc<Summaries>>;
+
+/// The latest revisions of all releases: one request for each cluster, where RBAC allows that.
+pub struct Listing {
+    /// Nothing in it is older.
+    started: Instant,
+    lists: Memo<(String, Option<String>), Result<Listed>>,
+}
+
+impl Listing {
+    pub fn new() -> Self {
+        Self { started: Instant::now(), lists: Memo::default() }
+    }
+
+    pub fn is_as_of(&self, time: Instant) -> bool {
+        time <= self.started
+    }
+
+    /// A release's latest revision, as of `since` or later.
+    pub fn latest(&self, destination: &Destination, since: Instant) -> Result<Option<Revision>> {
+        if let Some(cluster) = destination.record_store().filter(|_| self.is_as_of(since))
+            && let Some(summaries) = self.summaries(cluster, &destination.namespace)?
+        {
+            return Ok(destination.latest_among(cluster, &summaries));
+        }
+        destination.latest()
+    }
+
+    /// The whole cluster's releases, or failing that those of `namespace`.
+    pub fn summaries(&self, cluster: &Cluster, namespace: &str) -> Result<Listed> {
+        let list = |namespace: Option<&str>| {
+            let key = (cluster.context().into(), namespace.map(str::to_owned));
+            self.lists.get(key, || Ok(cluster.release_summaries(namespace, None)?.map(Arc::new)))
+        };
+        list(None)?.map_or_else(|| list(Some(namespace)), |listed| Ok(Some(listed)))
+    }
+}

@@ -1,0 +1,104 @@
+//! Has helm install or upgrade a release.
+
+use std::cell::Cell;
+
+use super::resume::{self, Retry, Trace};
+use super::{Destination, Options, Revision, Writer, recover};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::helm::{HookProgress, Status, Target, UpgradeOptions};
+use crate::object::Document;
+use crate::process::stop_if_interrupted;
+use crate::render::Desired;
+
+/// Returns the new revision, or `None` after a dry run. A pending `latest` is recovered first.
+pub fn upgrade(
+    writer: Writer,
+    options: &Options,
+    desired: &Desired,
+    latest: Option<&Revision>,
+    skip_crds: bool,
+) -> Result<Option<Revision>> {
+    let Writer { destination, reporter, .. } = writer;
+    let flags = flags_for(destination, options, latest)?;
+    let is_install = latest.map_or(Ok(true), Revision::is_interrupted_install)?;
+    let events = if is_install { ["pre-install", "post-install"] } else { ["pre-upgrade", "post-upgrade"] };
+    let has_hooks = || -> Result<bool> {
+        let is_due = |document: &Document| events.iter().any(|event| document.is_hook_for(event));
+        Ok(desired.documents()?.iter().any(is_due))
+    };
+    // Upgrading a failed first install would skip the install hooks.
+    let as_install = Cell::new(latest.is_some() && is_install && has_hooks()?);
+    let (before, left_behind) = match latest {
+        Some(pending) if pending.status.is_pending() => recover::recover(writer, options, desired, pending)?,
+        Some(failed) if failed.status == Status::Failed => {
+            (Some(failed.number), failed.record()?.documents())
+        }
+        _ => (latest.map(|latest| latest.number), vec![]),
+    };
+
+    let helm = |retry| {
+        stop_if_interrupted()?;
+        reporter.enter("sync");
+        let no_hooks = retry == Retry::WithoutHooks;
+        let flags = UpgradeOptions { no_hooks, as_install: as_install.get() && !no_hooks, ..flags };
+        desired.helm.upgrade(&Target { skip_crds, ..desired.target() }, &flags)
+    };
+    let resume = |before, after: Option<&Revision>| {
+        let is_atomic = desired.helm.settings(&desired.release).is_atomic();
+        Ok(match (resume::trace(before, after.map(|after| after.number), is_atomic), after) {
+            (_, Some(after)) if after.status.is_pending() => None,
+            (Trace::Nothing, _) => Some(Retry::WithHooks),
+            (Trace::Recorded, Some(failed)) => {
+                let record = failed.record()?;
+                let [pre, post] = events.map(|event| record.hook_progress(event));
+                let retry = resume::retry(pre, post);
+                as_install.set(is_install && [pre, post] != [HookProgress::NoHooks; 2]);
+                if retry == Retry::Never && is_install && failed.is_editable() {
+                    failed.mark_failed(true)?;
+                }
+                Some(retry)
+            }
+            _ => Some(if has_hooks()? { Retry::Never } else { Retry::WithHooks }),
+        })
+    };
+    let written = writer.write(before, helm, resume)?;
+    if destination.is_dry_run() {
+        return Ok(None);
+    }
+    let written = written.map_or_else(|| destination.latest(), |written| Ok(Some(written)))?;
+    let written = written.filter(|written| Some(written.number) > before).ok_or_else(|| {
+        Diagnostic::new("helm reports success, but the release has no new revision")
+            .help("if `helmBinary` is a wrapper, check that it runs helm with the context and namespace that it is given")
+    })?;
+    if !left_behind.is_empty() {
+        recover::sweep(destination, &left_behind, &written.record()?.documents())?;
+    }
+    Ok(Some(written))
+}
+
+fn flags_for(
+    destination: &Destination,
+    options: &Options,
+    latest: Option<&Revision>,
+) -> Result<UpgradeOptions> {
+    let Destination { release, helm, cluster: Some(cluster), namespace, .. } = destination else {
+        return Ok(UpgradeOptions::default());
+    };
+    // Helm would try to make the namespace even so, which fails for a user with RBAC permissions in it alone.
+    let may_create = release.flag("createNamespace") != Some(false)
+        && latest.is_none_or(|latest| latest.status != Status::Deployed);
+    let keep_namespace = may_create
+        && match cluster.has_namespace(namespace)? {
+            Some(exists) => exists,
+            None => cluster.ensure_namespace(namespace).map(|()| true)?,
+        };
+    let may_conflict = helm.is_4() && options.diff.live && helm.settings(release).may_apply_server_side();
+    let record = latest.filter(|_| may_conflict).map(Revision::record).transpose()?;
+    Ok(UpgradeOptions {
+        // Helm's own check downloads the server's whole schema, which takes as long as all the rest.
+        skip_openapi: cluster.validates_fields()?,
+        keep_namespace,
+        force_conflicts: record.is_some_and(|record| record.is_server_side()),
+        ..UpgradeOptions::default()
+    })
+}

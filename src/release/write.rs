@@ -1,0 +1,130 @@
+//! Runs helm's writing commands under the Lease, and again after a transient error.
+
+use super::resume::{self, Retry};
+use super::{Destination, Revision, recover};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::helm::{HookProgress, RETRY_DELAYS, Status};
+use crate::lock::Lock;
+use crate::progress::Reporter;
+use crate::{log, process, wait};
+
+/// A release that this run has claimed, and may write to.
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub destination: &'a Destination,
+    pub lock: &'a Lock,
+    pub reporter: &'a Reporter,
+}
+
+impl Writer<'_> {
+    /// Runs `helm` until it succeeds, and returns the latest revision then if that is in a Secret. After a
+    /// transient error, `resume` gets the revision numbered before that try and the one after it, and decides.
+    pub(super) fn write(
+        self,
+        mut before: Option<u32>,
+        mut helm: impl FnMut(Retry) -> Result<()>,
+        resume: impl Fn(Option<u32>, Option<&Revision>) -> Result<Option<Retry>>,
+    ) -> Result<Option<Revision>> {
+        let (mut retry, mut retries_left) = (Retry::WithHooks, RETRY_DELAYS.len());
+        let attempt = || {
+            let error = match self.once(before, || helm(retry)) {
+                Err(error)
+                    if error.is(ErrorKind::Transient)
+                        && retries_left > 0
+                        && process::interrupted().is_none() =>
+                {
+                    error
+                }
+                result => return result,
+            };
+            let permanent = error.clone().with_kind(ErrorKind::Other);
+            let after = self.destination.latest().map_err(|later| permanent.clone().and(later))?;
+            match resume(before, after.as_ref()).map_err(|later| permanent.clone().and(later))? {
+                // A try without hooks leaves a record in which none has started.
+                Some(_) if retry == Retry::WithoutHooks => {}
+                Some(Retry::Never) => {
+                    return Err(permanent
+                        .note("rrun does not try again, since the release's record does not show that no hook of the chart would run twice")
+                        .help("run the command again"));
+                }
+                Some(next) => retry = next,
+                None => return Err(permanent),
+            }
+            (before, retries_left) = (after.map(|after| after.number), retries_left - 1);
+            log::info(format!("[{}] trying again: {}", self.destination.release.id.name, error.headline()));
+            Err(error)
+        };
+        wait::retry(RETRY_DELAYS.into_iter(), attempt, |error| error.is(ErrorKind::Transient))
+    }
+
+    /// Runs helm so that it can leave no revision pending in silence.
+    fn once(self, before: Option<u32>, helm: impl FnOnce() -> Result<()>) -> Result<Option<Revision>> {
+        let Destination { cluster: Some(cluster), release, .. } = self.destination else {
+            return helm().map(|()| None);
+        };
+        let coming = before.map_or(1, |before| before + 1);
+        self.lock.begin(cluster, release, coming)?;
+        let result = helm();
+        // If this fails, the Lease stays as proof for the next run.
+        let latest = self.lock.loss().map_or_else(|| self.finish_record(coming, &result), Err);
+        if latest.is_ok() {
+            self.lock.end(cluster, release);
+        }
+        result?;
+        latest.map_err(|error: Diagnostic| {
+            error.about("helm has finished, but its record may not say so").with_kind(ErrorKind::Other)
+        })
+    }
+
+    fn finish_record(self, coming: u32, result: &Result<()>) -> Result<Option<Revision>> {
+        let latest =
+            self.destination.record_store().map(|_| self.destination.latest()).transpose()?.flatten();
+        let is_own = |latest: &&Revision| {
+            latest.status.is_pending() && (latest.number >= coming || latest.status == Status::Uninstalling)
+        };
+        match (latest.as_ref().filter(is_own), result) {
+            (Some(pending), Err(error)) if !error.is(ErrorKind::Conflict) => {
+                pending.mark_failed(pending.status == Status::PendingInstall)?
+            }
+            // Helm calls an install a success even if it could not record that.
+            (Some(pending), Ok(())) if pending.status != Status::Uninstalling => {
+                pending.set_status(Status::Deployed, "Complete")?
+            }
+            _ => return Ok(latest),
+        }
+        self.destination.latest()
+    }
+}
+
+pub fn uninstall(writer: Writer, latest: Option<&Revision>, force_wait: bool) -> Result<()> {
+    let Destination { helm, release, .. } = writer.destination;
+    // Helm removes only the objects of the latest revision, even if that never came into force.
+    let is_unfinished = latest.is_some_and(|latest| latest.status != Status::Deployed);
+    let in_force = if is_unfinished { writer.destination.last_deployed()? } else { None };
+    let left_behind = Revision::documents_of(in_force.as_ref())?;
+    let resume = |_, after: Option<&Revision>| {
+        let Some(record) = after.map(Revision::record).transpose()? else {
+            return Ok(Some(Retry::WithHooks));
+        };
+        Ok(Some(resume::retry(record.hook_progress("pre-delete"), record.hook_progress("post-delete"))))
+    };
+    let uninstall = |retry| helm.uninstall(release, force_wait, retry == Retry::WithoutHooks);
+    writer.write(latest.map(|latest| latest.number), uninstall, resume)?;
+    recover::sweep(writer.destination, &left_behind, &[])
+}
+
+pub fn roll_back(writer: Writer, latest: &Revision, to: u32, with_hooks: bool) -> Result<()> {
+    let Destination { helm, release, .. } = writer.destination;
+    // A rollback copies its record from an older one, with the results of that one's hooks.
+    let resume = |_, after: Option<&Revision>| {
+        let record = after.filter(|_| with_hooks).map(Revision::record).transpose()?;
+        let has_hooks =
+            |event| record.is_some_and(|record| record.hook_progress(event) != HookProgress::NoHooks);
+        Ok(Some(if has_hooks("pre-rollback") || has_hooks("post-rollback") {
+            Retry::Never
+        } else {
+            Retry::WithHooks
+        }))
+    };
+    writer.write(Some(latest.number), |_| helm.roll_back(release, to, with_hooks), resume).map(drop)
+}

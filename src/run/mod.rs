@@ -1,0 +1,165 @@
+//! One command's project, plan, script and services. It holds no progress: the stages in `execute` own that.
+
+mod release;
+
+use std::sync::{Arc, Once};
+use std::time::{Duration, Instant};
+
+pub use self::release::RunRelease;
+use crate::crds::CrdMode;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::diff;
+use crate::fetch::Memo;
+use crate::graph::Policy;
+use crate::hooks::{Call, Outputs, Phase, Scripted, TaskResults};
+use crate::model::{Project, StateFile};
+use crate::object::Document;
+use crate::plan::{Plan, Purpose};
+use crate::progress::{Observer, Reporter};
+use crate::release::Listing;
+use crate::render::Renderer;
+use crate::services::{Freshness, Invocation, Services};
+
+pub struct Settings {
+    /// 0 leaves the choice to rrun.
+    pub concurrency: usize,
+    pub keep_going: bool,
+    pub show_notes: bool,
+    /// Print each release's changes as `apply` comes to it.
+    pub show_diffs: bool,
+    pub diff: diff::Options,
+    pub crds: CrdMode,
+    /// What marks this stack's releases, if `--stack` is given.
+    pub stack: Option<String>,
+    pub has_selector: bool,
+    pub on_failure: FailurePolicy,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct FailurePolicy {
+    pub lock_timeout: Duration,
+    /// Recover a pending release even with no proof that its run is dead.
+    pub recover: bool,
+    pub rollback_all: bool,
+}
+
+/// What a stage has read of the clusters, and how far that can be trusted.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub freshness: Freshness,
+    pub listing: Arc<Listing>,
+}
+
+impl Snapshot {
+    pub fn now() -> Self {
+        Self { freshness: Freshness::now(), listing: Arc::new(Listing::new()) }
+    }
+}
+
+pub struct Run {
+    pub project: Project,
+    pub plan: Plan,
+    pub script: Scripted,
+    pub services: Arc<Services>,
+    pub settings: Settings,
+    /// What output calls each item.
+    pub names: Vec<String>,
+    pub renderer: Renderer,
+    pub observer: Arc<dyn Observer>,
+    pub tasks: Arc<TaskResults>,
+    prefetch: Once,
+    /// The objects of each manifest set, by item and by the last command that may have changed its files.
+    manifests: Memo<(usize, Instant), Result<Arc<[Document]>>>,
+}
+
+impl Run {
+    pub fn new(
+        project: Project,
+        plan: Plan,
+        script: Scripted,
+        services: Services,
+        settings: Settings,
+        observer: Arc<dyn Observer>,
+    ) -> Arc<Self> {
+        let services = Arc::new(services);
+        Arc::new(Self {
+            names: plan.short_names(),
+            renderer: Renderer::new(services.clone()),
+            tasks: Arc::new(TaskResults::new(project.tasks.clone())),
+            prefetch: Once::new(),
+            manifests: Memo::default(),
+            project,
+            plan,
+            script,
+            services,
+            settings,
+            observer,
+        })
+    }
+
+    pub fn command(&self) -> Invocation {
+        self.services.command
+    }
+
+    pub fn policy(&self) -> Policy {
+        // Helm's processes have a tighter limit of their own, so most of these are releases that wait.
+        const DEFAULT_LIMIT: usize = 64;
+        let Invocation { name, purpose, .. } = self.command();
+        let limit = match self.settings.concurrency {
+            // Where nothing waits for a cluster, more threads only make each process dearer to start.
+            0 if matches!(name, "template" | "lint" | "crds" | "build") => {
+                (4 * std::thread::available_parallelism().map_or(1, usize::from)).clamp(16, DEFAULT_LIMIT)
+            }
+            0 => DEFAULT_LIMIT,
+            given => given,
+        };
+        Policy { limit, keep_going: self.settings.keep_going, backwards: purpose == Purpose::Destroy }
+    }
+
+    pub fn reporter(&self, name: &str) -> Reporter {
+        Reporter { observer: self.observer.clone(), name: name.into() }
+    }
+
+    /// A call on behalf of a whole file or run.
+    pub fn file_call(&self, phase: Phase, file: &Arc<StateFile>) -> Call {
+        Call {
+            services: self.services.clone(),
+            phase,
+            item: None,
+            source: None,
+            file: file.clone(),
+            reporter: self.reporter(phase.name()),
+            outputs: Outputs { results: self.tasks.clone(), needed: None, placeholders: None },
+            error: None,
+            changed: self.command().deploys(),
+            effects: Default::default(),
+        }
+    }
+
+    /// A call on behalf of a task. [`RunRelease::call`] adds to it for a release.
+    pub fn item_call(&self, phase: Phase, index: usize) -> Call {
+        let (item, needed) = (&self.plan.items[index], self.plan.tasks_needed_by(index));
+        let mut call = self.file_call(phase, item.file());
+        (call.item, call.reporter) = (Some(item.clone()), self.reporter(&self.names[index]));
+        call.outputs.needed =
+            Some(needed.iter().filter_map(|task| self.plan.items[*task].task().cloned()).collect());
+        call
+    }
+
+    /// For the REPL: on behalf of one release, or else of the script or the top file.
+    pub fn prompt_call(self: &Arc<Self>, phase: Phase, release: Option<usize>) -> Result<Arc<Call>> {
+        if let Some(index) = release {
+            return Ok(Arc::new(RunRelease::new(self, index, &Snapshot::now()).call(phase)));
+        }
+        let top = self.script.file.as_ref().or(self.project.files.last());
+        let mut file =
+            StateFile::clone(top.ok_or_else(|| Diagnostic::new("no file is loaded in this environment"))?);
+        // Where every release names the same context, the kubeconfig's current one would be a surprise.
+        if let [first, others @ ..] = self.project.releases.as_slice()
+            && others.iter().all(|other| other.id.context == first.id.context)
+        {
+            file.environment.kube_context.clone_from(&first.id.context);
+        }
+        Ok(Arc::new(self.file_call(phase, &Arc::new(file))))
+    }
+}

@@ -1,0 +1,89 @@
+//! What a command works with: files, helm, charts and clusters.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::chart::Charts;
+use crate::cluster::{Cluster, Clusters};
+use crate::diagnostic::Result;
+use crate::helm::Helms;
+use crate::helmfile::Inputs;
+use crate::model::Release;
+use crate::plan::Purpose;
+
+pub struct Services {
+    pub command: Invocation,
+    pub inputs: Arc<Inputs>,
+    pub helms: Arc<Helms>,
+    pub charts: Charts,
+    pub clusters: Clusters,
+}
+
+#[derive(Clone, Copy)]
+pub struct Invocation {
+    /// As typed: `apply`, `template`...
+    pub name: &'static str,
+    pub purpose: Purpose,
+    /// List deploying hooks' commands instead of running them.
+    pub holds_back: bool,
+}
+
+impl Invocation {
+    pub fn deploys(self) -> bool {
+        matches!(self.purpose, Purpose::Deploy | Purpose::Destroy)
+    }
+
+    /// Whether releases that have not changed are left alone.
+    pub fn skips_unchanged(self) -> bool {
+        self.name == "apply"
+    }
+
+    /// Whether charts are rendered with cluster access.
+    pub fn reads_cluster(self) -> bool {
+        self.deploys() || self.purpose == Purpose::Compare
+    }
+
+    pub fn removes(self, release: &Release) -> bool {
+        self.purpose == Purpose::Destroy || !release.installed
+    }
+}
+
+impl Services {
+    /// The release's cluster. `None` where its `args` override the context or namespace, or ask for a dry run:
+    /// rrun then does nothing to a cluster by itself.
+    pub fn cluster_of(&self, release: &Release) -> Result<Option<Arc<Cluster>>> {
+        if !release.is_manifest_set() {
+            let helm = self.helms.of(&release.file)?;
+            let settings = helm.settings(release);
+            if settings.overrides_destination() || (self.command.deploys() && settings.is_dry_run()) {
+                return Ok(None);
+            }
+        }
+        self.clusters.get(&release.id.context).map(Some)
+    }
+}
+
+/// How recent a cached read must be. Each stage of a run hands it to the next.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Freshness {
+    /// When something last wrote to a cluster.
+    pub write: Instant,
+    /// When a user's command last ran, which may have changed files and release records too.
+    pub command: Instant,
+}
+
+impl Freshness {
+    /// Nothing that was read before is trusted.
+    pub fn now() -> Self {
+        let now = Instant::now();
+        Self { write: now, command: now }
+    }
+
+    pub fn after_write(self) -> Self {
+        Self { write: Instant::now(), ..self }
+    }
+
+    pub fn max(self, other: Self) -> Self {
+        Self { write: self.write.max(other.write), command: self.command.max(other.command) }
+    }
+}
