@@ -1,5 +1,6 @@
 //! Plain data: what YAML files, templates and scripts hand to each other. Cheap to clone.
 
+pub mod go;
 mod json;
 mod merge;
 
@@ -7,16 +8,8 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use go::parse_go_bool;
 pub use merge::Merge;
-
-/// Reads a flag or an environment variable as Go's `strconv.ParseBool` does.
-pub fn parse_go_bool(text: &str) -> Option<bool> {
-    match text {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
-    }
-}
 
 pub type Map = BTreeMap<Key, Value>;
 

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use lazy_regex::regex;
 
 use super::scalar::{Dialect, old_style_bool, resolve};
-use crate::value::{Key, Value};
+use crate::value::{Key, Value, go};
 
 /// A longer key must be written after `? `.
 const MAX_SIMPLE_KEY: usize = 128;
@@ -227,12 +227,7 @@ fn float(number: f64) -> String {
         f64::INFINITY => ".inf".into(),
         f64::NEG_INFINITY => "-.inf".into(),
         _ if number.is_nan() => ".nan".into(),
-        _ if number == 0.0 || (1e-4..1e6).contains(&number.abs()) => number.to_string(),
-        _ => {
-            let text = format!("{number:e}");
-            let (digits, exponent) = text.split_once('e').unwrap_or_default();
-            format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default())
-        }
+        _ => go::format_float(number, 6),
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lazy_regex::regex;
 
-use crate::value::Value;
+use crate::value::{Value, go};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -45,20 +45,10 @@ fn number(text: &str) -> Option<Value> {
         return None;
     }
     let digits = text.replace('_', "");
-    let (sign, unsigned) = digits.split_at(usize::from(digits.starts_with(['+', '-'])));
-    let (radix, body) = match unsigned.as_bytes() {
-        [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
-        [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
-        [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
-        [b'0', _, ..] => (8, &unsigned[1..]),
-        _ => (10, unsigned),
-    };
-    if !body.starts_with(['+', '-'])
-        && let Ok(number) = i64::from_str_radix(&format!("{sign}{body}"), radix)
-    {
+    if let Some(number) = go::parse_integer(&digits) {
         return Some(Value::Int(number));
     }
-    let is_decimal = unsigned.bytes().all(|byte| byte.is_ascii_digit() || b".eE+-".contains(&byte));
+    let is_decimal = digits.bytes().all(|byte| byte.is_ascii_digit() || b".eE+-".contains(&byte));
     digits.parse().ok().filter(|number: &f64| is_decimal && number.is_finite()).map(Value::Float)
 }
 

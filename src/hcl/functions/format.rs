@@ -6,7 +6,7 @@ use super::encodings::json;
 use super::{ANY, Function};
 use crate::diagnostic::Result;
 use crate::hcl::convert::{boolean, fail, number, text, whole};
-use crate::value::Value;
+use crate::value::{Value, go};
 
 /// Flags, width, precision, the argument's number and the verb.
 static VERB: Lazy<Regex> =
@@ -75,7 +75,9 @@ fn convert(verb: &str, flags: &str, precision: Option<usize>, value: &Value) -> 
         ("o", _) => format!("{:o}", size()?),
         ("x" | "X", _) => format!("{:x}", size()?),
         ("f", _) => format!("{:.*}", precision.unwrap_or(6), number(value)?.abs()),
-        ("e" | "E", _) => go_exponent(&format!("{:.*e}", precision.unwrap_or(6), number(value)?.abs())),
+        ("e" | "E", _) => {
+            go::with_long_exponent(&format!("{:.*e}", precision.unwrap_or(6), number(value)?.abs()))
+        }
         ("g" | "G", _) => general(number(value)?.abs(), precision),
         _ => return fail(format!("`%{verb}` is not supported")),
     };
@@ -109,12 +111,5 @@ fn general(number: f64, precision: Option<usize>) -> String {
     let precision = precision.map(|digits| digits.max(1));
     let number =
         precision.and_then(|digits| format!("{number:.0$e}", digits - 1).parse().ok()).unwrap_or(number);
-    let is_plain =
-        number == 0.0 || (1e-4..10_f64.powi(precision.unwrap_or(6) as i32)).contains(&number.abs());
-    if is_plain { number.to_string() } else { go_exponent(&format!("{number:e}")) }
-}
-
-fn go_exponent(scientific: &str) -> String {
-    let (mantissa, exponent) = scientific.split_once('e').unwrap_or((scientific, "0"));
-    format!("{mantissa}e{:+03}", exponent.parse::<i32>().unwrap_or(0))
+    go::format_float(number, precision.unwrap_or(6) as i32)
 }

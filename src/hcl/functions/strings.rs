@@ -7,6 +7,7 @@ use super::{ANY, Function};
 use crate::diagnostic::Result;
 use crate::hcl::convert::{count, fail, list, text, whole};
 use crate::value::Value;
+use crate::value::go::{at_word_starts, lower, parts_a_title, upper};
 
 pub const ALL: &[Function] = &[
     ("chomp", 1, 1, |args| Ok(text(&args[0])?.trim_end_matches(['\r', '\n']).into())),
@@ -17,9 +18,7 @@ pub const ALL: &[Function] = &[
         let items = args[1..].iter().map(list).collect::<Result<Vec<_>>>()?.concat();
         Ok(items.iter().map(text).collect::<Result<Vec<_>>>()?.join(&*text(&args[0])?).into())
     }),
-    ("lower", 1, 1, |args| {
-        Ok(text(&args[0])?.chars().flat_map(|c| c.to_lowercase().next()).collect::<String>().into())
-    }),
+    ("lower", 1, 1, |args| Ok(text(&args[0])?.chars().map(lower).collect::<String>().into())),
     ("regex", 2, 2, |args| {
         matches(args)?.into_iter().next().map_or_else(|| fail("the pattern does not match"), Ok)
     }),
@@ -38,16 +37,7 @@ pub const ALL: &[Function] = &[
         let length = usize::try_from(whole(&args[2])?).unwrap_or(usize::MAX);
         Ok(text.graphemes(true).skip(start as usize).take(length).collect::<String>().into())
     }),
-    ("title", 1, 1, |args| {
-        let text = text(&args[0])?;
-        let is_separator =
-            |c: char| if c.is_ascii() { !c.is_alphanumeric() && c != '_' } else { c.is_whitespace() };
-        let pairs = std::iter::once(' ').chain(text.chars()).zip(text.chars());
-        Ok(pairs
-            .map(|(before, c)| if is_separator(before) { upper(c) } else { c })
-            .collect::<String>()
-            .into())
-    }),
+    ("title", 1, 1, |args| Ok(at_word_starts(&text(&args[0])?, parts_a_title, upper).into())),
     ("trim", 2, 2, |args| {
         let unwanted = text(&args[1])?;
         Ok(text(&args[0])?.trim_matches(|c| unwanted.contains(c)).into())
@@ -63,12 +53,6 @@ pub const ALL: &[Function] = &[
     }),
     ("upper", 1, 1, |args| Ok(text(&args[0])?.chars().map(upper).collect::<String>().into())),
 ];
-
-/// One letter for one, as in Go: `ß` stays.
-fn upper(letter: char) -> char {
-    let mut capitals = letter.to_uppercase();
-    capitals.next().filter(|_| capitals.len() == 0).unwrap_or(letter)
-}
 
 /// Each match as text, as a list of its groups, or as a map of its named groups.
 fn matches(args: &[Value]) -> Result<Vec<Value>> {

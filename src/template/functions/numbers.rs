@@ -5,8 +5,8 @@ use num_bigint::{BigInt, Sign};
 use super::{Rest, Table, fail, strings};
 use crate::diagnostic::Result;
 use crate::template::object::{Buffer, Element, Int, List, Object};
-use crate::template::syntax::{parse_float, parse_integer};
 use crate::template::{budget, format};
+use crate::value::go::{parse_float, parse_integer};
 
 pub fn add(table: &mut Table) {
     table.add("int", |value: Object| to_int(&value));

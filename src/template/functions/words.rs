@@ -6,6 +6,7 @@ use lazy_regex::regex;
 use super::Table;
 use crate::diagnostic::Result;
 use crate::template::object::{Buffer, Text};
+use crate::value::go::{at_word_starts, lower, parts_a_title, upper};
 
 pub fn add(table: &mut Table) {
     table.add("upper", |text: String| text.chars().map(upper).collect::<String>());
@@ -39,16 +40,6 @@ pub fn add(table: &mut Table) {
     });
 }
 
-/// Go maps one character to one, so `ß` stays.
-fn upper(c: char) -> char {
-    let mut mapped = c.to_uppercase();
-    if mapped.len() == 1 { mapped.next().unwrap_or(c) } else { c }
-}
-
-fn lower(c: char) -> char {
-    c.to_lowercase().next().unwrap_or(c)
-}
-
 fn title(c: char) -> char {
     match c {
         'Ǆ'..='ǆ' => 'ǅ',
@@ -58,15 +49,6 @@ fn title(c: char) -> char {
         'ა'..='ჿ' => c,
         _ => upper(c),
     }
-}
-
-fn parts_a_title(c: char) -> bool {
-    if c.is_ascii() { !c.is_ascii_alphanumeric() && c != '_' } else { c.is_whitespace() }
-}
-
-fn at_word_starts(text: &str, parts_words: fn(char) -> bool, change: fn(char) -> char) -> String {
-    let before = std::iter::once(' ').chain(text.chars());
-    text.chars().zip(before).map(|(c, before)| if parts_words(before) { change(c) } else { c }).collect()
 }
 
 fn is_connector(c: char) -> bool {

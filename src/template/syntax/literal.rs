@@ -1,6 +1,7 @@
 //! Go's ways of writing numbers, characters and text.
 
 use super::Constant;
+use crate::value::go::{parse_float, wide_integer};
 
 pub fn number(text: &str) -> Option<Constant> {
     if let Some(rest) = text.strip_suffix('i').filter(|rest| !rest.contains(['n', 'N'])) {
@@ -18,58 +19,6 @@ pub fn number(text: &str) -> Option<Constant> {
         return i64::try_from(number).ok().map(Constant::Int).or_else(unsigned);
     }
     parse_float(text).filter(|_| text.contains(['.', 'e', 'E', 'p', 'P'])).map(Constant::Float)
-}
-
-/// As Go's `ParseInt` with base 0: `0x1f`, `0b1`, `0755`, `1_000`.
-pub fn parse_integer(text: &str) -> Option<i64> {
-    wide_integer(text)?.try_into().ok()
-}
-
-fn wide_integer(text: &str) -> Option<i128> {
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let (radix, digits) = match unsigned.as_bytes() {
-        [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
-        [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
-        [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
-        [b'0', ..] => (8, unsigned),
-        _ => (10, unsigned),
-    };
-    if digits.starts_with(['+', '-']) || !underscores_separate_digits(unsigned) {
-        return None;
-    }
-    let number = i128::from_str_radix(&digits.replace('_', ""), radix).ok()?;
-    Some(if text.starts_with('-') { -number } else { number })
-}
-
-fn underscores_separate_digits(text: &str) -> bool {
-    let is_hex = text.starts_with("0x") || text.starts_with("0X");
-    let is_digit =
-        |byte: Option<&u8>| byte.is_some_and(|byte| char::from(*byte).is_digit(if is_hex { 16 } else { 10 }));
-    let bytes = text.as_bytes();
-    text.match_indices('_').all(|(at, _)| {
-        let after_prefix = at == 2 && bytes[0] == b'0' && b"xXoObB".contains(&bytes[1]);
-        at > 0 && (after_prefix || is_digit(bytes.get(at - 1))) && is_digit(bytes.get(at + 1))
-    })
-}
-
-/// As Go's `ParseFloat`.
-pub fn parse_float(text: &str) -> Option<f64> {
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    if unsigned.starts_with(['+', '-']) || !underscores_separate_digits(unsigned) {
-        return None;
-    }
-    let digits = unsigned.replace('_', "").to_ascii_lowercase();
-    let number = match digits.strip_prefix("0x") {
-        Some(hex) => {
-            let (mantissa, exponent) = hex.split_once('p')?;
-            let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-            let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
-            mantissa as f64 * (exponent.parse::<f64>().ok()? - 4.0 * fraction.len() as f64).exp2()
-        }
-        None => digits.parse().ok()?,
-    };
-    let is_valid = number.is_finite() || digits.starts_with("inf") || text.eq_ignore_ascii_case("nan");
-    is_valid.then_some(if text.starts_with('-') { -number } else { number })
 }
 
 /// What stands between double quotes.

@@ -9,7 +9,6 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-pub use literal::{parse_float, parse_integer};
 pub use parser::parse;
 
 use super::functions::Function;
