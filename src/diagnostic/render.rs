@@ -21,33 +21,29 @@ impl Diagnostic {
         let details = &self.0;
         // A secondary title keeps its line breaks, which other programs' messages need.
         let title = level.clone().secondary_title(redact::hide(&details.message));
-        let mut groups = vec![Group::with_title(title)];
-        let mut extend = |add: &dyn Fn(Group<'static>) -> Group<'static>| {
-            let last = groups.pop().map(add);
-            groups.extend(last);
-        };
+        let mut group = Group::with_title(title);
         if let Some(span) = &details.span {
-            extend(&|group| with_place(group, span, AnnotationKind::Primary, None));
+            group = with_place(group, span, AnnotationKind::Primary, None);
         }
         for (span, label) in &details.related {
-            extend(&|group| with_place(group, span, AnnotationKind::Context, Some(label)));
+            group = with_place(group, span, AnnotationKind::Context, Some(label));
         }
         if let Some(lines) = details.span.as_ref().and_then(rendered_lines) {
-            extend(&|group| group.element(Level::NOTE.message(lines.clone())));
+            group = group.element(Level::NOTE.message(lines));
         }
         let places = details.span.iter().chain(details.related.iter().map(|(span, _)| span));
         if let Some(line) = places.filter_map(line_with_no_break_space).next() {
             let note =
                 format!("line {line} holds a no-break space (U+00A0), which does not count as a space");
-            extend(&|group| group.element(Level::NOTE.message(note.clone())));
+            group = group.element(Level::NOTE.message(note));
         }
         for (level, texts) in [(Level::NOTE, &details.notes), (Level::HELP, &details.help)] {
             for text in texts {
-                extend(&|group| group.element(level.clone().message(redact::hide(text))));
+                group = group.element(level.clone().message(redact::hide(text)));
             }
         }
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-        let mut text = renderer.render(&groups);
+        let mut text = renderer.render(&[group]);
         for other in &details.others {
             text = format!("{text}\n{}", other.render(level, colour));
         }

@@ -24,21 +24,16 @@ pub struct Template {
 
 /// `None` for a value that no template had a part in.
 pub fn template_of(node: &Node) -> Option<Template> {
-    let mut is_left_for_the_chart = false;
-    node.to_value().for_each_string(&mut |text| is_left_for_the_chart |= text.contains("{{"));
+    let is_left_for_the_chart = node.to_value().any_string(|text| text.contains("{{"));
     let is_rendered = node.span.source.rendering.is_some();
     let written = node.span.written();
     let text = &written.source.text;
     let range = if is_rendered { lines_of(&node.span) } else { written.range() };
     let own = text.get(range.clone()).filter(|_| !is_left_for_the_chart).unwrap_or_default();
-    let mut actions: Vec<_> =
-        ACTION.captures_iter(own).filter_map(|found| Some(found.get(1)?.as_str())).collect();
+    let mut actions = actions_in(own);
     let line = own.lines().find(|line| line.contains("{{")).map(|line| line.trim().to_owned());
     if is_rendered {
-        let earlier: Vec<_> = ACTION
-            .captures_iter(&text[..range.start])
-            .filter_map(|found| Some(found.get(1)?.as_str()))
-            .collect();
+        let earlier = actions_in(&text[..range.start]);
         actions.extend(open_blocks(&earlier));
         add_definitions(&mut actions, &earlier);
     }
@@ -50,6 +45,10 @@ pub fn template_of(node: &Node) -> Option<Template> {
         }
     }
     (line.is_some() || !reads.is_empty()).then_some(Template { line, reads })
+}
+
+fn actions_in(text: &str) -> Vec<&str> {
+    ACTION.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str())).collect()
 }
 
 /// The whole lines of the template that made a stretch of rendered text.

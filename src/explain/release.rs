@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use lazy_regex::regex_replace_all;
+
 use super::stack::{Kind, Layer, Stack, role};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::helm::{Set, SetValue};
-use crate::helmfile::{self, ReleaseValues, assign, guess_type};
+use crate::helmfile::{self, ReleaseValues, assign, value_of};
 use crate::model::{Origin, Release};
 use crate::run::{Run, RunRelease};
 use crate::value::{Merge, Value};
@@ -42,12 +44,7 @@ impl Gathering<'_> {
         let mut chart = Value::empty_map();
         for values in defaults.unwrap_or_default() {
             chart.merge(&values.to_value(), Merge::Replace);
-            let place = values.span.clone();
-            self.stack.layers.push(Layer::new(
-                Kind::ChartDefault,
-                "chart default",
-                Origin::new(values, &place),
-            ));
+            self.add(Layer::new(Kind::ChartDefault, "chart default", Origin::inline(values)));
         }
         self.add_files("values");
         self.add_files("secrets");
@@ -115,7 +112,7 @@ impl Gathering<'_> {
             for item in items(self.release, key) {
                 let read = self.values.trace_set(key, &item.node);
                 if let Some(set) = self.attempt(&format!("`{key}`"), &item.node.span, read).flatten() {
-                    let origin = Origin::new(item.node.clone(), &item.node.span);
+                    let origin = Origin::inline(item.node.clone());
                     let role = item.role(role(key, &origin, &self.release.file));
                     sets.push((set, item.node.clone(), role, item.kind(Kind::Set)));
                 }
@@ -125,31 +122,20 @@ impl Gathering<'_> {
     }
 
     fn add_set(&mut self, set: &Set, entry: &Node, role: String, kind: Kind) -> Result<()> {
-        let scalar = |text: &String| {
-            let text = unescape(text);
-            if set.as_string { text.into() } else { guess_type(&text) }
-        };
-        let value = match &set.value {
-            SetValue::Text(text) => scalar(text),
-            SetValue::List(items) => Value::list(items.iter().map(scalar)),
-            SetValue::File(path) => Source::read(path)?.text.as_str().into(),
-        };
+        let value = value_of(set, unescape)?;
         let mut alone = Value::empty_map();
         assign(&mut alone, &set.name, value.clone())?;
         if kind == Kind::Set {
             assign(&mut self.stack.result, &set.name, value)?;
         }
-        let place = entry.span_of("value");
-        let origin = Origin { is_secret: set.secret, ..Origin::new(Node::new(alone, place), place) };
+        let origin =
+            Origin { is_secret: set.secret, ..Origin::inline(Node::new(alone, entry.span_of("value"))) };
         self.stack.layers.push(Layer::new(kind, role, origin));
         Ok(())
     }
 }
 
 fn chart_defaults(run: &Run, release: &Release) -> Result<Vec<Node>> {
-    if release.is_manifest_set() {
-        return Ok(vec![]);
-    }
     let (chart, local) = (run.renderer.chart_of(release)?, paths::join(&release.file.dir, &release.chart));
     let shown_as = if local.exists() { local } else { format!("{}@{}", release.chart, chart.version).into() };
     chart.default_values(&shown_as)
@@ -267,11 +253,7 @@ fn parse_assignment(text: &str) -> Result<Set> {
 }
 
 fn unescape(text: &str) -> String {
-    let mut characters = text.chars();
-    std::iter::from_fn(|| {
-        characters.next().map(|c| if c == '\\' { characters.next().unwrap_or(c) } else { c })
-    })
-    .collect()
+    regex_replace_all!(r"(?s)\\(.)", text, "$1").into_owned()
 }
 
 /// The release's own keys as layers: `helmDefaults`, what is written, and what each transform changed.
@@ -285,12 +267,11 @@ pub fn settings(release: &Release) -> Stack {
                     != Some(entry.value.to_value())
         };
         let values = Node::map(spec.entries().iter().filter(is_new).cloned().collect(), &spec.span);
-        let place = values.span.clone();
         stack
             .result
             .make_map()
             .extend(values.entries().iter().map(|entry| (entry.key.clone(), entry.value.to_value())));
-        stack.layers.push(Layer::new(Kind::Values, what, Origin::new(values, &place)));
+        stack.layers.push(Layer::new(Kind::Values, what, Origin::inline(values)));
     };
     if let Some(defaults) = release.file.spec.get("helmDefaults") {
         add("helmDefaults".into(), defaults, None);

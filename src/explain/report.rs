@@ -91,19 +91,10 @@ impl Report<'_> {
 
     /// For templates that take `.Values` as a whole, and so name no key.
     fn holds_secret_text(&self, setting: &Setting) -> bool {
-        let (mut own, mut found) = (Vec::new(), false);
-        setting
-            .node
-            .to_value()
-            .for_each_string(&mut |text| own.extend((!text.is_empty()).then(|| text.to_owned())));
-        for layer in self.environment.layers.iter().filter(|layer| layer.origin.is_secret) {
-            layer
-                .origin
-                .values
-                .to_value()
-                .for_each_string(&mut |secret| found |= own.iter().any(|text| text == secret));
-        }
-        found
+        let own = setting.node.to_value();
+        let is_held = |secret: &str| !secret.is_empty() && own.any_string(|text| text == secret);
+        let mut secrets = self.environment.layers.iter().filter(|layer| layer.origin.is_secret);
+        secrets.any(|layer| layer.origin.values.to_value().any_string(is_held))
     }
 
     fn result<'stack>(

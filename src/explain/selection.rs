@@ -3,6 +3,7 @@
 use regex::Regex;
 
 use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::helmfile::is_template;
 use crate::model::{LeftOut, Selector};
 use crate::paths;
 use crate::plan::Item;
@@ -102,10 +103,7 @@ pub fn undeclared(run: &Run, name: &str, environment: &str) -> Result<Vec<(Strin
         .iter()
         .filter_map(|file| Some((place_in(&file.path)?, why_left_out(file, environment))));
     let is_loaded = project.releases.iter().any(|release| release.id.name == bare);
-    let templates = project
-        .files
-        .iter()
-        .filter(|file| !is_loaded && file.path.extension().is_some_and(|ending| ending == "gotmpl"));
+    let templates = project.files.iter().filter(|file| !is_loaded && is_template(&file.path));
     let unrendered = templates.filter_map(|file| {
         Some((
             place_in(&file.path)?,

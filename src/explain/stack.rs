@@ -85,7 +85,7 @@ impl Stack {
         };
         let defaults = environment.origins.defaults.iter().map(|origin| layer("default values", origin));
         let values = environment.origins.values.iter().map(|origin| layer("environment values", origin));
-        let overrides = Origin::new(Node::new(environment.overrides.clone(), &flag), &flag);
+        let overrides = Origin::inline(Node::new(environment.overrides.clone(), &flag));
         let overrides = (!overrides.values.entries().is_empty())
             .then(|| Layer::new(Kind::Set, "command line", overrides));
         Self { layers: defaults.chain(values).chain(overrides).collect(), result: file.values.clone() }

@@ -18,7 +18,7 @@ use ::hcl::edit::expr::Expression;
 use ::hcl::edit::structure::Structure;
 
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
-use crate::value::Value;
+use crate::value::{Merge, Value};
 
 /// Of expressions and references in an evaluation, which use the stack. The parser has limits of its own.
 const MAX_DEPTH: usize = 200;
@@ -120,7 +120,7 @@ impl Project {
         self.pending.push(name.clone());
         let result = definitions.iter().try_fold(Value::Null, |earlier, definition| {
             let mut scope = expression::Scope { project: self, definition, variables: vec![] };
-            Ok(overridden(earlier, scope.evaluate(&definition.expression)?))
+            Ok(earlier.merged(&scope.evaluate(&definition.expression)?, Merge::SkipNulls))
         });
         self.pending.pop();
         self.resolved.insert(name.clone(), result.clone());
@@ -129,21 +129,6 @@ impl Project {
 
     fn fail(&mut self, error: Diagnostic) -> Diagnostic {
         self.fatal.get_or_insert(error).clone()
-    }
-}
-
-/// Maps merge, null leaves the earlier value alone, and anything else replaces it.
-fn overridden(mut earlier: Value, later: Value) -> Value {
-    match later {
-        Value::Null => earlier,
-        Value::Map(entries) if earlier.as_map().is_some() => {
-            for (key, value) in entries.iter() {
-                let slot = earlier.make_map().entry(key.clone()).or_default();
-                *slot = overridden(std::mem::take(slot), value.clone());
-            }
-            earlier
-        }
-        later => later,
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use lazy_regex::regex;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::helm::{Set, SetValue};
 use crate::value::Value;
 
 /// Helm's own limit, which keeps `a[999999999]` from filling the memory.
@@ -30,8 +31,18 @@ pub fn parse_state_values(strings: &[String], typed: &[String]) -> Result<Value>
     Ok(values)
 }
 
+/// What Helm makes of a `set`, once `plain` has taken the escapes out of each word.
+pub fn value_of(set: &Set, plain: fn(&str) -> String) -> Result<Value> {
+    let scalar = |text: &String| if set.as_string { plain(text).into() } else { guess_type(&plain(text)) };
+    Ok(match &set.value {
+        SetValue::Text(text) => scalar(text),
+        SetValue::List(items) => Value::list(items.iter().map(scalar)),
+        SetValue::File(path) => Source::read(path)?.text.as_str().into(),
+    })
+}
+
 /// What Helm's `--set` makes of a word.
-pub fn guess_type(text: &str) -> Value {
+fn guess_type(text: &str) -> Value {
     match (text.to_ascii_lowercase().as_str(), text.parse()) {
         ("true", _) => true.into(),
         ("false", _) => false.into(),

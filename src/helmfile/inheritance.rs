@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::DEFAULT_ENVIRONMENT;
 use super::parts::{Given, PartReader, Reading, Role, State};
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
-use crate::model::Environment;
+use crate::model::{Environment, Selector};
 use crate::paths;
 use crate::value::{Merge, Value};
 use crate::yaml::Node;
@@ -48,16 +48,28 @@ pub struct Policy<'a> {
     pub ask: &'a dyn Fn(&NestedFile) -> Result<Answer>,
 }
 
-/// A file about to be loaded, and what its surroundings offer it.
-pub struct Candidate<'a> {
-    pub source: &'a Arc<Source>,
+/// What the files at one path get from whoever names them.
+pub struct Caller<'a> {
     pub parent: Option<&'a Path>,
-    /// What Helmfile would give it.
+    pub working_dir: &'a Path,
+    pub place: Option<&'a Span>,
+    /// What Helmfile would give them.
     pub own: Given,
     /// Helmfile loads a file with no environments at all if it is given any values.
     pub given_values: bool,
-    /// What it gets if it inherits.
+    /// What they get if they inherit.
     pub inherited: Given,
+    pub selectors: Vec<Selector>,
+    /// The parent's spec, and the keys that the entry's `inherits` takes from it.
+    pub inherits: Option<(&'a Node, Vec<String>)>,
+    pub policy: Option<&'a Policy<'a>>,
+}
+
+/// A file about to be loaded.
+pub struct Candidate<'a> {
+    pub source: &'a Arc<Source>,
+    pub caller: &'a Caller<'a>,
+    pub reader: PartReader<'a>,
 }
 
 pub enum Verdict {
@@ -71,46 +83,40 @@ pub enum Verdict {
 
 impl Candidate<'_> {
     /// Returns the environments that the file declares too, as far as they are known after an error.
-    pub fn load(&self, reader: &PartReader, policy: Option<&Policy>) -> (Vec<String>, Result<Verdict>) {
-        let name = &self.own.below.name;
-        let ask_always = policy.is_some_and(|policy| policy.all) && self.parent.is_some();
-        let Reading { mut declared, state: own } = self.read(reader, &self.own, Role::Candidate);
+    pub fn load(&self) -> (Vec<String>, Result<Verdict>) {
+        let name = &self.caller.own.below.name;
+        let ask_always = self.caller.policy.is_some_and(|policy| policy.all) && self.caller.parent.is_some();
+        let Reading { mut declared, state: own } = self.read(&self.caller.own, Role::Candidate);
         if own.is_err() && (ask_always || !declared.contains(name)) {
             // It may have failed because it lacked its parent's values, before it came to its environments.
-            let probe = self.read(reader, &self.inherited, Role::Candidate);
+            let probe = self.read(&self.caller.inherited, Role::Candidate);
             declared = probe.declared;
             if let Err(error) = probe.state {
                 return (declared, Err(error));
             }
         }
-        let verdict = self.decide(reader, policy, ask_always, &declared, own);
+        let verdict = self.decide(ask_always, &declared, own);
         (declared, verdict)
     }
 
-    fn decide(
-        &self,
-        reader: &PartReader,
-        policy: Option<&Policy>,
-        ask_always: bool,
-        declared: &[String],
-        own: Result<Option<State>>,
-    ) -> Result<Verdict> {
-        let name = &self.own.below.name;
+    fn decide(&self, ask_always: bool, declared: &[String], own: Result<Option<State>>) -> Result<Verdict> {
+        let name = &self.caller.own.below.name;
         let lacks = !declared.contains(name);
         let helmfile_loads =
-            !lacks || name == DEFAULT_ENVIRONMENT || (declared.is_empty() && self.given_values);
-        let flag = reader.options.missing_environment.filter(|_| lacks);
-        let asked = flag.is_none() && (ask_always || (lacks && !(helmfile_loads && self.parent.is_none())));
-        let answer = match (flag, policy) {
+            !lacks || name == DEFAULT_ENVIRONMENT || (declared.is_empty() && self.caller.given_values);
+        let flag = self.reader.options.missing_environment.filter(|_| lacks);
+        let asked =
+            flag.is_none() && (ask_always || (lacks && !(helmfile_loads && self.caller.parent.is_none())));
+        let answer = match (flag, self.caller.policy) {
             (Some(MissingEnvironment::Inherit), _) => Answer::Inherit,
             (Some(MissingEnvironment::Skip), _) => Answer::Skip,
             (Some(MissingEnvironment::Fail), _) => Answer::Fail,
             (None, Some(policy)) if asked => (policy.ask)(&NestedFile {
                 path: &self.source.path,
-                parent: self.parent,
+                parent: self.caller.parent,
                 declared,
                 environment: name,
-                parent_values: &self.inherited.below.values,
+                parent_values: &self.caller.inherited.below.values,
             })?,
             (None, _) => Answer::Own,
         };
@@ -119,12 +125,12 @@ impl Candidate<'_> {
         let state = match answer {
             Answer::Skip if may_drop => return Ok(Verdict::Skipped { chosen: true }),
             Answer::Fail if may_drop => return Ok(Verdict::Refused),
-            Answer::Inherit => self.read(reader, &self.inherited, Role::Chosen).state?,
+            Answer::Inherit => self.read(&self.caller.inherited, Role::Chosen).state?,
             Answer::As { environment, values } => {
-                self.read_as(reader, environment.as_ref().unwrap_or(name), &values)?
+                self.read_as(environment.as_ref().unwrap_or(name), &values)?
             }
             _ if !helmfile_loads => None,
-            _ if lacks && self.parent.is_some() => own.map_err(|error| {
+            _ if lacks && self.caller.parent.is_some() => own.map_err(|error| {
                 error.help("this file loads with its parent's values: pass --missing-environment inherit")
             })?,
             _ => own?,
@@ -132,22 +138,24 @@ impl Candidate<'_> {
         Ok(state.map(Box::new).map_or(Verdict::Skipped { chosen: false }, Verdict::Loaded))
     }
 
-    fn read(&self, reader: &PartReader, given: &Given, role: Role) -> Reading {
-        reader.effects.rewind();
-        reader.read(self.source, given, role)
+    fn read(&self, given: &Given, role: Role) -> Reading {
+        self.reader.effects.rewind();
+        self.reader.read(self.source, given, role)
     }
 
-    fn read_as(&self, reader: &PartReader, name: &str, values: &Value) -> Result<Option<State>> {
-        let below =
-            Environment { kube_context: self.inherited.below.kube_context.clone(), ..Environment::new(name) };
-        let mut above = self.inherited.above.clone();
+    fn read_as(&self, name: &str, values: &Value) -> Result<Option<State>> {
+        let below = Environment {
+            kube_context: self.caller.inherited.below.kube_context.clone(),
+            ..Environment::new(name)
+        };
+        let mut above = self.caller.inherited.above.clone();
         above.values = values.merged(&above.values, Merge::Sparse);
         let place = Span::named("environment_policy");
-        let origin = reader.effects.inputs().trace(&place, || Node::new(values.clone(), &place));
+        let origin = self.reader.effects.inputs().trace(&place, || Node::new(values.clone(), &place));
         above.origins.values.splice(..0, origin);
         let given = Given { below, above };
-        let Reading { declared, state } = self.read(reader, &given, Role::Chosen);
-        if name != self.own.below.name
+        let Reading { declared, state } = self.read(&given, Role::Chosen);
+        if name != self.caller.own.below.name
             && name != DEFAULT_ENVIRONMENT
             && !declared.iter().any(|known| known == name)
         {

@@ -263,9 +263,8 @@ impl Host for Effects<'_> {
     }
 
     fn expand_references(&self, value: &Value, dir: &Path) -> Result<Value> {
-        let mut reads_cluster = false;
-        value.for_each_string(&mut |text| reads_cluster |= text.contains("ref+k8s:"));
-        if self.postponing && reads_cluster {
+        let reads_cluster = || value.any_string(|text| text.contains("ref+k8s:"));
+        if self.postponing && reads_cluster() {
             return self.postpone();
         }
         match self.batch {

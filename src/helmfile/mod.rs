@@ -16,9 +16,9 @@ mod values;
 
 use std::path::PathBuf;
 
-pub use assign::{assign, guess_type, parse_state_values};
+pub use assign::{assign, parse_state_values, value_of};
 pub use inheritance::{Answer, MissingEnvironment, NestedFile, Policy};
-pub use inputs::{Effects, Inputs};
+pub use inputs::{Effects, Inputs, is_template};
 pub use release::resolve as resolve_release;
 pub use script_file::ScriptFile;
 pub use trace::traced_file;

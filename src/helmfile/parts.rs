@@ -23,12 +23,6 @@ pub struct Given {
     pub above: Environment,
 }
 
-impl Given {
-    pub fn nothing(name: &str) -> Self {
-        Self { below: Environment::new(name), above: Environment::new(name) }
-    }
-}
-
 pub struct State {
     pub spec: Node,
     pub environment: Environment,
@@ -116,7 +110,7 @@ impl PartReader<'_> {
         let (inputs, name) = (self.effects.inputs(), entry.as_text().unwrap_or_default());
         let path =
             if fetch::is_remote(name) { inputs.fetcher.locate(name)? } else { paths::join(self.dir, name) };
-        let given = Given { below: known.clone(), ..Given::nothing(&known.name) };
+        let given = Given { below: known.clone(), above: Environment::new(&known.name) };
         let state = self.read(&inputs.read(&path)?, &given, Role::Base).state?;
         Ok(state.map_or_else(|| Node::map(vec![], &entry.span), |state| state.spec))
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::environment::EnvironmentReader;
-use super::inheritance::{Candidate, Policy, Verdict, declares};
+use super::inheritance::{Caller, Candidate, Policy, Verdict, declares};
 use super::inputs::{Effects, Inputs, Missing};
 use super::overlay::inherit_keys;
 use super::parts::{Given, PartReader, State};
@@ -30,20 +30,6 @@ pub struct Loader {
     refusals: Vec<Diagnostic>,
     /// The files being loaded, outermost first.
     open: Vec<PathBuf>,
-}
-
-/// What the files at one path get from whoever names them.
-struct Caller<'a> {
-    parent: Option<&'a Path>,
-    working_dir: &'a Path,
-    place: Option<&'a Span>,
-    own: Given,
-    given_values: bool,
-    inherited: Given,
-    selectors: Vec<Selector>,
-    /// The parent's spec, and the keys that the entry's `inherits` takes from it.
-    inherits: Option<(&'a Node, Vec<String>)>,
-    policy: Option<&'a Policy<'a>>,
 }
 
 impl Loader {
@@ -171,15 +157,8 @@ impl Loader {
             return Err(Diagnostic::new(format!("the project loads more than {MAX_FILES} helmfiles"))
                 .note("a file counts each time that an entry of `helmfiles` names it"));
         }
-        let candidate = Candidate {
-            source,
-            parent: caller.parent,
-            own: caller.own.clone(),
-            given_values: caller.given_values,
-            inherited: caller.inherited.clone(),
-        };
         let reader = PartReader { effects: &Effects::new(&self.inputs), options: &self.options, dir };
-        let (declared, verdict) = candidate.load(&reader, caller.policy);
+        let (declared, verdict) = Candidate { source, caller, reader }.load();
         self.environments.extend(declared.iter().cloned());
         let (shown, name) = (paths::show(path), &caller.own.below.name);
         let about = |message: String| {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::assign::{assign, guess_type};
+use super::assign::{assign, value_of};
 use super::inputs::{Effects, Missing, is_template, parse_map};
 use super::template_data;
 use crate::chart::Patches;
@@ -82,12 +82,7 @@ impl<'a> ReleaseValues<'a> {
     pub fn merged(&self) -> Result<Value> {
         let mut merged = self.merged_layers()?;
         for set in self.sets()? {
-            let scalar = |text: &String| if set.as_string { text.as_str().into() } else { guess_type(text) };
-            let value = match &set.value {
-                SetValue::Text(text) => scalar(text),
-                SetValue::List(items) => Value::list(items.iter().map(scalar)),
-                SetValue::File(path) => Source::read(path)?.text.as_str().into(),
-            };
+            let value = value_of(&set, str::to_owned)?;
             assign(&mut merged, &set.name, value).at(self.release.spec.span_of("set"))?;
         }
         Ok(merged)

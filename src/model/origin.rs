@@ -1,7 +1,5 @@
 //! Where values came from. Nothing here is filled in unless the loading is traced.
 
-use std::sync::Arc;
-
 use super::Environment;
 use crate::diagnostic::Span;
 use crate::yaml::Node;
@@ -20,11 +18,14 @@ impl Origin {
         Self { values, entry: entry.clone(), is_secret: false }
     }
 
+    /// A layer that no entry elsewhere brought in.
+    pub fn inline(values: Node) -> Self {
+        Self { entry: values.span.clone(), values, is_secret: false }
+    }
+
     /// Whether both are readings of the same file or map, by way of the same entry.
     fn repeats(&self, other: &Self) -> bool {
-        let same = |a: &Span, b: &Span| {
-            a.range() == b.range() && (Arc::ptr_eq(&a.source, &b.source) || a.source.path == b.source.path)
-        };
+        let same = |a: &Span, b: &Span| a.range() == b.range() && a.source.path == b.source.path;
         same(&self.entry, &other.entry)
             && same(&self.values.span, &other.values.span)
             && self.values.to_value() == other.values.to_value()

@@ -142,9 +142,7 @@ impl Release {
     /// The map that decides a setting: the release if it has the key, or else `helmDefaults`.
     pub fn settings(&self, key: &str) -> &Node {
         debug_assert!(schema::HELM_DEFAULTS.shape_of(key).is_some(), "`{key}` is not a setting");
-        let is_set =
-            self.spec.get(key).is_some_and(|node| node.as_text().is_some_and(|text| !text.is_empty()))
-                || !self.spec.items_of(key).is_empty();
+        let is_set = self.spec.text(key).is_some() || !self.spec.items_of(key).is_empty();
         self.file.spec.get("helmDefaults").filter(|_| !is_set).unwrap_or(&self.spec)
     }
 

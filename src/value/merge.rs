@@ -8,6 +8,8 @@ use super::Value;
 pub enum Merge {
     /// Whatever is on top wins, even a null. Files of one `values:` list merge so.
     Replace,
+    /// A null keeps what is below. The definitions of one HCL value merge so.
+    SkipNulls,
     /// A null keeps what is below, and a list that holds a null merges item by item.
     /// The layers of an environment merge so.
     Sparse,

@@ -101,6 +101,12 @@ impl Value {
             _ => {}
         }
     }
+
+    pub fn any_string(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let mut found = false;
+        self.for_each_string(&mut |text| found |= is_wanted(text));
+        found
+    }
 }
 
 impl From<bool> for Value {

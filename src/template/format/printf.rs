@@ -10,14 +10,7 @@ use crate::template::object::{Buffer, Object};
 const MAX_WIDTH: usize = 1_000_000;
 
 pub fn printf(format: &[u8], values: &[Object]) -> Result<Buffer> {
-    let mut printer = Printer {
-        rest: format,
-        values,
-        next: 0,
-        is_reordered: false,
-        is_bad_index: false,
-        output: Buffer::default(),
-    };
+    let mut printer = Printer { rest: format, values, ..Printer::default() };
     while let Some(at) = printer.rest.find_byte(b'%') {
         printer.output.push(&printer.rest[..at])?;
         printer.rest = &printer.rest[at + 1..];
@@ -38,6 +31,7 @@ pub fn printf(format: &[u8], values: &[Object]) -> Result<Buffer> {
     Ok(output)
 }
 
+#[derive(Default)]
 struct Printer<'call> {
     rest: &'call [u8],
     values: &'call [Object],

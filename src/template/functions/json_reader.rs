@@ -2,6 +2,8 @@
 //!
 //! serde_json only checks the grammar: it rounds long numbers otherwise, and refuses half a surrogate pair.
 
+use std::str::Chars;
+
 use crate::diagnostic::Result;
 use crate::template::budget;
 use crate::template::object::{Dict, Element, Object};
@@ -11,30 +13,24 @@ pub fn read(text: &str) -> Result<(Object, Option<String>)> {
     if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
         return Ok((Object::Nil, Some(error.to_string())));
     }
-    let mut reader = Reader { rest: text, problem: None };
+    let mut reader = Reader { rest: text.chars(), problem: None };
     Ok((reader.value(0)?.unwrap_or_default(), reader.problem))
 }
 
 /// Walks text that is known to be JSON, so commas and colons are as good as spaces.
 struct Reader<'text> {
-    rest: &'text str,
+    rest: Chars<'text>,
     problem: Option<String>,
 }
 
 impl Reader<'_> {
-    fn next(&mut self) -> Option<char> {
-        let c = self.rest.chars().next()?;
-        self.rest = &self.rest[c.len_utf8()..];
-        Some(c)
-    }
-
     /// `None` at a closing bracket.
     fn value(&mut self, depth: usize) -> Result<Option<Object>> {
         let inner = budget::descend(depth)?;
         let is_gap = |c: char| c.is_ascii_whitespace() || c == ',' || c == ':';
-        let start = self.rest.trim_start_matches(is_gap);
-        self.rest = start;
-        Ok(Some(match self.next() {
+        let start = self.rest.as_str().trim_start_matches(is_gap);
+        self.rest = start.chars();
+        Ok(Some(match self.rest.next() {
             None | Some(']' | '}') => return Ok(None),
             Some('"') => self.text().into(),
             Some('[') => self.members(inner)?.into(),
@@ -47,9 +43,9 @@ impl Reader<'_> {
                 Dict::of(Element::Any, entries).into()
             }
             _ => {
-                let word;
-                (word, self.rest) =
+                let (word, rest) =
                     start.split_at(start.find(|c| is_gap(c) || c == ']' || c == '}').unwrap_or(start.len()));
+                self.rest = rest.chars();
                 self.word(word)
             }
         }))
@@ -77,11 +73,11 @@ impl Reader<'_> {
 
     fn text(&mut self) -> String {
         let mut units = Vec::new();
-        while let Some(c) = self.next().filter(|c| *c != '"') {
-            match if c == '\\' { self.next() } else { None } {
+        while let Some(c) = self.rest.next().filter(|c| *c != '"') {
+            match if c == '\\' { self.rest.next() } else { None } {
                 None => units.extend_from_slice(c.encode_utf16(&mut [0; 2])),
                 Some('u') => {
-                    let digits = (0..4).filter_map(|_| self.next()?.to_digit(16));
+                    let digits = (0..4).filter_map(|_| self.rest.next()?.to_digit(16));
                     units.push(digits.fold(0, |unit, digit| unit * 16 + digit as u16));
                 }
                 Some(name) => {

@@ -28,8 +28,7 @@ pub fn add(table: &mut Table) {
         }
         "ed25519" => {
             let seed: [u8; 32] = random::source(machine).random();
-            let seed = yasna::construct_der(|writer| writer.write_bytes(&seed));
-            Ok(to_pem("PRIVATE KEY", &pkcs8(ED25519, &[], &seed)))
+            Ok(to_pem("PRIVATE KEY", &pkcs8(ED25519, &[], &octets(&seed))))
         }
         _ => Ok(format!("Unknown type {kind}")),
     });

@@ -14,12 +14,9 @@ pub fn parse(text: &str) -> Result<Parsed> {
     let mut parser = Parser {
         text,
         tokens: lexer::tokens(text)?,
-        at: 0,
         names: HashMap::from([("$", Variable::ROOT)]),
         in_scope: vec![Variable::ROOT],
-        in_loop: false,
-        depth: 0,
-        definitions: HashMap::new(),
+        ..Parser::default()
     };
     let (body, stop, range) = parser.nodes()?;
     match stop {
@@ -39,6 +36,7 @@ enum Stop {
     Else,
 }
 
+#[derive(Default)]
 pub struct Parser<'text> {
     pub text: &'text str,
     /// The last is `Kind::End`, which is never passed.
