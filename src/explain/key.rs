@@ -5,13 +5,13 @@ use std::fmt;
 use crate::value::Value;
 use crate::yaml::Node;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Step {
     Name(String),
     Index(usize),
 }
 
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct KeyPath(pub Vec<Step>);
 
 impl KeyPath {

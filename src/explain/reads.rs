@@ -1,5 +1,6 @@
 //! Finds the environment values that a template reads to write one value. It goes by the template's text.
 
+use itertools::Itertools;
 use lazy_regex::{Lazy, Regex, lazy_regex};
 
 use super::key::KeyPath;
@@ -37,13 +38,8 @@ pub fn template_of(node: &Node) -> Option<Template> {
         actions.extend(open_blocks(&earlier));
         add_definitions(&mut actions, &earlier);
     }
-    let mut reads = Vec::new();
-    for path in actions.iter().filter(|action| !action.starts_with("/*")).flat_map(|action| reads_in(action))
-    {
-        if !reads.contains(&path) {
-            reads.push(path);
-        }
-    }
+    let reads: Vec<_> =
+        actions.into_iter().filter(|action| !action.starts_with("/*")).flat_map(reads_in).unique().collect();
     (line.is_some() || !reads.is_empty()).then_some(Template { line, reads })
 }
 

@@ -1,6 +1,7 @@
 //! Lays histories of values out as text, with secrets hidden.
 
 use console::{style, truncate_str};
+use itertools::Itertools;
 
 use super::key::KeyPath;
 use super::reads::{Template, template_of};
@@ -164,14 +165,11 @@ fn cell(value: &Value) -> String {
 }
 
 fn one_line(value: &Value) -> String {
-    let join = |parts: Vec<String>| parts.join(", ");
     match value {
-        Value::List(items) => format!("[{}]", join(items.iter().map(one_line).collect())),
+        Value::List(items) => format!("[{}]", items.iter().map(one_line).join(", ")),
         Value::Map(map) => {
-            format!(
-                "{{{}}}",
-                join(map.iter().map(|(key, value)| format!("{}: {}", &**key, one_line(value))).collect())
-            )
+            let mut entries = map.iter().map(|(key, value)| format!("{}: {}", &**key, one_line(value)));
+            format!("{{{}}}", entries.join(", "))
         }
         Value::String(text) if text.contains(char::is_control) => {
             serde_json::Value::from(redact::hide(text)).to_string()

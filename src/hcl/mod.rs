@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use ::hcl::edit::expr::Expression;
 use ::hcl::edit::structure::Structure;
+use derive_more::Display;
 
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
 use crate::value::{Merge, Value};
@@ -37,17 +38,12 @@ pub fn evaluate(files: &[Arc<Source>]) -> Result<Value> {
     project.fatal.map_or(Ok(Value::map(values)), Err)
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Display, PartialEq, Eq, PartialOrd, Ord)]
+#[display("{}.{text}", if file.is_some() { "local" } else { "hv" })]
 struct Name {
     /// The file that a local belongs to; `None` for a value.
     file: Option<usize>,
     text: String,
-}
-
-impl std::fmt::Display for Name {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}.{}", if self.file.is_some() { "local" } else { "hv" }, self.text)
-    }
 }
 
 struct Definition {

@@ -1,14 +1,18 @@
 //! Helmfile's label selectors: `tier=web,name!=proxy`.
 
 use std::collections::BTreeMap;
-use std::fmt;
+
+use derive_more::Display;
+use itertools::Itertools;
 
 use crate::diagnostic::{Diagnostic, Result};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Display)]
+#[display("{}", _0.iter().join(","))]
 pub struct Selector(Vec<Term>);
 
-#[derive(Clone)]
+#[derive(Clone, Display)]
+#[display("{key}{}{value}", if *equal { "=" } else { "!=" })]
 struct Term {
     key: String,
     value: String,
@@ -44,16 +48,6 @@ impl Selector {
     pub fn contradicts(&self, other: &Self) -> bool {
         let clash = |a: &Term, b: &Term| a.equal && b.equal && a.key == b.key && a.value != b.value;
         self.0.iter().any(|a| other.0.iter().any(|b| clash(a, b)))
-    }
-}
-
-impl fmt::Display for Selector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let terms = self
-            .0
-            .iter()
-            .map(|term| [term.key.as_str(), if term.equal { "=" } else { "!=" }, &term.value].concat());
-        f.write_str(&terms.collect::<Vec<_>>().join(","))
     }
 }
 

@@ -8,22 +8,27 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use derive_more::{Deref, From};
 pub use go::parse_go_bool;
 pub use merge::Merge;
 
 pub type Map = BTreeMap<Key, Value>;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, From, PartialEq)]
 pub enum Value {
     #[default]
     Null,
+    #[from]
     Bool(bool),
+    #[from]
     Int(i64),
     Float(f64),
+    #[from(&str, String)]
     String(Arc<str>),
     /// An unquoted date, in RFC 3339 form. Helmfile reads these as times and writes them back so.
     Timestamp(Arc<str>),
     List(Arc<Vec<Value>>),
+    #[from(Map)]
     Map(Arc<Map>),
 }
 
@@ -109,39 +114,10 @@ impl Value {
     }
 }
 
-impl From<bool> for Value {
-    fn from(flag: bool) -> Self {
-        Self::Bool(flag)
-    }
-}
-
-impl From<i64> for Value {
-    fn from(number: i64) -> Self {
-        Self::Int(number)
-    }
-}
-
-impl From<&str> for Value {
-    fn from(text: &str) -> Self {
-        Self::String(text.into())
-    }
-}
-
-impl From<String> for Value {
-    fn from(text: String) -> Self {
-        Self::String(text.into())
-    }
-}
-
-impl From<Map> for Value {
-    fn from(map: Map) -> Self {
-        Self::Map(Arc::new(map))
-    }
-}
-
 /// A map's key. Keys compare by text alone.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deref)]
 pub struct Key {
+    #[deref(forward)]
     pub text: Arc<str>,
     /// It was a number or a boolean (`8080: web`), and is written back unquoted.
     pub bare: bool,
@@ -150,14 +126,6 @@ pub struct Key {
 impl<T: Into<Arc<str>>> From<T> for Key {
     fn from(text: T) -> Self {
         Self { text: text.into(), bare: false }
-    }
-}
-
-impl std::ops::Deref for Key {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.text
     }
 }
 

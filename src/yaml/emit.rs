@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use itertools::Itertools;
 use lazy_regex::regex;
 
 use super::scalar::{Dialect, old_style_bool, resolve};
@@ -236,14 +237,11 @@ fn sorted<T>(mut entries: Vec<(Key, T)>) -> Vec<(Key, T)> {
     if entries.is_sorted_by(|(a, _), (b, _)| key_order(a, b).is_le()) {
         return entries;
     }
-    let mut merged = Vec::with_capacity(entries.len());
-    let mut right = sorted(entries.split_off(entries.len() / 2)).into_iter().peekable();
-    for left in sorted(entries) {
-        merged.extend(std::iter::from_fn(|| right.next_if(|(key, _)| key_order(key, &left.0).is_lt())));
-        merged.push(left);
-    }
-    merged.extend(right);
-    merged
+    let right = sorted(entries.split_off(entries.len() / 2));
+    sorted(entries)
+        .into_iter()
+        .merge_by(right, |(left, _), (right, _)| key_order(right, left).is_ge())
+        .collect()
 }
 
 fn key_order(a: &Key, b: &Key) -> Ordering {

@@ -1,5 +1,7 @@
 //! Lists, maps and sets. A set is a sorted list without repeats.
 
+use itertools::Itertools;
+
 use super::{ANY, Function};
 use crate::diagnostic::Result;
 use crate::hcl::convert::{MAX_SIZE, all_unified, count, fail, list, map, text, whole};
@@ -77,8 +79,7 @@ fn lists(args: &[Value]) -> Result<Vec<&[Value]>> {
 }
 
 fn distinct(items: &[Value]) -> Vec<Value> {
-    let mut seen = std::collections::HashSet::new();
-    all_unified(items).into_iter().filter(|item| seen.insert(item.to_json().to_string())).collect()
+    all_unified(items).into_iter().unique_by(|item| item.to_json().to_string()).collect()
 }
 
 fn set(items: &[Value]) -> Value {
@@ -103,15 +104,12 @@ fn flatten(items: &[Value]) -> Vec<Value> {
 }
 
 fn product(args: &[Value]) -> Result<Value> {
-    let mut rows = vec![vec![]];
-    for items in lists(args)?.into_iter().map(all_unified) {
-        if rows.len() * items.len() > MAX_SIZE {
+    let (lists, mut rows) = (lists(args)?, 1);
+    for items in &lists {
+        rows *= items.len();
+        if rows > MAX_SIZE {
             return fail(format!("the result has more than {MAX_SIZE} items"));
         }
-        rows = rows
-            .iter()
-            .flat_map(|row| items.iter().map(|item| [row.clone(), vec![item.clone()]].concat()))
-            .collect();
     }
-    Ok(Value::list(rows.into_iter().map(Value::list)))
+    Ok(Value::list(lists.into_iter().map(all_unified).multi_cartesian_product().map(Value::list)))
 }

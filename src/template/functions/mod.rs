@@ -29,6 +29,7 @@ mod words;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 pub use signature::{Argument, CallError, Written};
 use signature::{Callable, Rest};
 
@@ -135,9 +136,7 @@ pub fn method(receiver: &Object, name: &str) -> Option<&'static Function> {
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    let mut names: Vec<_> = FUNCTIONS.0.keys().copied().collect();
-    names.sort_unstable();
-    names.into_iter()
+    FUNCTIONS.0.keys().copied().sorted_unstable()
 }
 
 pub fn unknown(name: &str) -> Diagnostic {

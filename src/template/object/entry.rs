@@ -1,8 +1,9 @@
 //! What `readDirEntries` lists.
 
-use std::fmt;
+use derive_more::Display;
 
-#[derive(PartialEq)]
+#[derive(Display, PartialEq)]
+#[display("{} {name}{}", &mode_text(*mode)[..1], if self.is_dir() { "/" } else { "" })]
 pub struct Entry {
     pub name: String,
     /// Go's `FileMode`: the permissions, and one of the bits below unless this is a plain file.
@@ -18,12 +19,6 @@ impl Entry {
 
     pub fn is_dir(&self) -> bool {
         self.mode & Self::FOLDER != 0
-    }
-}
-
-impl fmt::Display for Entry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}{}", &mode_text(self.mode)[..1], self.name, if self.is_dir() { "/" } else { "" })
     }
 }
 

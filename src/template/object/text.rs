@@ -94,8 +94,9 @@ impl From<&str> for Text {
 }
 
 /// A text being built, which refuses to outgrow the render's limits.
-#[derive(Default)]
+#[derive(Default, derive_more::Deref)]
 pub struct Buffer {
+    #[deref(forward)]
     bytes: Vec<u8>,
     held: Held,
 }
@@ -126,13 +127,5 @@ impl Buffer {
 
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes
-    }
-}
-
-impl Deref for Buffer {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.bytes
     }
 }

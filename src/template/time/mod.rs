@@ -4,8 +4,7 @@ mod duration;
 mod layout;
 mod parse;
 
-use std::fmt;
-
+use derive_more::Display;
 pub use duration::{SECOND, duration_text, parse_duration};
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
@@ -40,7 +39,8 @@ pub fn weekday_name(weekday: i64) -> &'static str {
     WEEKDAYS.get(weekday as usize).unwrap_or(&"")
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Display, PartialEq)]
+#[display("{}", self.format("2006-01-02 15:04:05.999999999 -0700 MST"))]
 pub struct Time {
     /// Since 1970. A `Timestamp` stops short of 9999-12-31, which people write for "never".
     pub moment: SignedDuration,
@@ -127,11 +127,5 @@ impl Time {
 
     pub fn rfc3339(&self) -> String {
         self.format(RFC_3339)
-    }
-}
-
-impl fmt::Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.format("2006-01-02 15:04:05.999999999 -0700 MST"))
     }
 }
