@@ -1,12 +1,30 @@
-//! Writing files that other processes may be reading.
+//! Reading and writing files, with errors that name the path.
 
-use std::fs::Permissions;
-use std::io::Write;
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::paths;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|error| Diagnostic::io("read", path, &error))
+}
+
+/// Makes the folders that lead to `path` too.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let written = fs::create_dir_all(paths::parent(path)).and_then(|()| fs::write(path, content));
+    written.map_err(|error| Diagnostic::io("write", path, &error))
+}
+
+/// The `outcome` of removing `path`, for which it is no error to be gone already.
+pub fn removed(path: &Path, outcome: io::Result<()>) -> Result<()> {
+    match outcome {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(Diagnostic::io("remove", path, &error)),
+        _ => Ok(()),
+    }
+}
 
 /// A reader sees all of the old content or all of the new. The umask applies to `mode`.
 pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> Result<()> {

@@ -13,7 +13,7 @@ use super::requirements::{Lock, Pin, admits, hashed_form};
 use super::{Chart, Scope, in_parallel};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::yaml::Node;
-use crate::{log, paths, process, wait};
+use crate::{disk, log, paths, process, wait};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Build {
@@ -80,7 +80,7 @@ impl Scope<'_> {
     fn changes(self, chart: &Path, build: Build, above: &[&Path]) -> Result<Changes> {
         let is_old = chart.join("requirements.yaml").exists();
         let list = chart.join(if is_old { "requirements.yaml" } else { "Chart.yaml" });
-        let document = files::parse(&list, &files::read(&list)?)?;
+        let document = files::parse(&list, &disk::read(&list)?)?;
         let entries = document.items_of("dependencies");
         if entries.is_empty() {
             return Ok(Changes::new());
@@ -105,7 +105,7 @@ impl Scope<'_> {
             let bytes = match content {
                 Content::Present => None,
                 Content::Archive(from) => {
-                    Some(files::read(from)?).filter(|new| fs::read(&path).ok().as_ref() != Some(new))
+                    Some(disk::read(from)?).filter(|new| fs::read(&path).ok().as_ref() != Some(new))
                 }
                 Content::Packed(files) if Files::read(&path).is_ok_and(|old| old == *files) => None,
                 Content::Packed(files) => Some(files.pack()?),

@@ -12,7 +12,6 @@ use walkdir::WalkDir;
 
 use super::ignore::Ignore;
 use crate::diagnostic::{Diagnostic, Result, Source};
-pub use crate::process::scratch::folder as scratch;
 use crate::yaml::{self, Dialect, Node};
 use crate::{disk, paths};
 
@@ -45,7 +44,7 @@ impl Files {
         for entry in walk.filter_entry(|entry| !is_ignored(entry.path())) {
             match entry {
                 Ok(entry) if entry.file_type().is_file() => {
-                    files.0.insert(name(entry.path()), read(entry.path())?);
+                    files.0.insert(name(entry.path()), disk::read(entry.path())?);
                 }
                 // A broken or looping link fails before the filter sees it.
                 Err(error) if error.path().is_none_or(|path| path == root || !is_ignored(path)) => {
@@ -87,7 +86,7 @@ impl Files {
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
-        self.0.iter().try_for_each(|(name, content)| write(&folder.join(name), content))
+        self.0.iter().try_for_each(|(name, content)| disk::write(&folder.join(name), content))
     }
 
     /// An archive whose bytes depend on the files alone.
@@ -136,7 +135,7 @@ impl Metadata {
 pub fn metadata(chart: &Path) -> Result<Metadata> {
     let path = chart.join("Chart.yaml");
     if chart.is_dir() {
-        return Metadata::of(&parse(&path, &read(&path)?)?);
+        return Metadata::of(&parse(&path, &disk::read(&path)?)?);
     }
     let files = Files::read_archive(chart, Some("Chart.yaml"))?;
     let bytes = files
@@ -152,15 +151,6 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Node> {
     let text = Source::decode(path, bytes)?.whole();
     let first = yaml::parse_documents(&text, Dialect::Kubernetes)?.into_iter().next();
     Ok(first.unwrap_or_else(|| Node::map(vec![], &text)))
-}
-
-pub fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).map_err(|error| Diagnostic::io("read", path, &error))
-}
-
-pub fn write(path: &Path, content: &[u8]) -> Result<()> {
-    let written = fs::create_dir_all(paths::parent(path)).and_then(|()| fs::write(path, content));
-    written.map_err(|error| Diagnostic::io("write", path, &error))
 }
 
 /// Writes a file that others may be reading: they see all of the old or all of the new.
@@ -180,8 +170,8 @@ mod tests {
     fn links_are_followed_and_a_bad_one_fails_unless_it_is_ignored() {
         let chart = tempfile::tempdir().unwrap();
         let path = |name| chart.path().join(name);
-        write(&path("real/a.yaml"), b"a").unwrap();
-        write(&path(".helmignore"), b"broken\nloop/\nreal/\n").unwrap();
+        disk::write(&path("real/a.yaml"), b"a").unwrap();
+        disk::write(&path(".helmignore"), b"broken\nloop/\nreal/\n").unwrap();
         for (target, link) in [("real", "linked"), ("nowhere", "broken"), (".", "loop")] {
             symlink(target, path(link)).unwrap();
         }
@@ -190,7 +180,7 @@ mod tests {
         for (ignored, ending) in
             [("broken", "/loop forms a loop"), ("loop", "/broken: no such file or directory")]
         {
-            write(&path(".helmignore"), ignored.as_bytes()).unwrap();
+            disk::write(&path(".helmignore"), ignored.as_bytes()).unwrap();
             let error = Files::read(chart.path()).err().unwrap();
             assert!(error.message().ends_with(ending), "{error}");
         }

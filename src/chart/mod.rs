@@ -23,6 +23,7 @@ use crate::fetch::{Fetcher, Memo};
 use crate::helm::{Helm, Helms};
 use crate::model::{Release, StateFile};
 use crate::paths;
+use crate::process::scratch;
 use crate::sync::in_parallel;
 use dependencies::Build;
 use files::Files;
@@ -54,7 +55,7 @@ impl Chart {
     }
 
     fn temporary(files: &Files) -> Result<Self> {
-        let scratch = files::scratch()?;
+        let scratch = scratch::folder()?;
         let path = scratch.path().join("chart");
         files.write(&path)?;
         Ok(Self { _scratch: Some(Arc::new(scratch)), ..Self::at(path)? })

@@ -6,6 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::files;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::disk;
 use crate::fetch::cache;
 use crate::semver::{Range, Version};
 use crate::value::Value;
@@ -39,7 +40,7 @@ impl Lock {
         if !path.exists() {
             return Ok(None);
         }
-        let document = files::parse(path, &files::read(path)?)?;
+        let document = files::parse(path, &disk::read(path)?)?;
         if !document.is_map() && !document.is_null() {
             return Err(Diagnostic::new("a lock file must be a map with `dependencies`").at(&document.span));
         }

@@ -1,11 +1,12 @@
 //! Results on stdout, and questions.
 
 use std::io::{BufRead, Write};
+use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::{log, process, table};
+use crate::{disk, log, paths, process, table};
 
 /// Prints a result as it stands. A reader that has gone, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -19,6 +20,11 @@ pub fn print(text: &str) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Writes a result to a file, and says so.
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    disk::write(path, text).map(|()| log::info(format!("wrote {}", paths::show(path))))
 }
 
 /// A line or more of JSON, with the escapes that Go adds.

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use super::{output, progress};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::execute::{Report, Row};
-use crate::{log, paths, process, redact};
+use crate::{disk, log, paths, process, redact};
 
 /// Fields may be added without a new one.
 const FORMAT_VERSION: u32 = 1;
@@ -43,13 +43,7 @@ impl ReportFile {
     /// Empties the file now, so that a wrong path stops the run before it starts, and no older report passes for this one.
     pub fn create(path: &Path) -> Result<Self> {
         let file = Self { path: paths::absolute(path), started: (Timestamp::now(), Instant::now()) };
-        file.store("").map(|()| file)
-    }
-
-    fn store(&self, text: &str) -> Result<()> {
-        std::fs::create_dir_all(paths::parent(&self.path))
-            .and_then(|()| std::fs::write(&self.path, text))
-            .map_err(|error| Diagnostic::io("write", &self.path, &error))
+        disk::write(&file.path, "").map(|()| file)
     }
 
     pub fn write(
@@ -90,6 +84,6 @@ impl ReportFile {
             "releases": report.rows.iter().map(row).collect::<Json>(),
             "notUndone": report.not_undone.iter().map(|what| redact::hide(what)).collect::<Json>(),
         });
-        self.store(&format!("{document:#}\n"))
+        disk::write(&self.path, format!("{document:#}\n"))
     }
 }

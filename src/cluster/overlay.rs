@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::ambient::path_list;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::EnvChanges;
-use crate::{log, paths};
+use crate::{disk, log, paths};
 
 const FILE_NAME: &str = "kubeconfig";
 
@@ -22,14 +22,11 @@ pub struct ContextEnv {
 
 impl ContextEnv {
     pub(super) fn new(context: &str, mut files: Vec<PathBuf>) -> Result<Self> {
-        use std::os::unix::fs::PermissionsExt;
         let folder = crate::process::scratch::folder()?;
         let file = paths::absolute(folder.path().join(FILE_NAME));
         let overlay = json!({"apiVersion": "v1", "kind": "Config", "current-context": context});
         // Helm warns of a kubeconfig that others may read.
-        std::fs::write(&file, overlay.to_string())
-            .and_then(|()| std::fs::set_permissions(&file, std::fs::Permissions::from_mode(0o600)))
-            .map_err(|error| Diagnostic::io("write", &file, &error))?;
+        disk::write_atomically(&file, overlay.to_string().as_bytes(), 0o600)?;
         files.insert(0, file);
         let changes = vec![
             ("KUBECONFIG".into(), Some(path_list(&files)?)),

@@ -86,10 +86,7 @@ pub fn clear() -> Result<()> {
         other => other,
     };
     let removed = bin.and_then(|bin| fs::rename(&root, bin.path().join(ENTRIES)).and_then(|()| bin.close()));
-    match removed {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(Diagnostic::io("remove", &root, &error)),
-        _ => Ok(()),
-    }
+    disk::removed(&root, removed)
 }
 
 pub fn digest(bytes: &[u8]) -> String {

@@ -7,6 +7,7 @@ use super::arguments::{Arguments, Settings};
 
 use super::{Helm, THROTTLE, Target, errors, messages};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::disk;
 use crate::model::Release;
 use crate::process::EnvChanges;
 
@@ -64,9 +65,7 @@ impl Helm {
         let said = self.call(release, &args, post_renderer.env, Stdout::Data)?;
         let Some(dir) = own_dir.map(|dir| dir.join("templates")) else { return Ok(said) };
         let file = dir.join(format!("{}.yaml", release.id.name));
-        fs::create_dir_all(&dir)
-            .and_then(|()| fs::write(&file, said + "\n"))
-            .map_err(|error| Diagnostic::io("write", &file, &error))?;
+        disk::write(&file, said + "\n")?;
         Ok(format!("wrote {}\n", file.display()))
     }
 

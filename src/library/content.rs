@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::disk;
 use crate::fetch::{VENDOR_FOLDER, cache};
 
 /// The hash of each file's name and content. Modes are left out, since not every copy keeps them.
@@ -17,7 +18,7 @@ pub fn hash(root: &Path) -> Result<String> {
         let path = root.join(&name);
         let (kind, content) = match fs::read_link(&path) {
             Ok(target) => ("link", target.into_os_string().into_encoded_bytes()),
-            Err(_) => ("file", fs::read(&path).map_err(|error| Diagnostic::io("read", &path, &error))?),
+            Err(_) => ("file", disk::read(&path)?),
         };
         all.update(format!("{kind} {} ", cache::digest(&content)));
         all.update(name.as_os_str().as_encoded_bytes());

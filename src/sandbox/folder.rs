@@ -1,7 +1,6 @@
 //! A sandbox's private folder, through which processes also learn whether it is alive and wanted.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -52,18 +51,11 @@ impl Folder {
 
     pub fn stop_keeping(&self) -> Result<()> {
         let path = self.0.join(KEPT);
-        removed(&path, fs::remove_file(&path))
+        disk::removed(&path, fs::remove_file(&path))
     }
 
     pub fn remove(&self) -> Result<()> {
-        removed(&self.0, fs::remove_dir_all(&self.0))
-    }
-}
-
-fn removed(path: &Path, outcome: io::Result<()>) -> Result<()> {
-    match outcome {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(Diagnostic::io("remove", path, &error)),
-        _ => Ok(()),
+        disk::removed(&self.0, fs::remove_dir_all(&self.0))
     }
 }
 

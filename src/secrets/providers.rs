@@ -8,8 +8,8 @@ use percent_encoding::percent_decode_str;
 use super::references::parse_map;
 use super::{Secrets, conceal, sops};
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::paths;
 use crate::value::Value;
+use crate::{disk, paths};
 
 pub struct Reference<'a> {
     uri: &'a str,
@@ -91,18 +91,17 @@ impl Secrets {
 
     fn load(&self, document: &Document, dir: &Path) -> Result<Value> {
         let path = paths::join(dir, &document.path);
-        let read = || std::fs::read(&path).map_err(|error| Diagnostic::io("read", &path, &error));
         let unknown = |name: &str, value: &str| Diagnostic::new(format!("`{name}={value}` is not supported"));
         let bytes = match document.provider {
             Provider::Echo => return echo(document),
             Provider::File => match document.parameter("encode").filter(|_| !document.as_map).as_deref() {
-                None | Some("raw" | "") => read()?,
-                Some("base64") => BASE64_STANDARD.encode(read()?).into(),
+                None | Some("raw" | "") => disk::read(&path)?,
+                Some("base64") => BASE64_STANDARD.encode(disk::read(&path)?).into(),
                 Some(other) => return Err(unknown("encode", other)),
             },
             Provider::Sops => {
                 let encrypted = match document.parameter("key_type").as_deref() {
-                    None | Some("filepath" | "") => read()?,
+                    None | Some("filepath" | "") => disk::read(&path)?,
                     Some("base64") => BASE64_URL_SAFE
                         .decode(&document.path)
                         .map_err(|_| Diagnostic::new("it is not base64"))?,

@@ -10,9 +10,9 @@ use crate::chart::files::{self, Files};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source};
 use crate::helm::{Helm, Values, find_program};
 use crate::model::Release;
-use crate::paths;
-use crate::process::{Command, tools};
+use crate::process::{Command, scratch, tools};
 use crate::yaml::{self, Dialect, Node};
+use crate::{disk, paths};
 
 pub fn is_kustomization(folder: &Path) -> bool {
     ["kustomization.yaml", "kustomization.yml", "Kustomization"]
@@ -35,7 +35,7 @@ impl Kustomize<'_> {
                 .at(self.release.spec.span_of("set"))
                 .help("give `images`, `namePrefix`, `nameSuffix` or `namespace` under `values`"));
         }
-        let scratch = files::scratch()?;
+        let scratch = scratch::folder()?;
         let mut overlay = json!({ "resources": [relative(scratch.path(), folder)?] });
         for layer in &values.layers {
             take_settings(&files::parse("values".as_ref(), layer.as_bytes())?, &mut overlay);
@@ -51,12 +51,11 @@ impl Kustomize<'_> {
 
     /// The objects with the patches applied, as one text.
     pub fn patch(&self, manifests: &Manifests, patches: &Patches, chart: &Path) -> Result<String> {
-        let scratch = files::scratch()?;
+        let scratch = scratch::folder()?;
         let folder = scratch.path();
         // Patches and transformers may name the chart's files.
         Files::read(chart)?.write(folder)?;
-        let put =
-            |name: String, text: &str| files::write(&folder.join(&name), text.as_bytes()).map(|()| name);
+        let put = |name: String, text: &str| disk::write(&folder.join(&name), text).map(|()| name);
         let resources =
             manifests.0.iter().map(|(path, source)| put(format!("rendered/{path}"), &source.text));
         let resources = resources.collect::<Result<Vec<_>>>()?;
@@ -118,7 +117,7 @@ impl Kustomize<'_> {
         for name in ["kustomization.yml", "Kustomization"] {
             let _ = std::fs::remove_file(folder.join(name));
         }
-        files::write(&folder.join("kustomization.yaml"), kustomization.to_string().as_bytes())?;
+        disk::write(&folder.join("kustomization.yaml"), kustomization.to_string())?;
         let file = &self.release.file;
         let command = match (find_program(file.kustomize_binary(), &file.dir), tools::locate("kubectl")) {
             (Ok(program), _) => Command::new(program).arg("build"),

@@ -9,6 +9,7 @@ use super::files::Files;
 use super::source::{self, Source};
 use super::{Chart, Charts, Patches, RenderFile, Scope, is_bare_folder};
 use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::disk;
 use crate::helm::{Target, Values};
 use crate::model::Release;
 use crate::object::Document;
@@ -122,7 +123,7 @@ impl Scope<'_> {
         };
         let added = read_settled(&path)?;
         let metadata = added.metadata()?;
-        let archive = if path.is_dir() { added.pack()? } else { super::files::read(&path)? };
+        let archive = if path.is_dir() { added.pack()? } else { disk::read(&path)? };
         files.0.insert(format!("charts/{}", metadata.archive_name()), archive);
 
         let condition = format!("{}.enabled", entry.text("alias").unwrap_or(&metadata.name));

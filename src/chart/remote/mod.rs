@@ -17,7 +17,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch::{Memo, cache};
 use crate::helm::Helm;
 use crate::semver::Version;
-use crate::{log, process};
+use crate::{disk, log, process};
 use index::{Entry, Index};
 use retry::Failure;
 
@@ -139,5 +139,5 @@ fn save(label: &str, bytes: &[u8], folder: &Path) -> Result<()> {
     if !bytes.starts_with(&[0x1f, 0x8b]) {
         return Err(Diagnostic::new(format!("what the server sent for {label} is not a chart archive")));
     }
-    super::files::write(&folder.join(ARCHIVE), bytes)
+    disk::write(&folder.join(ARCHIVE), bytes)
 }

@@ -9,13 +9,13 @@ use tempfile::TempDir;
 use super::index::Entry;
 use super::retry::{Failure, with_retries};
 use super::{ARCHIVE, KIND, Keyring, Wanted, fall_back_to_cache, is_exact, split_credentials, store};
+use crate::chart::Chart;
 use crate::chart::repositories::{List, Named, Repo};
-use crate::chart::{Chart, files};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch::{cache, http};
 use crate::helm::{Helm, pull_errors};
-use crate::paths;
-use crate::process::Command;
+use crate::process::{Command, scratch};
+use crate::{disk, paths};
 
 /// What a repository is called in the list that is made for one call of helm.
 const NAME: &str = "repository";
@@ -126,7 +126,7 @@ struct Call<'a> {
 
 impl<'a> Call<'a> {
     fn new(helm: &'a Helm, repo: &Repo) -> Result<Self> {
-        let folder = files::scratch()?;
+        let folder = scratch::folder()?;
         let (mut command, settings) = (helm.command(), folder.path().join("settings"));
         if !repo.is_registry() {
             let mut repo = repo.clone();
@@ -134,7 +134,7 @@ impl<'a> Call<'a> {
                 repo = Repo { url, username, password, ..repo };
             }
             let list = List { repositories: Some(vec![Named { name: NAME.into(), repo }]) };
-            files::write(&settings, json!(list).to_string().as_bytes())?;
+            disk::write(&settings, json!(list).to_string())?;
             command =
                 command.env("HELM_REPOSITORY_CONFIG", settings).env("HELM_REPOSITORY_CACHE", folder.path());
         } else if repo.has_credentials() {
@@ -145,7 +145,7 @@ impl<'a> Call<'a> {
             if ["docker.io", "registry-1.docker.io"].contains(&repo.host()) {
                 logins["https://index.docker.io/v1/"] = login;
             }
-            files::write(&settings, json!({ "auths": logins }).to_string().as_bytes())?;
+            disk::write(&settings, json!({ "auths": logins }).to_string())?;
             command = command.env("HELM_REGISTRY_CONFIG", settings);
         } else if !repo.registry_config.is_empty() {
             command = command.env("HELM_REGISTRY_CONFIG", &repo.registry_config);
@@ -161,7 +161,7 @@ impl<'a> Call<'a> {
     fn list(&self, name: &str, version: &str, url: &str) -> Result<()> {
         let entry = json!({ "apiVersion": "v2", "name": name, "version": version, "urls": [url] });
         let index = json!({ "apiVersion": "v1", "entries": { name: [entry] } });
-        files::write(&self.index_path(), index.to_string().as_bytes())
+        disk::write(&self.index_path(), index.to_string())
     }
 
     fn pull(&self, wanted: &Wanted, reference: &str, flags: Vec<String>) -> Result<Vec<u8>, Failure> {
@@ -181,6 +181,6 @@ impl<'a> Call<'a> {
         run(self.helm, &command.args(["--", reference]), &http::show(reference))?;
         let mut found = into.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let archive = found.find(|path| path.extension().is_none_or(|ending| ending != "prov"));
-        Ok(files::read(&archive.ok_or_else(|| Diagnostic::new("helm saved no chart"))?)?)
+        Ok(disk::read(&archive.ok_or_else(|| Diagnostic::new("helm saved no chart"))?)?)
     }
 }

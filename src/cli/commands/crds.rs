@@ -12,7 +12,7 @@ use crate::cli::{Exit, output};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::{self, Document, crd};
 use crate::run::{Run, RunRelease};
-use crate::{execute, log, paths};
+use crate::{execute, paths};
 
 #[derive(clap::Args)]
 pub struct Crds {
@@ -104,14 +104,9 @@ fn gather(run: &Arc<Run>) -> Result<BTreeMap<String, Document>> {
         .map(|()| crds.into_iter().map(|(name, (_, document))| (name, document)).collect())
 }
 
-pub fn write(folder: &Path, name: &str, text: &str) -> Result<()> {
+fn write(folder: &Path, name: &str, text: &str) -> Result<()> {
     if name.contains('/') {
         return Err(Diagnostic::new(format!("`{name}` would lead out of the output folder")));
     }
-    let path = folder.join(name);
-    std::fs::create_dir_all(folder)
-        .and_then(|()| std::fs::write(&path, text))
-        .map_err(|error| Diagnostic::io("write", &path, &error))?;
-    log::info(format!("wrote {}", paths::show(&path)));
-    Ok(())
+    output::write(&folder.join(name), text)
 }

@@ -1,12 +1,11 @@
 //! `create`: a new project, or a script beside a helmfile.
 
-use std::fs;
 use std::path::PathBuf;
 
 use crate::cli::Exit;
 use crate::cli::flags::Global;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::{log, paths};
+use crate::{disk, log, paths};
 
 const HELMFILES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
 
@@ -60,9 +59,7 @@ impl Create {
         }
         for (name, text) in files {
             let path = dir.join(name);
-            fs::create_dir_all(paths::parent(&path))
-                .and_then(|()| fs::write(&path, text))
-                .map_err(|error| Diagnostic::io("write", &path, &error))?;
+            disk::write(&path, text)?;
             log::info(format!("Created {}", paths::show(&path)));
         }
         let environment = global.environment.as_ref().map(|name| format!(" -e {name}")).unwrap_or_default();

@@ -11,10 +11,10 @@ use crate::cli::flags::{Global, Needs, Rendering, Scheduling};
 use crate::cli::session::{Request, with_run};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::Flags;
-use crate::log;
 use crate::object;
 use crate::plan::Purpose;
 use crate::run::{Run, RunRelease};
+use crate::{disk, log};
 
 const DEFAULT_DIR: &str =
     "{{ .OutputDir }}/{{ .State.BaseName }}-{{ .State.AbsPathSHA1 }}-{{ .Release.Name }}";
@@ -105,9 +105,7 @@ fn plain_manifests(item: &mut RunRelease, folder: Option<&Path>) -> Result<Strin
         documents.iter().map(|one| format!("---\n# Source: {}\n{}", one.source, one.text)).collect();
     let Some(folder) = folder else { return Ok(text) };
     let path = folder.join("manifests.yaml");
-    fs::create_dir_all(folder)
-        .and_then(|()| fs::write(&path, text))
-        .map_err(|error| Diagnostic::io("write", &path, &error))?;
+    disk::write(&path, text)?;
     Ok(format!("wrote {}\n", path.display()))
 }
 

@@ -13,7 +13,7 @@ use crate::model::StateFile;
 use crate::plan::Purpose;
 use crate::run::RunRelease;
 use crate::value::Value;
-use crate::{execute, log, paths, yaml};
+use crate::{execute, log, yaml};
 
 #[derive(clap::Args)]
 pub struct WriteValues {
@@ -50,20 +50,12 @@ impl WriteValues {
             let mut written = Vec::new();
             execute::with_file_hooks(run, || {
                 execute::inspect(run, false, merge, |index, merged| {
-                    written.push(write(&files[&index], &yaml::to_string(&merged)));
+                    written.push(output::write(&files[&index], &yaml::to_string(&merged)));
                 })
             })?;
             Diagnostic::all(written.into_iter().filter_map(Result::err)).map(|()| Exit::Success)
         })
     }
-}
-
-fn write(path: &std::path::Path, text: &str) -> Result<()> {
-    std::fs::create_dir_all(paths::parent(path))
-        .and_then(|()| std::fs::write(path, text))
-        .map_err(|error| Diagnostic::io("write", path, &error))?;
-    log::info(format!("wrote {}", paths::show(path)));
-    Ok(())
 }
 
 #[derive(clap::Args)]
