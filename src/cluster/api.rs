@@ -28,6 +28,7 @@ const TIMEOUT: Duration = Duration::from_secs(65);
 /// A server that has just started refuses everyone until it has read its roles.
 const WARM_UP: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub struct Request {
     method: Method,
     path: String,
@@ -137,19 +138,26 @@ impl Api {
         self.send_with_retries(request)
     }
 
+    /// Sends a request that must succeed.
+    pub fn fetch(&self, request: &Request, doing: &str) -> Result<Json> {
+        self.expect(self.send(request)?, doing)
+    }
+
+    /// Like [`Api::fetch`], but `None` if the server answers with `status`.
+    pub fn fetch_unless(&self, status: u16, request: &Request, doing: &str) -> Result<Option<Json>> {
+        let response = self.send(request)?;
+        (response.status != status).then(|| self.expect(response, doing)).transpose()
+    }
+
     /// The body of a success. `doing` completes "while ...".
     pub fn expect(&self, response: Response, doing: &str) -> Result<Json> {
         match response.is_success() {
             true if response.body.is_object() => Ok(response.body),
             true => Err(Diagnostic::new(format!("{} does not answer as an API server does", self.place()))),
-            false => Err(self.refusal(&response, doing)),
+            false => Err(Diagnostic::new(response.message())
+                .with_kind(response.error_kind())
+                .note(format!("while {doing}, in {}", self.place()))),
         }
-    }
-
-    pub fn refusal(&self, response: &Response, doing: &str) -> Diagnostic {
-        Diagnostic::new(response.message())
-            .with_kind(response.error_kind())
-            .note(format!("while {doing}, in {}", self.place()))
     }
 
     fn send_with_retries(&self, request: &Request) -> Result<Response> {

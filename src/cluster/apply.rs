@@ -11,6 +11,7 @@ use super::kinds::Resource;
 use super::manifests::missing_field;
 use super::{Cluster, filled, items, text};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::object::Kind;
 use crate::process::stop_if_interrupted;
 use crate::{object, process};
 
@@ -81,9 +82,7 @@ impl Cluster {
             }
             let resource = match coming.iter().find(|resource| is_instance(object, resource)) {
                 Some(resource) => resource.clone(),
-                None => {
-                    self.resolve(&format!("{}/{}", text(object, "/apiVersion"), text(object, "/kind")))?
-                }
+                None => self.resolve(&Kind::of(object).to_string())?,
             };
             let namespace = match &object["metadata"]["namespace"] {
                 Json::String(own) if !own.is_empty() => own,

@@ -1,5 +1,6 @@
 //! Installing CustomResourceDefinitions, up to the point where their kinds can be used.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use serde_json::Value as Json;
@@ -32,13 +33,10 @@ impl Cluster {
             ApplyOptions { field_manager: field_manager.into(), force: true, ..ApplyOptions::default() };
         let mut prepared = self.prepare(objects, &options)?;
         // Of two with one name the last must win, as it would if they went one by one.
-        let name = |object| text(object, "/metadata/name");
-        let mut later = (1..).map(|next| &objects[next..]);
-        prepared.retain(|one| {
-            later.next().is_some_and(|rest| {
-                rest.iter().all(|other| name(other) != text(&one.object, "/metadata/name"))
-            })
-        });
+        let mut names = BTreeSet::new();
+        prepared.reverse();
+        prepared.retain(|one| names.insert(text(&one.object, "/metadata/name").to_owned()));
+        prepared.reverse();
         let install = |one: &Prepared| self.applied(one, self.send_apply(one, &options)?);
         let mut stored = Vec::new();
         for batch in prepared.chunks(AT_ONCE) {

@@ -60,7 +60,7 @@ impl Cluster {
         }
         let (asked, mut resources) = (Instant::now(), Vec::new());
         for root in ["/api", "/apis"] {
-            let answer = self.api.expect(self.api.send(&Request::get(root).accept(ALL_AT_ONCE))?, DOING)?;
+            let answer = self.api.fetch(&Request::get(root).accept(ALL_AT_ONCE), DOING)?;
             resources.extend(items(&answer, "/items").iter().flat_map(resources_of_group));
             for api_version in versions_without_resources(&answer) {
                 resources.extend_from_slice(&self.read_version_if_up(api_version)?);
@@ -70,14 +70,9 @@ impl Cluster {
     }
 
     fn read_version(&self, api_version: &str) -> Result<Resources> {
-        let response = self.api.send(&Request::get(version_path(api_version)?))?;
-        let resources = match response.status {
-            404 => Resources::default(),
-            _ => resources_of_version(
-                api_version,
-                &self.api.expect(response, &format!("{DOING} in {api_version}"))?,
-            ),
-        };
+        let request = Request::get(version_path(api_version)?);
+        let answer = self.api.fetch_unless(404, &request, &format!("{DOING} in {api_version}"))?;
+        let resources = resources_of_version(api_version, &answer.unwrap_or_default());
         lock(&self.discovery.by_version).insert(api_version.to_owned(), resources.clone());
         Ok(resources)
     }
@@ -87,7 +82,7 @@ impl Cluster {
         let mut response = self.api.send(&request)?;
         if response.status == 503 {
             // It may be the whole server that is unavailable. Wait for that, then ask again.
-            self.api.expect(self.api.send(&Request::get("/api"))?, DOING)?;
+            self.api.fetch(&Request::get("/api"), DOING)?;
             response = self.api.send(&request)?;
         }
         match response.status {

@@ -33,11 +33,7 @@ impl Resource {
 
     /// The path of all objects, or of those in `namespace` if the kind has namespaces.
     pub fn collection_path(&self, namespace: Option<&str>) -> Result<String> {
-        let mut path = version_path(&self.api_version)?;
-        if let Some(namespace) = namespace.filter(|_| self.namespaced) {
-            path = format!("{path}/namespaces/{}", segment("namespace", namespace)?);
-        }
-        Ok(format!("{path}/{}", segment("kind", &self.plural)?))
+        collection_path(&self.api_version, namespace.filter(|_| self.namespaced), &self.plural)
     }
 
     pub fn object_path(&self, namespace: &str, name: &str) -> Result<String> {
@@ -51,6 +47,15 @@ impl Resource {
             false => format!("{} `{name}`", self.kind),
         }
     }
+}
+
+/// The path of a kind's objects in one namespace, or in all.
+pub fn collection_path(api_version: &str, namespace: Option<&str>, plural: &str) -> Result<String> {
+    let mut path = version_path(api_version)?;
+    if let Some(namespace) = namespace {
+        path = format!("{path}/namespaces/{}", segment("namespace", namespace)?);
+    }
+    Ok(format!("{path}/{}", segment("kind", plural)?))
 }
 
 pub fn version_path(api_version: &str) -> Result<String> {

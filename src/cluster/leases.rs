@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::api::Request;
-use super::kinds::segment;
+use super::kinds::{collection_path, segment};
 use super::{Cluster, FIELD_MANAGER, items, text};
 use crate::diagnostic::Result;
 
@@ -16,7 +16,7 @@ use crate::diagnostic::Result;
 const LOCK_LABEL: &str = "rrun/lock";
 const FORMAT: &str = "1";
 const CLAIM_ANNOTATION: &str = "rrun/claim";
-const ROOT: &str = "/apis/coordination.k8s.io/v1";
+const API_VERSION: &str = "coordination.k8s.io/v1";
 
 /// Releases are written as `namespace/name`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -83,10 +83,7 @@ impl Lease {
 }
 
 fn collection(namespace: Option<&str>) -> Result<String> {
-    let scope = namespace
-        .map(|name| segment("namespace", name).map(|name| format!("/namespaces/{name}")))
-        .transpose()?;
-    Ok(format!("{ROOT}{}/leases", scope.unwrap_or_default()))
+    collection_path(API_VERSION, namespace, "leases")
 }
 
 impl Cluster {
@@ -97,20 +94,16 @@ impl Cluster {
 
     /// rrun's Leases in one namespace or in all. `None` if the user may not list that much.
     pub fn leases(&self, namespace: Option<&str>) -> Result<Option<Vec<Lease>>> {
-        let response =
-            self.api.send(&Request::get(collection(namespace)?).query("labelSelector", LOCK_LABEL))?;
-        if response.status == 403 {
-            return Ok(None);
-        }
-        Ok(Some(
-            items(&self.api.expect(response, "listing Leases")?, "/items").iter().map(Lease::of).collect(),
-        ))
+        let request = Request::get(collection(namespace)?).query("labelSelector", LOCK_LABEL);
+        let list = self.api.fetch_unless(403, &request, "listing Leases")?;
+        Ok(list.map(|list| items(&list, "/items").iter().map(Lease::of).collect()))
     }
 
     pub fn create_lease(&self, lease: &Lease) -> Result<Creation> {
         let metadata =
             json!({"name": lease.name, "labels": {LOCK_LABEL: FORMAT}, "annotations": lease.annotations()});
-        let object = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": lease.spec()});
+        let object =
+            json!({"apiVersion": API_VERSION, "kind": "Lease", "metadata": metadata, "spec": lease.spec()});
         let request = Request::new(Method::POST, collection(Some(&lease.namespace))?)
             .query("fieldManager", FIELD_MANAGER);
         let response = self.api.send(&request.body("application/json", &object))?;
@@ -128,14 +121,11 @@ impl Cluster {
 
     /// Stores the Lease's times and claim. False if it is gone, or is another's now.
     pub fn update_lease(&self, lease: &Lease) -> Result<bool> {
-        let read = self.api.send(&Request::get(lease.path()?))?;
-        if read.status == 404 {
+        let read = self.api.fetch_unless(404, &Request::get(lease.path()?), "reading a Lease")?;
+        let Some(mut stored) = read.filter(|stored| text(stored, "/spec/holderIdentity") == lease.holder)
+        else {
             return Ok(false);
-        }
-        let mut stored = self.api.expect(read, "reading a Lease")?;
-        if text(&stored, "/spec/holderIdentity") != lease.holder {
-            return Ok(false);
-        }
+        };
         json_patch::merge(
             &mut stored,
             &json!({"metadata": {"annotations": lease.annotations()}, "spec": lease.spec()}),
@@ -150,10 +140,7 @@ impl Cluster {
     }
 
     pub fn delete_lease(&self, lease: &Lease) -> Result<()> {
-        match self.api.send(&Request::new(Method::DELETE, lease.path()?))? {
-            response if response.status == 404 => Ok(()),
-            response => self.api.expect(response, "removing a Lease").map(drop),
-        }
+        self.api.fetch_unless(404, &Request::new(Method::DELETE, lease.path()?), "removing a Lease").map(drop)
     }
 }
 

@@ -7,7 +7,8 @@ use http::Method;
 use serde_json::Value as Json;
 
 use super::api::Request;
-use super::kinds::segment;
+use super::kinds::collection_path;
+use super::objects::all_pages;
 use super::{Cluster, FIELD_MANAGER, Target, text};
 use crate::diagnostic::Result;
 use crate::object::Kind;
@@ -24,29 +25,11 @@ impl Cluster {
         namespace: Option<&str>,
         selector: &str,
     ) -> Result<Option<Vec<Json>>> {
-        let scope = namespace
-            .map(|name| segment("namespace", name).map(|name| format!("/namespaces/{name}")))
-            .transpose()?;
-        let path = format!("/api/v1{}/{plural}", scope.unwrap_or_default());
-        let (mut objects, mut next) = (Vec::new(), String::new());
-        loop {
-            let request = Request::get(&path)
-                .accept(METADATA_LIST)
-                .query("labelSelector", selector)
-                .query("limit", "2000");
-            let response = self.api.send(&request.query("continue", &next))?;
-            if response.status == 403 {
-                return Ok(None);
-            }
-            let mut page = self.api.expect(response, &format!("listing {plural}"))?;
-            next = text(&page, "/metadata/continue").to_owned();
-            if let Json::Array(items) = page["items"].take() {
-                objects.extend(items);
-            }
-            if next.is_empty() {
-                return Ok(Some(objects));
-            }
-        }
+        let request = Request::get(collection_path("v1", namespace, plural)?)
+            .accept(METADATA_LIST)
+            .query("labelSelector", selector)
+            .query("limit", "2000");
+        all_pages(&request, |page| self.api.fetch_unless(403, page, &format!("listing {plural}")))
     }
 
     pub fn merge_patch(&self, target: &Target, patch: &Json) -> Result<()> {
@@ -61,10 +44,7 @@ impl Cluster {
             .query("fieldManager", field_manager)
             .body("application/merge-patch+json", patch);
         self.api
-            .expect(
-                self.api.send(&request)?,
-                &format!("changing {}", resource.describe(namespace, &target.name)),
-            )
+            .fetch(&request, &format!("changing {}", resource.describe(namespace, &target.name)))
             .map(drop)
     }
 

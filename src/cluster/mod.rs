@@ -28,11 +28,12 @@ pub use apply::{ApplyOptions, FIELD_MANAGER};
 pub use contexts::Clusters;
 pub use manifests::{missing_field, parse_objects, read_objects};
 pub use namespaces::Changes;
-pub use objects::{Scope, Target};
+pub use objects::Target;
 pub use overlay::ContextEnv;
 pub use wait::{condition_holds, summary};
 
 use crate::diagnostic::Result;
+use crate::fetch::Memo;
 use crate::model::Release;
 use crate::object::{items, text};
 use crate::sync::lock;
@@ -42,7 +43,8 @@ pub struct Cluster {
     api: api::Api,
     default_namespace: String,
     discovery: discovery::Cache,
-    namespaces: namespaces::Ensured,
+    /// The outcome for each namespace that was ensured. A slow one holds up no other.
+    namespaces: Memo<String, Result<()>>,
     version: OnceLock<Result<Option<String>>>,
 }
 
@@ -52,7 +54,7 @@ impl Cluster {
             default_namespace: connection.config.default_namespace.clone(),
             api: api::Api::new(connection),
             discovery: discovery::Cache::default(),
-            namespaces: namespaces::Ensured::default(),
+            namespaces: Memo::default(),
             version: OnceLock::new(),
         }
     }

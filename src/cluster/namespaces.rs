@@ -1,7 +1,6 @@
 //! Making namespaces, and setting their labels and annotations.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use http::Method;
@@ -10,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::api::Request;
 use super::kinds::segment;
 use super::wait::summary;
-use super::{Cluster, FIELD_MANAGER, lock, text};
+use super::{Cluster, FIELD_MANAGER, text};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::log;
 use crate::wait::Poll;
@@ -19,24 +18,12 @@ const COLLECTION: &str = "/api/v1/namespaces";
 const DELETION_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub type Changes = BTreeMap<String, Option<String>>;
-type Outcome = OnceLock<Result<()>>;
-
-/// The outcome for each namespace that was ensured, in a cell of its own, so that a slow one holds up no other.
-#[derive(Default)]
-pub struct Ensured(Mutex<HashMap<String, Arc<Outcome>>>);
-
-impl Ensured {
-    pub fn forget(&self, name: &str) {
-        lock(&self.0).remove(name);
-    }
-}
 
 impl Cluster {
     /// Makes the namespace if it is absent. A user who may neither see nor make it is trusted to have it.
     pub fn ensure_namespace(&self, name: &str) -> Result<()> {
-        let outcome = lock(&self.namespaces.0).entry(name.to_owned()).or_default().clone();
         let ensure = || self.find_or_make_namespace(name, "labels", &Changes::new()).map(drop);
-        outcome.get_or_init(ensure).clone()
+        self.namespaces.get(name.to_owned(), ensure)
     }
 
     /// False also for one that is being deleted. `None` if the user may not see it.
@@ -72,9 +59,7 @@ impl Cluster {
         let request = Request::new(Method::PATCH, path(name)?)
             .query("fieldManager", FIELD_MANAGER)
             .body("application/merge-patch+json", &json!({"metadata": {field: changes}}));
-        self.api
-            .expect(self.api.send(&request)?, &format!("setting the {field} of namespace `{name}`"))
-            .map(drop)
+        self.api.fetch(&request, &format!("setting the {field} of namespace `{name}`")).map(drop)
     }
 
     /// The namespace, unless the user may not see it. A new one starts with `changes`, which a policy may demand.

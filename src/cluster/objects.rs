@@ -19,14 +19,6 @@ pub struct Target {
     pub namespace: Option<String>,
 }
 
-/// The namespaces to list from.
-#[derive(Clone, Debug)]
-pub enum Scope {
-    Default,
-    Named(String),
-    All,
-}
-
 impl Cluster {
     pub fn get(&self, target: &Target) -> Result<Option<Json>> {
         self.read(&self.resolve(&target.kind)?, target)
@@ -47,27 +39,14 @@ impl Cluster {
         Ok(deleted.is_some())
     }
 
-    pub fn list(&self, kind: &str, namespace: Scope, label_selector: &str) -> Result<Vec<Json>> {
+    /// In one namespace or in all. An empty name means the context's default.
+    pub fn list(&self, kind: &str, namespace: Option<&str>, label_selector: &str) -> Result<Vec<Json>> {
         let resource = self.resolve(kind)?;
-        let path = resource.collection_path(match &namespace {
-            Scope::Default => Some(self.default_namespace()),
-            Scope::Named(name) => Some(self.namespace_or_default(Some(name))),
-            Scope::All => None,
-        })?;
-        let (mut objects, mut next) = (Vec::new(), String::new());
-        loop {
-            let request =
-                Request::get(&path).query("labelSelector", label_selector).query("limit", PAGE_SIZE);
-            let response = self.api.send(&request.query("continue", &next))?;
-            let mut page = self.api.expect(response, &format!("listing {}", resource.plural))?;
-            next = text(&page, "/metadata/continue").to_owned();
-            if let Json::Array(items) = page["items"].take() {
-                objects.extend(items.into_iter().filter(Json::is_object));
-            }
-            if next.is_empty() {
-                break;
-            }
-        }
+        let path = resource.collection_path(namespace.map(|name| self.namespace_or_default(Some(name))))?;
+        let request = Request::get(path).query("labelSelector", label_selector).query("limit", PAGE_SIZE);
+        let doing = format!("listing {}", resource.plural);
+        let mut objects =
+            all_pages(&request, |page| self.api.fetch(page, &doing).map(Some))?.unwrap_or_default();
         // The server leaves these out of a list of a built-in kind.
         for object in &mut objects {
             object["apiVersion"] = resource.api_version.as_str().into();
@@ -89,10 +68,29 @@ impl Cluster {
         request: impl FnOnce(String) -> Request,
     ) -> Result<Option<Json>> {
         let namespace = self.namespace_or_default(target.namespace.as_deref());
-        let response = self.api.send(&request(resource.object_path(namespace, &target.name)?))?;
-        if response.status == 404 {
-            return Ok(None);
-        }
-        self.api.expect(response, &format!("{verb} {}", resource.describe(namespace, &target.name))).map(Some)
+        let request = request(resource.object_path(namespace, &target.name)?);
+        self.api.fetch_unless(
+            404,
+            &request,
+            &format!("{verb} {}", resource.describe(namespace, &target.name)),
+        )
     }
+}
+
+/// The objects of a list. `None` if `fetch` gives that for one of its pages.
+pub fn all_pages(
+    list: &Request,
+    fetch: impl Fn(&Request) -> Result<Option<Json>>,
+) -> Result<Option<Vec<Json>>> {
+    let (mut objects, mut next) = (Vec::new(), String::new());
+    while let Some(mut page) = fetch(&list.clone().query("continue", &next))? {
+        next = text(&page, "/metadata/continue").to_owned();
+        if let Json::Array(items) = page["items"].take() {
+            objects.extend(items.into_iter().filter(Json::is_object));
+        }
+        if next.is_empty() {
+            return Ok(Some(objects));
+        }
+    }
+    Ok(None)
 }

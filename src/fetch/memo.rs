@@ -20,4 +20,8 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         let cell = lock(&self.0).entry(key).or_default().clone();
         cell.get_or_init(compute).clone()
     }
+
+    pub fn forget(&self, key: &K) {
+        lock(&self.0).remove(key);
+    }
 }

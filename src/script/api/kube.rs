@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::arguments::timeout_of;
 use super::{Arguments, Builtin, Site};
-use crate::cluster::{self, ApplyOptions, FIELD_MANAGER, Scope, Target};
+use crate::cluster::{self, ApplyOptions, FIELD_MANAGER, Target};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::hooks::Access;
 use crate::manifests::sources;
@@ -153,10 +153,8 @@ fn target_in_namespace(site: &Site, arguments: &mut Arguments) -> Result<Target>
 fn list(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let (kind, named, options) =
         (arguments.text("a kind")?, arguments.optional_text(), arguments.options(site, &LIST)?);
-    let scope = match namespace(site, named.as_deref().or(options.text("namespace"))) {
-        _ if options.flag("all_namespaces") == Some(true) => Scope::All,
-        name => name.map_or(Scope::Default, Scope::Named),
-    };
+    let name = namespace(site, named.as_deref().or(options.text("namespace"))).unwrap_or_default();
+    let scope = (options.flag("all_namespaces") != Some(true)).then_some(name.as_str());
     let objects = site.call()?.cluster()?.list(&kind, scope, options.text("selector").unwrap_or_default())?;
     Ok(Dynamic::from_array(objects.iter().map(convert::from_json).collect()))
 }
