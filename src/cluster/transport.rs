@@ -2,10 +2,10 @@
 //!
 //! The kube crate's own refuses X.509 version 1 client certificates, which `openssl x509 -req` makes and helm takes.
 
+use crate::fetch::http::{basic_auth, decode};
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Uri;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
@@ -49,8 +49,7 @@ pub fn client(mut config: Config) -> Result<Client, BoxError> {
         "http" | "https" => {
             let mut tunnel = Tunnel::new(proxy, with_tls().enable_http1().wrap_connector(tcp));
             if let Some((user, password)) = login {
-                let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
-                tunnel = tunnel.with_auth(format!("Basic {encoded}").parse()?);
+                tunnel = tunnel.with_auth(basic_auth(&user, &password).parse()?);
             }
             over(to_server.wrap_connector(tunnel), &config)
         }
@@ -84,7 +83,6 @@ fn over(
 fn proxy_login(proxy: &Uri) -> Option<(String, String)> {
     let (login, _) = proxy.authority()?.as_str().rsplit_once('@')?;
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     Some((decode(user), decode(password)))
 }
 
@@ -110,6 +108,8 @@ fn take_identity(user: &mut AuthInfo) -> Result<Option<CertifiedKey>, BoxError> 
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+
     use super::*;
 
     #[test]

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::archive::Format;
-use super::http;
+use super::http::{self, decode};
 use crate::diagnostic::{Diagnostic, Result};
 
 pub struct Address {
@@ -154,10 +153,6 @@ fn split_inside(path: &str) -> Option<(&str, String)> {
         Some((origin, folder)) => Some((origin, format!("{folder}/{}", file.unwrap_or_default()))),
         None => Some((origin, file?.into())),
     }
-}
-
-pub fn decode(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 /// The parameters as written: those meant for the server may be signed.

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use sha2::{Digest, Sha256, Sha512};
 use url::Url;
 
-use super::address::{Content, RemoteFile, decode};
-use super::http::{self, Request};
+use super::address::{Content, RemoteFile};
+use super::http::{self, Request, decode};
 use super::{archive, cache};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::{Command, tools};

@@ -9,7 +9,7 @@ use super::address::Repository;
 use super::{cache, http};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::log;
-use crate::process::{Command, Output, tools};
+use crate::process::{Command, Output, tools, variable};
 
 const KIND: &str = "git";
 
@@ -91,7 +91,7 @@ impl Remote {
         }
         let ssh_key = repository.ssh_key.as_deref().map(key_file).transpose()?;
         if let Some(file) = &ssh_key {
-            let ssh = std::env::var("GIT_SSH_COMMAND").ok().filter(|command| !command.is_empty());
+            let ssh = variable("GIT_SSH_COMMAND");
             let ssh = format!(r#"{} -i "$RRUN_GIT_KEY""#, ssh.as_deref().unwrap_or("ssh"));
             git = git.env("GIT_SSH_COMMAND", ssh).env("RRUN_GIT_KEY", file.path());
         }

@@ -123,6 +123,16 @@ pub fn show(url: &str) -> String {
     shown
 }
 
+/// A part of a URL, with its `%` escapes undone.
+pub fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+/// The value of an `Authorization` header.
+pub fn basic_auth(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+}
+
 /// A user without a password is a token, unless it is as short as a name.
 pub(super) fn holds_secret(url: &Url) -> bool {
     url.password().is_some_and(|password| !password.is_empty()) || url.username().len() >= 20
@@ -130,7 +140,6 @@ pub(super) fn holds_secret(url: &Url) -> bool {
 
 /// Takes the user and the password out of `url`, and hides them from then on.
 pub(super) fn take_credentials(url: &mut Url) -> Option<(String, String)> {
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let (user, password) = (decode(url.username()), decode(url.password().unwrap_or_default()));
     if user.is_empty() && password.is_empty() {
         return None;
@@ -176,10 +185,7 @@ fn exchange(request: &Request) -> Result<Response, ureq::Error> {
     if let Some((user, password)) = credentials
         && !request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
     {
-        head = head.header(
-            "authorization",
-            format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))),
-        );
+        head = head.header("authorization", basic_auth(&user, &password));
     }
     let (head, body) = match &request.body {
         Some(body) => run(head.body(body.as_slice())?, request.timeout),

@@ -1,8 +1,8 @@
 //! The children that are running now, so that a signal can be passed on to them.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Mutex, MutexGuard};
 
 use super::os;
 use crate::sync::lock;
@@ -11,14 +11,10 @@ static RUNNING: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 /// 0 for no signal.
 static INTERRUPTED_BY: AtomicI32 = AtomicI32::new(0);
 
-fn running() -> MutexGuard<'static, BTreeSet<u32>> {
-    lock(&RUNNING)
-}
-
 pub struct Registration(Vec<u32>);
 
 pub fn register(pids: Vec<u32>) -> Registration {
-    running().extend(&pids);
+    lock(&RUNNING).extend(&pids);
     Registration(pids)
 }
 
@@ -30,7 +26,7 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        running().retain(|pid| !self.0.contains(pid));
+        lock(&RUNNING).retain(|pid| !self.0.contains(pid));
     }
 }
 
@@ -39,7 +35,7 @@ pub fn interrupt(signal: i32) {
     let _ = INTERRUPTED_BY.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst);
     // A second Ctrl-C makes Terraform, for one, quit without saving its state.
     if signal != libc::SIGINT || !os::keyboard_has_told_children() {
-        running().iter().for_each(|pid| os::signal_child(*pid, signal));
+        lock(&RUNNING).iter().for_each(|pid| os::signal_child(*pid, signal));
     }
 }
 
@@ -60,5 +56,5 @@ pub fn resume() {
 }
 
 pub fn kill_all() {
-    running().iter().for_each(|pid| os::signal_child(*pid, libc::SIGKILL));
+    lock(&RUNNING).iter().for_each(|pid| os::signal_child(*pid, libc::SIGKILL));
 }

@@ -30,11 +30,16 @@ pub fn set_shared_env(changes: EnvChanges) {
     SHARED_ENV.get_or_init(|| changes);
 }
 
+/// One of rrun's own environment variables. An empty one counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
 pub fn stop_if_interrupted() -> Result<()> {
     interrupted().map_or(Ok(()), |_| Err(Diagnostic::new("interrupted")))
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Command {
     program: OsString,
     args: Vec<OsString>,
@@ -67,16 +72,7 @@ impl Command {
     /// A `program` with a slash in it is found from [`Command::dir`], any other on `PATH`.
     pub fn new(program: impl Into<OsString>) -> Self {
         let env = SHARED_ENV.get().cloned().unwrap_or_default();
-        Self {
-            program: program.into(),
-            args: vec![],
-            dir: None,
-            env,
-            stdin: None,
-            files: vec![],
-            timeout: None,
-            shows_stderr: false,
-        }
+        Self { program: program.into(), env, ..Self::default() }
     }
 
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {

@@ -13,7 +13,7 @@ mod simulator;
 mod supervisor;
 
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ChildStdin;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -102,11 +102,7 @@ impl Sandbox {
             .map_err(|error| Diagnostic::new(format!("cannot find rrun's own program: {error}")))?;
         let command = process::Command::new(rrun).args(["sandbox", "serve"]).arg(folder.path());
         let (supervisor, requests, output) = Companion::start(&command)?;
-        let (sender, replies) = mpsc::channel();
-        std::thread::spawn(move || {
-            BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-        });
-        let line = Line { requests, replies };
+        let line = Line { requests, replies: lines_of(output) };
         line.reply()?;
         Ok(Self { folder, supervisor, line: Mutex::new(Some(line)) })
     }
@@ -174,6 +170,15 @@ impl Line {
             }
         }
     }
+}
+
+/// Reads on a thread of its own, so that the wait for a line can time out.
+fn lines_of(input: impl Read + Send + 'static) -> Receiver<String> {
+    let (sender, lines) = mpsc::channel();
+    std::thread::spawn(move || {
+        BufReader::new(input).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+    });
+    lines
 }
 
 fn misleading_variables() -> impl Iterator<Item = OsString> {

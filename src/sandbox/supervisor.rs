@@ -4,7 +4,7 @@
 //! answered once they are all ready.
 
 use std::io::Write;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use serde_json::json;
@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::folder::{self, Folder};
 use super::plane::{self, Plane, Programs};
-use super::{DEFAULT_CONTEXT, POLL};
+use super::{DEFAULT_CONTEXT, POLL, lines_of};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{process, runtime};
 
@@ -33,7 +33,7 @@ pub fn serve(folder: Folder) -> Result<()> {
     match Supervisor::start(&folder) {
         Ok(mut supervisor) => {
             reply(Ok(()));
-            supervisor.answer(&requests());
+            supervisor.answer(&lines_of(std::io::stdin()));
             // After a failure the folder stays, for its logs and to tell the next `up` or `down`.
             supervisor.stay_while_kept()?;
         }
@@ -126,14 +126,6 @@ fn reply(outcome: Result<(), &Diagnostic>) {
     let reply: Reply = outcome.map_err(|error| error.message().to_owned());
     // Whoever asked may be dead by now, and there is still cleaning up to do.
     let _ = writeln!(std::io::stdout(), "{}", json!(reply));
-}
-
-fn requests() -> Receiver<String> {
-    let (sender, requests) = mpsc::channel();
-    std::thread::spawn(move || {
-        std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-    });
-    requests
 }
 
 fn stop_on_signals() {

@@ -3,12 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::sops::{self, variable};
-use super::{Secrets, conceal};
+use super::{Secrets, conceal, sops};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source};
 use crate::fetch::Memo;
 use crate::paths;
-use crate::process::{Command, tools};
+use crate::process::{Command, tools, variable};
 use crate::value::Value;
 use crate::yaml::{Data, Node};
 

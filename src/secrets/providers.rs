@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
-use percent_encoding::percent_decode_str;
 
 use super::references::parse_map;
 use super::{Secrets, conceal, sops};
 use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::fetch::http::decode;
 use crate::value::Value;
-use crate::{disk, paths};
+use crate::{disk, paths, process};
 
 pub struct Reference<'a> {
     uri: &'a str,
@@ -35,7 +35,6 @@ enum Provider {
 impl<'a> Reference<'a> {
     /// `None` for a reference that is left to vals.
     pub fn native(uri: &'a str) -> Option<Self> {
-        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let (scheme, rest) = uri.split_once("://")?;
         let provider = match scheme.to_lowercase().as_str() {
             "echo" => Provider::Echo,
@@ -65,7 +64,7 @@ impl Document {
         let written = url::form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name);
         written
             .map(|(_, value)| value.into_owned())
-            .or_else(|| sops::variable(&format!("VALS_{}", name.to_uppercase())))
+            .or_else(|| process::variable(&format!("VALS_{}", name.to_uppercase())))
     }
 }
 

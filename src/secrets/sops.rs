@@ -6,7 +6,7 @@ use lazy_regex::regex;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch::Memo;
-use crate::process::{Command, tools};
+use crate::process::{Command, tools, variable};
 
 const EXIT_NO_KEY: i32 = 128;
 
@@ -38,10 +38,6 @@ impl Default for Sops {
             plain_texts: Memo::default(),
         }
     }
-}
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Sops {

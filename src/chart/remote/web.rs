@@ -3,9 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bstr::ByteSlice;
-use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::index::{Entry, Index};
@@ -15,7 +13,7 @@ use crate::chart::files;
 use crate::chart::repositories::{Repo, added_to};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch::cache;
-use crate::fetch::http::{self, Request, Response};
+use crate::fetch::http::{self, Request, Response, basic_auth, decode};
 use crate::helm::Helm;
 use crate::redact;
 
@@ -78,7 +76,6 @@ pub fn split_credentials(text: &str) -> (String, Option<(String, String)>) {
     let Some(mut url) = Url::parse(text).ok().filter(|url| is_http(text) && url.password().is_some()) else {
         return (text.into(), None);
     };
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let credentials = (decode(url.username()), decode(url.password().unwrap_or_default()));
     redact::register(&credentials.1);
     let _ = url.set_password(None).and_then(|()| url.set_username(""));
@@ -117,8 +114,7 @@ fn get(repo: &Repo, url: &Url, mut headers: Vec<(String, String)>) -> Result<Res
     let is_own = Url::parse(&repo.url).is_ok_and(|own| own.origin() == url.origin());
     let signs_in = repo.has_credentials() && (is_own || repo.pass_credentials);
     if signs_in {
-        let pair = BASE64_STANDARD.encode(format!("{}:{}", repo.username, repo.password));
-        headers.push(("authorization".into(), format!("Basic {pair}")));
+        headers.push(("authorization".into(), basic_auth(&repo.username, &repo.password)));
     }
     let request = Request { headers, ..Request::get(url.as_str()) };
     with_retries(|| {

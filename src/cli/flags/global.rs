@@ -8,6 +8,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::helmfile::{self, Forced, MissingEnvironment};
 use crate::log::{self, Level};
 use crate::model::Selector;
+use crate::process::variable;
 use crate::{fetch, paths};
 
 #[derive(clap::Args, Clone)]
@@ -109,10 +110,6 @@ pub struct Global {
     strip_args_values_on_exit_error: bool,
     #[arg(long, global = true, hide = true)]
     repo_retries: Option<i32>,
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Global {
