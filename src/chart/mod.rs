@@ -32,11 +32,20 @@ use repositories::Repositories;
 use source::Source;
 pub use traits::Traits;
 
-#[derive(Default, Clone)]
+#[derive(clap::Args, Default, Clone)]
+#[group(skip)]
 pub struct Options {
+    /// Do not build charts' dependencies, nor refresh repositories
+    #[arg(long, global = true)]
     pub skip_deps: bool,
+    /// Use the repository indexes that are cached
+    #[arg(long, global = true)]
     pub skip_refresh: bool,
+    /// Do not replace a repository that helm knows under the same name
+    #[arg(long, global = true)]
     pub disable_force_update: bool,
+    /// Reach OCI registries without TLS
+    #[arg(long, global = true)]
     pub oci_plain_http: bool,
 }
 
@@ -108,7 +117,7 @@ impl Charts {
 
     /// Lets each file use the others' repositories, as it can in Helmfile through helm's own list.
     pub fn share_repositories(&self, files: &[Arc<StateFile>]) {
-        self.repositories.share(files);
+        self.repositories.project.get_or_init(|| files.to_vec());
     }
 
     pub fn prepare(&self, release: &Release) -> Result<Chart> {

@@ -92,6 +92,11 @@ impl Repo {
         self.url.split('/').nth(2).unwrap_or_default()
     }
 
+    /// A login holds for a registry's whole host.
+    fn shares_login_with(&self, other: &Self) -> bool {
+        self.url == other.url || self.is_registry() && other.is_registry() && self.host() == other.host()
+    }
+
     pub fn shown(&self) -> String {
         http::show(&self.url)
     }
@@ -123,15 +128,9 @@ pub fn added_to(helm: &Helm) -> Result<Vec<Named>> {
 
 #[derive(Default)]
 pub struct Repositories {
-    project: OnceLock<Vec<Arc<StateFile>>>,
+    pub project: OnceLock<Vec<Arc<StateFile>>>,
     managed: Memo<String, Result<()>>,
     registered: Memo<(String, Repo), Result<()>>,
-}
-
-impl Repositories {
-    pub fn share(&self, files: &[Arc<StateFile>]) {
-        self.project.get_or_init(|| files.to_vec());
-    }
 }
 
 impl<'a> Scope<'a> {
@@ -151,12 +150,10 @@ impl<'a> Scope<'a> {
         Ok(added_to(self.helm)?.into_iter().find(|added| added.name == name).map(|added| added.repo))
     }
 
-    /// The credentials for `url`. A login holds for a registry's whole host.
+    /// The credentials for `url`.
     pub(super) fn repository_at(self, url: &str) -> Result<Repo> {
         let plain = Repo::at(url);
-        let fits = |repo: &Repo| {
-            repo.url == plain.url || repo.is_registry() && plain.is_registry() && repo.host() == plain.host()
-        };
+        let fits = |repo: &Repo| repo.shares_login_with(&plain);
         let fitting = self.declared().map(Repo::declared).filter(fits);
         match fitting.min_by_key(|repo| (!repo.has_credentials(), !plain.url.starts_with(&repo.url))) {
             Some(repo) => self.with_stored_credentials(Repo { url: plain.url, ..repo }),
@@ -169,11 +166,7 @@ impl<'a> Scope<'a> {
         if repo.has_credentials() {
             return Ok(repo);
         }
-        let fits = |other: &Repo| {
-            other.has_credentials()
-                && (other.url == repo.url
-                    || repo.is_registry() && other.is_registry() && other.host() == repo.host())
-        };
+        let fits = |other: &Repo| other.has_credentials() && other.shares_login_with(&repo);
         let mut found = self.declared().map(Repo::declared).find(fits);
         if found.is_none() && !repo.is_registry() {
             found = added_to(self.helm)?.into_iter().map(|added| added.repo).find(fits);

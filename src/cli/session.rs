@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::flags::{Changes, Global, Scheduling};
 use super::{Exit, progress, signals};
-use crate::chart::{self, Charts};
+use crate::chart::Charts;
 use crate::cluster::Clusters;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{self, Helms};
@@ -136,9 +136,7 @@ impl<'a> Session<'a> {
         let sandbox = self.sandbox.as_ref().map(Sandbox::kubeconfig);
         let flags = helm::Flags { debug: global.debug, color: global.color, sandbox, ..request.helm };
         let helms = Arc::new(Helms::new(flags));
-        let Global { skip_deps, skip_refresh, disable_force_update, oci_plain_http, .. } = *global;
-        let chart_options = chart::Options { skip_deps, skip_refresh, disable_force_update, oci_plain_http };
-        let charts = Charts::new(chart_options, helms.clone(), inputs.fetcher.clone());
+        let charts = Charts::new(global.charts.clone(), helms.clone(), inputs.fetcher.clone());
         charts.share_repositories(&project.files);
         let holds_back = global.sandbox && !global.sandbox_exec;
         let command = Invocation { name: request.command, purpose: request.purpose, holds_back };

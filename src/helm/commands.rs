@@ -72,9 +72,8 @@ impl Helm {
     /// Everything that the chart renders, CRDs and hooks too, before any post-renderer.
     pub fn render(&self, target: &Target, cluster_access: bool) -> Result<String> {
         let release = target.release;
-        let render = |cluster_access| {
-            self.call(release, &self.settings(release).render(target, cluster_access), vec![], Stdout::Data)
-        };
+        let render =
+            |cluster_access| self.ask(release, self.settings(release).render(target, cluster_access));
         match render(cluster_access) {
             // Helm 4 wants every kind served, though its CRD may come later in this run. For a release that
             // is installed the error stands: without the cluster, `lookup` would miss what it made before.
@@ -91,12 +90,9 @@ impl Helm {
         self.call(target.release, &self.settings(target.release).lint(target), vec![], Stdout::Findings)
     }
 
-    /// Runs the release's `unitTests`. With none, there is nothing to say.
+    /// Runs the release's `unitTests`.
     pub fn unittest(&self, target: &Target) -> Result<String> {
         let release = target.release;
-        if release.spec.items_of("unitTests").is_empty() {
-            return Ok(String::new());
-        }
         if !self.has_plugin("unittest")? {
             return Err(Diagnostic::new("`unitTests` needs the Helm plugin helm-unittest")
                 .at(release.spec.span_of("unitTests"))
@@ -106,12 +102,7 @@ impl Helm {
     }
 
     pub fn uninstall(&self, release: &Release, force_wait: bool, no_hooks: bool) -> Result<()> {
-        match self.call(
-            release,
-            &self.settings(release).uninstall(force_wait, no_hooks),
-            vec![],
-            Stdout::Data,
-        ) {
+        match self.ask(release, self.settings(release).uninstall(force_wait, no_hooks)) {
             // An earlier try got further than it knew.
             Err(error) if error.is(ErrorKind::NotFound) => Ok(()),
             result => result.map(drop),
@@ -119,21 +110,25 @@ impl Helm {
     }
 
     pub fn roll_back(&self, release: &Release, revision: u32, with_hooks: bool) -> Result<()> {
-        self.call(release, &self.settings(release).roll_back(revision, with_hooks), vec![], Stdout::Data)
-            .map(drop)
+        self.ask(release, self.settings(release).roll_back(revision, with_hooks)).map(drop)
     }
 
     pub fn is_installed(&self, release: &Release) -> Result<bool> {
-        let names = self.call(release, &self.settings(release).list(), vec![], Stdout::Data)?;
+        let names = self.ask(release, self.settings(release).list())?;
         Ok(names.lines().any(|name| name == release.id.name))
     }
 
     pub fn status(&self, release: &Release) -> Result<String> {
-        self.call(release, &self.settings(release).status(), vec![], Stdout::Data)
+        self.ask(release, self.settings(release).status())
     }
 
     pub fn test(&self, release: &Release) -> Result<String> {
         self.call(release, &self.settings(release).test(), vec![], Stdout::Findings)
+    }
+
+    /// For a command that needs no post-renderer, and whose stdout is data.
+    pub(super) fn ask(&self, release: &Release, args: Arguments) -> Result<String> {
+        self.call(release, &args, vec![], Stdout::Data)
     }
 
     pub(super) fn call(

@@ -18,7 +18,7 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 pub use commands::UpgradeOptions;
 pub use errors::RETRY_DELAYS;
@@ -29,10 +29,10 @@ pub use status::Status;
 pub use values::{Set, SetValue, Values};
 
 use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::fetch::Memo;
 use crate::model::{Release, StateFile};
 use crate::paths;
 use crate::process::{Command, Output, tools};
-use crate::sync::lock;
 use throttle::Throttle;
 
 static THROTTLE: LazyLock<Throttle> = LazyLock::new(Throttle::for_this_machine);
@@ -40,12 +40,12 @@ static THROTTLE: LazyLock<Throttle> = LazyLock::new(Throttle::for_this_machine);
 /// The helm binaries of a run. Each file may name its own.
 pub struct Helms {
     flags: Arc<Flags>,
-    found: Mutex<BTreeMap<PathBuf, Result<Arc<Helm>>>>,
+    found: Memo<PathBuf, Result<Arc<Helm>>>,
 }
 
 impl Helms {
     pub fn new(flags: Flags) -> Self {
-        Self { flags: Arc::new(flags), found: Mutex::default() }
+        Self { flags: Arc::new(flags), found: Memo::default() }
     }
 
     pub fn flags(&self) -> &Flags {
@@ -59,15 +59,14 @@ impl Helms {
 
     pub fn of(&self, file: &StateFile) -> Result<Arc<Helm>> {
         let name = file.helm_binary();
-        let mut found = lock(&self.found);
         let key = if name.contains('/') { paths::join(&file.dir, name) } else { name.into() };
-        let helm = found.entry(key).or_insert_with(|| {
+        let helm = self.found.get(key, || {
             let program = find_program(name, &file.dir)?;
             Helm::probe(program, self.flags.clone()).map(Arc::new)
         });
         match file.spec.get("helmBinary") {
-            Some(place) => helm.clone().at(&place.span),
-            None => helm.clone(),
+            Some(place) => helm.at(&place.span),
+            None => helm,
         }
     }
 }

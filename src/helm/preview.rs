@@ -46,7 +46,7 @@ impl Helm {
 
     /// The latest record, asked of helm itself.
     pub fn record(&self, release: &Release) -> Result<Option<Record>> {
-        match with_retries(|| self.call(release, &self.settings(release).record(), vec![], Stdout::Data)) {
+        match with_retries(|| self.ask(release, self.settings(release).record())) {
             Ok(said) => Record::from_output(&said)
                 .map(Some)
                 .ok_or_else(|| Diagnostic::new("`helm status` prints no release")),

@@ -47,16 +47,21 @@ impl Manifests {
         Ok(Self(found))
     }
 
-    /// Sorts what `helm template` printed back into its files.
-    pub fn of_rendering(chart: &str, text: &str) -> Self {
+    /// Joins the documents of each path into one file.
+    pub fn of_documents<'a>(documents: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let mut texts = BTreeMap::<&str, String>::new();
-        let text = format!("\n{text}");
-        for part in text.split("\n---\n# Source: ").skip(1) {
-            let (path, body) = part.split_once('\n').unwrap_or((part, ""));
-            let inside = path.strip_prefix(chart).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path);
-            *texts.entry(inside).or_default() += &format!("---\n{body}\n");
+        for (path, body) in documents {
+            *texts.entry(path).or_default() += &format!("---\n{body}\n");
         }
         Self(texts.into_iter().map(|(path, text)| (path.into(), Source::new(path, text))).collect())
+    }
+
+    /// Sorts what `helm template` printed back into its files.
+    pub fn of_rendering(chart: &str, text: &str) -> Self {
+        Self::of_documents(format!("\n{text}").split("\n---\n# Source: ").skip(1).map(|part| {
+            let (path, body) = part.split_once('\n').unwrap_or((part, ""));
+            (path.strip_prefix(chart).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path), body)
+        }))
     }
 
     pub fn default_namespace(&mut self, name: &str) -> Result<()> {
@@ -77,7 +82,7 @@ impl Manifests {
                 yaml::parse_documents(&source.whole(), Dialect::Kubernetes)?.iter().filter_map(crd_name),
             );
         }
-        let mut texts = BTreeMap::<&str, String>::new();
+        let mut documents = Vec::new();
         for text in patched.split("\n---\n").filter(|text| !text.trim().is_empty()) {
             let may_be_crd = text.contains("CustomResourceDefinition");
             let document = may_be_crd
@@ -89,9 +94,9 @@ impl Manifests {
                 Some(_) => "crds/patched_crds.yaml",
                 None => "templates/patched_resources.yaml",
             };
-            *texts.entry(path).or_default() += &format!("---\n{}\n", text.strip_suffix('\n').unwrap_or(text));
+            documents.push((path, text.strip_suffix('\n').unwrap_or(text)));
         }
-        Ok(Self(texts.into_iter().map(|(path, text)| (path.into(), Source::new(path, text))).collect()))
+        Ok(Self::of_documents(documents))
     }
 
     /// A chart with the name, version and default values of `original`, whose templates print these texts.

@@ -32,15 +32,12 @@ impl Charts {
 
     /// A chart that goes by the name of `chart`, and renders just these objects.
     pub fn of_documents(&self, chart: &Chart, documents: &[Document]) -> Result<Chart> {
-        let mut texts = std::collections::BTreeMap::<&str, String>::new();
-        documents.iter().for_each(|one| {
-            *texts.entry(&one.source).or_default() +=
-                &format!("---\n{}\n", one.text.strip_suffix('\n').unwrap_or(&one.text))
-        });
-        let sources =
-            texts.into_iter().map(|(path, text)| (path.into(), crate::diagnostic::Source::new(path, text)));
-        let (of_subcharts, rest) = sources
-            .partition(|(path, _): &(String, _)| path.starts_with("charts/") && manifests::is_in_crds(path));
+        let texts =
+            documents.iter().map(|one| (&*one.source, one.text.strip_suffix('\n').unwrap_or(&one.text)));
+        let (of_subcharts, rest) = Manifests::of_documents(texts)
+            .0
+            .into_iter()
+            .partition(|(path, _)| path.starts_with("charts/") && manifests::is_in_crds(path));
         let mut files = Manifests(rest).into_chart(&Files::read(&chart.path)?, false)?;
         Manifests(of_subcharts).add_as_subcharts(&mut files);
         Chart::temporary(&files)

@@ -99,7 +99,7 @@ pub struct Deps {
 impl Deps {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let mut global = global.clone();
-        global.skip_refresh |= self.skip_repos;
+        global.charts.skip_refresh |= self.skip_repos;
         let request = Request {
             scheduling: self.scheduling,
             helm: self.args.flags(),

@@ -9,7 +9,7 @@ use crate::helmfile::{self, Forced, MissingEnvironment};
 use crate::log::{self, Level};
 use crate::model::Selector;
 use crate::process::variable;
-use crate::{fetch, paths};
+use crate::{chart, fetch, paths};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Global flags")]
@@ -73,18 +73,8 @@ pub struct Global {
     /// The kustomize program
     #[arg(short, long, global = true, value_name = "PATH")]
     kustomize_binary: Option<String>,
-    /// Do not build charts' dependencies, nor refresh repositories
-    #[arg(long, global = true)]
-    pub skip_deps: bool,
-    /// Use the repository indexes that are cached
-    #[arg(long, global = true)]
-    pub skip_refresh: bool,
-    /// Do not replace a repository that helm knows under the same name
-    #[arg(long, global = true)]
-    pub disable_force_update: bool,
-    /// Reach OCI registries without TLS
-    #[arg(long, global = true)]
-    pub oci_plain_http: bool,
+    #[command(flatten)]
+    pub charts: chart::Options,
     /// Print only warnings and errors
     #[arg(short, long, global = true)]
     quiet: bool,

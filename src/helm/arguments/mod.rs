@@ -348,13 +348,8 @@ impl<'a> Settings<'a> {
 
     /// Those of the extra arguments that say how to reach the cluster, for commands that take no others.
     fn connection(self, args: &mut Arguments) {
-        let mut keep = false;
-        args.verbatim(self.extra_words().into_iter().filter(|word| {
-            if word.starts_with('-') {
-                keep = word.starts_with("--kube") && !word.starts_with("--kube-version");
-            }
-            keep
-        }));
+        let is_wanted = |flag: &str| flag.starts_with("--kube") && !flag.starts_with("--kube-version");
+        args.verbatim(flags_where(self.extra_words(), is_wanted));
     }
 }
 
@@ -364,6 +359,18 @@ fn given(flag: &Option<String>) -> Option<&str> {
 
 fn seconds(flag: Option<u32>) -> Option<i64> {
     flag.filter(|seconds| *seconds > 0).map(i64::from)
+}
+
+/// The flags that are wanted, each with its value.
+fn flags_where(mut words: Vec<String>, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut keep = false;
+    words.retain(|word| {
+        if word.starts_with('-') {
+            keep = is_wanted(word);
+        }
+        keep
+    });
+    words
 }
 
 /// Splits as Helmfile does: at spaces, with no quoting, keeping each flag and at most one word after it.

@@ -1,6 +1,6 @@
 //! The arguments that depend on what is deployed: rendering as an upgrade would, recovery and rollback.
 
-use super::{Arguments, Settings};
+use super::{Arguments, Settings, flags_where};
 use crate::helm::{ClusterAccess, Preview, Target, UpgradeOptions};
 
 /// Flags among the user's own that bear on what is rendered.
@@ -112,14 +112,7 @@ impl Settings<'_> {
 
 /// The flags that start like one of `names`, each with its value.
 fn with_flags(words: Vec<String>, names: &[&str]) -> Vec<String> {
-    let mut keep = false;
-    let kept = words.into_iter().filter(|word| {
-        if word.starts_with('-') {
-            keep = names.iter().any(|name| word.starts_with(name));
-        }
-        keep
-    });
-    kept.collect()
+    flags_where(words, |flag| names.iter().any(|name| flag.starts_with(name)))
 }
 
 impl Arguments {
