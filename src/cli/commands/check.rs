@@ -29,11 +29,9 @@ pub struct Check {
     only: Option<String>,
 }
 
-struct Wiring(Global);
-
-impl Bench for Wiring {
+impl Bench for Global {
     fn options(&self) -> Result<Options> {
-        self.0.loading()
+        self.loading()
     }
 
     fn plan(
@@ -41,7 +39,7 @@ impl Bench for Wiring {
         (command, purpose): (&'static str, Purpose),
         load: &dyn Fn(Loader) -> Result<(Project, Scripted)>,
     ) -> Result<Arc<Run>> {
-        Session::resume(&self.0).plan_with(Request::new(command, purpose), load)
+        Session::resume(self).plan_with(Request::new(command, purpose), load)
     }
 }
 
@@ -57,7 +55,7 @@ impl Check {
         let mut global = global.clone();
         global.kubeconfig = Some(nothing.path().into());
         Session::start(&global)?;
-        let bench: Arc<dyn Bench> = Arc::new(Wiring(global));
+        let bench: Arc<dyn Bench> = Arc::new(global);
 
         let mut tally = Tally::default();
         for file in &files {

@@ -5,21 +5,19 @@ use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::inspect::each_alone;
-use crate::cli::flags::{Global, Needs, Rendering, Scheduling};
-use crate::cli::session::{Request, with_run};
+use crate::cli::flags::{Batch, Global, Rendering};
+use crate::cli::session::with_run;
 use crate::cli::{Exit, output};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::{self, Document, crd};
+use crate::plan::Purpose;
 use crate::run::{Run, RunRelease};
 use crate::{execute, paths};
 
 #[derive(clap::Args)]
 pub struct Crds {
     #[command(flatten)]
-    scheduling: Scheduling,
-    #[command(flatten)]
-    needs: Needs,
+    batch: Batch,
     /// The format; `json` is a map by each CRD's name
     #[arg(long, value_name = "FORMAT", value_parser = ["yaml", "json"], default_value = "yaml")]
     output: String,
@@ -32,11 +30,7 @@ pub struct Crds {
 
 impl Crds {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let request = Request {
-            selection: self.needs.selection(),
-            ..each_alone("crds", self.scheduling, self.rendering.flags())
-        };
-        with_run(global, request, |run| {
+        with_run(global, self.batch.request("crds", Purpose::Read, self.rendering.flags()), |run| {
             let crds = execute::with_prepare_hooks(run, || gather(run))?;
             let as_yaml = |document: &Document| format!("---\n{}\n", document.text.trim_end_matches('\n'));
             match (&self.output_dir, self.output.as_str()) {

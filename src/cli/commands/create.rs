@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 
 use crate::cli::Exit;
-use crate::cli::flags::Global;
+use crate::cli::flags::{Global, HELMFILES};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{disk, log, paths};
-
-const HELMFILES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
 
 const NEW_PROJECT: &[(&str, &str)] = &[
     ("helmfile.yaml", include_str!("scaffold/new/helmfile.yaml")),

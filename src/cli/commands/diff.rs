@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cli::flags::{Changes, Global, Needs, Rendering, Reuse, Scheduling};
+use crate::cli::flags::{Batch, Changes, Global, Rendering, Reuse};
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::Result;
@@ -16,9 +16,7 @@ use crate::run::{Run, Snapshot};
 #[derive(clap::Args)]
 pub struct Comparison {
     #[command(flatten)]
-    scheduling: Scheduling,
-    #[command(flatten)]
-    needs: Needs,
+    batch: Batch,
     /// Exit with 2 if anything would change
     #[arg(long)]
     detailed_exitcode: bool,
@@ -40,11 +38,8 @@ impl Comparison {
         show: impl FnOnce(&Arc<Run>, &Survey) -> Result<()>,
     ) -> Result<Exit> {
         let request = Request {
-            selection: self.needs.selection(),
-            scheduling: self.scheduling,
-            helm: self.reuse.over(self.rendering.flags()),
             changes: self.changes.showing(format),
-            ..Request::new(command, Purpose::Compare)
+            ..self.batch.request(command, Purpose::Compare, self.reuse.over(self.rendering.flags()))
         };
         with_run(global, request, |run| {
             let survey = execute::with_prepare_hooks(run, || execute::survey(run, &Snapshot::now()))?;

@@ -1,12 +1,10 @@
 //! `explain`.
 
-use crate::cli::flags::{Global, Needs, ValueOverrides};
-use crate::cli::session::{Request, Session};
+use crate::cli::flags::{Global, Tracing};
+use crate::cli::session::Session;
 use crate::cli::{Exit, output};
 use crate::diagnostic::Result;
 use crate::explain::explain;
-use crate::helm::Flags;
-use crate::plan::Purpose;
 
 #[derive(clap::Args)]
 pub struct Explain {
@@ -15,21 +13,13 @@ pub struct Explain {
     /// A value, an environment value or a setting: `image.tag`, `hosts[0]`, `timeout`
     key: Option<String>,
     #[command(flatten)]
-    needs: Needs,
-    #[command(flatten)]
-    values: ValueOverrides,
+    tracing: Tracing,
 }
 
 impl Explain {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let request = Request {
-            selection: self.needs.selection(),
-            helm: self.values.over(Flags::default()),
-            is_traced: true,
-            ..Request::new("explain", Purpose::Read)
-        };
         let session = Session::start(global)?;
-        let run = session.plan(request)?;
+        let run = session.plan(self.tracing.request("explain"))?;
         output::print(&explain(&run, global.environment(), &self.release, self.key.as_deref())?)?;
         Ok(Exit::Success)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cli::flags::{Global, HelmArgs, Needs, Scheduling, ValueOverrides};
+use crate::cli::flags::{Batch, Global, HelmArgs, Scheduling, ValueOverrides};
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::{Diagnostic, Result};
@@ -43,9 +43,7 @@ pub fn each_alone(command: &'static str, scheduling: Scheduling, helm: Flags) ->
 #[derive(clap::Args)]
 pub struct Lint {
     #[command(flatten)]
-    scheduling: Scheduling,
-    #[command(flatten)]
-    needs: Needs,
+    batch: Batch,
     #[command(flatten)]
     args: HelmArgs,
     #[command(flatten)]
@@ -54,10 +52,7 @@ pub struct Lint {
 
 impl Lint {
     fn request(&self, command: &'static str) -> Request {
-        Request {
-            selection: self.needs.selection(),
-            ..each_alone(command, self.scheduling, self.values.over(self.args.flags()))
-        }
+        self.batch.request(command, Purpose::Read, self.values.over(self.args.flags()))
     }
 
     pub fn run(self, global: &Global) -> Result<Exit> {

@@ -20,7 +20,7 @@ mod values;
 
 use super::Exit;
 use super::flags::Global;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::sandbox;
 
 #[derive(clap::Subcommand)]
@@ -122,9 +122,8 @@ impl Command {
             Self::Init(command) => command.run(global),
             Self::Completion(command) => command.run(),
             Self::Version(command) => command.run(),
-            Self::Doctor(command) => {
-                command.refuse("doctor", "`rrun diff` shows the changes; nothing is sent to a language model")
-            }
+            Self::Doctor(_) => Err(Diagnostic::new("Helmfile's command `doctor` is not supported")
+                .help("`rrun diff` shows the changes; nothing is sent to a language model")),
         }
     }
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::inspect::{prepared, print_each};
 use super::output_paths::PathTemplate;
 use crate::cli::Exit;
-use crate::cli::flags::{Global, Needs, Rendering, Scheduling};
-use crate::cli::session::{Request, with_run};
+use crate::cli::flags::{Batch, Global, Rendering};
+use crate::cli::session::with_run;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::Flags;
 use crate::object;
@@ -22,9 +22,7 @@ const DEFAULT_DIR: &str =
 #[derive(clap::Args)]
 pub struct Template {
     #[command(flatten)]
-    scheduling: Scheduling,
-    #[command(flatten)]
-    needs: Needs,
+    batch: Batch,
     /// Write files into this folder instead of printing
     #[arg(long, value_name = "PATH")]
     output_dir: Option<String>,
@@ -59,13 +57,7 @@ impl Template {
             kube_version: self.kube_version.clone(),
             ..self.rendering.flags()
         };
-        let request = Request {
-            selection: self.needs.selection(),
-            scheduling: self.scheduling,
-            helm,
-            ..Request::new("template", Purpose::Read)
-        };
-        with_run(global, request, |run| {
+        with_run(global, self.batch.request("template", Purpose::Read, helm), |run| {
             let (folders, skip_crds) = (self.folders(run)?, self.skip_crds);
             print_each(run, false, move |mut item| {
                 let folder = folders.get(&item.index).map(PathBuf::as_path);

@@ -4,7 +4,7 @@ use clap::CommandFactory;
 
 use crate::cli::flags::Global;
 use crate::cli::{Cli, Exit, output};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::process::tools;
 use crate::value::Value;
 use crate::{fetch, yaml};
@@ -100,10 +100,4 @@ impl Version {
 pub struct Unsupported {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true, hide = true)]
     arguments: Vec<String>,
-}
-
-impl Unsupported {
-    pub fn refuse(self, name: &str, instead: &str) -> Result<Exit> {
-        Err(Diagnostic::new(format!("Helmfile's command `{name}` is not supported")).help(instead))
-    }
 }

@@ -1,6 +1,6 @@
 //! Flags about how a command finds, and shows, what differs from the cluster.
 
-use super::Global;
+use super::{Global, HELMFILES};
 use crate::crds::CrdMode;
 use crate::diff;
 use crate::ownership::orphans::stack_label;
@@ -31,12 +31,7 @@ impl Changes {
     }
 
     pub fn stack_label(&self, global: &Global) -> Option<String> {
-        let by_default = || {
-            ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"]
-                .into_iter()
-                .map(paths::absolute)
-                .find(|path| path.exists())
-        };
+        let by_default = || HELMFILES.into_iter().map(paths::absolute).find(|path| path.exists());
         let entry = global
             .script
             .as_ref()

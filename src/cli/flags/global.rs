@@ -11,6 +11,9 @@ use crate::model::Selector;
 use crate::process::variable;
 use crate::{chart, fetch, paths};
 
+/// What `--file` stands for when it is not given.
+pub const HELMFILES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
+
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Global flags")]
 pub struct Global {

@@ -6,6 +6,6 @@ mod helm;
 mod selection;
 
 pub use changes::Changes;
-pub use global::Global;
+pub use global::{Global, HELMFILES};
 pub use helm::{HelmArgs, Rendering, Reuse, Syncing, ValueOverrides};
-pub use selection::{Needs, Scheduling};
+pub use selection::{Batch, Needs, Scheduling, Tracing};

@@ -1,6 +1,9 @@
 //! Flags about which releases run, and how many at once.
 
-use crate::plan::{Selection, Unselected};
+use super::ValueOverrides;
+use crate::cli::session::Request;
+use crate::helm::Flags;
+use crate::plan::{Purpose, Selection, Unselected};
 
 #[derive(clap::Args, Default)]
 pub struct Needs {
@@ -35,8 +38,7 @@ impl Needs {
         Selection {
             unselected_needs,
             needs_must_be_installed: self.enforce_needs_are_installed,
-            ignores_needs: false,
-            charts_only: false,
+            ..Selection::default()
         }
     }
 }
@@ -49,4 +51,36 @@ pub struct Scheduling {
     /// After a failure, go on with whatever does not need the failed release
     #[arg(long)]
     pub keep_going: bool,
+}
+
+/// For a command that works on many releases, in the order of their needs.
+#[derive(clap::Args)]
+pub struct Batch {
+    #[command(flatten)]
+    scheduling: Scheduling,
+    #[command(flatten)]
+    needs: Needs,
+}
+
+impl Batch {
+    pub fn request(&self, command: &'static str, purpose: Purpose, helm: Flags) -> Request {
+        let selection = self.needs.selection();
+        Request { selection, scheduling: self.scheduling, helm, ..Request::new(command, purpose) }
+    }
+}
+
+/// For a command that tells where values come from.
+#[derive(clap::Args)]
+pub struct Tracing {
+    #[command(flatten)]
+    needs: Needs,
+    #[command(flatten)]
+    values: ValueOverrides,
+}
+
+impl Tracing {
+    pub fn request(&self, command: &'static str) -> Request {
+        let (selection, helm) = (self.needs.selection(), self.values.over(Flags::default()));
+        Request { selection, helm, is_traced: true, ..Request::new(command, Purpose::Read) }
+    }
 }

@@ -8,13 +8,11 @@ use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-use super::flags::{Global, Needs, ValueOverrides};
-use super::session::{Request, Session};
+use super::flags::{Global, Tracing};
+use super::session::Session;
 use super::{Exit, output, signals};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::Flags;
 use crate::hooks::{Call, Phase};
-use crate::plan::Purpose;
 use crate::script::repl::{Interpreter, Program, help};
 use crate::{execute, log, paths, process};
 
@@ -34,9 +32,7 @@ pub struct Repl {
     #[arg(long)]
     write: bool,
     #[command(flatten)]
-    needs: Needs,
-    #[command(flatten)]
-    values: ValueOverrides,
+    tracing: Tracing,
 }
 
 impl Repl {
@@ -51,14 +47,8 @@ impl Repl {
     }
 
     fn load(&self, session: &Session, global: &Global, environment: &str) -> Result<Interpreter> {
-        let request = Request {
-            selection: self.needs.selection(),
-            helm: self.values.over(Flags::default()),
-            is_traced: true,
-            ..Request::new("repl", Purpose::Read)
-        };
         let mut program = None;
-        let run = session.plan_with(request, |mut loader| {
+        let run = session.plan_with(self.tracing.request("repl"), |mut loader| {
             loader.options.environment = environment.into();
             let (own, loaded) = match &global.script {
                 Some(path) => Program::of_script(&paths::absolute(path), loader)?,
