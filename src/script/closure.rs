@@ -1,19 +1,17 @@
 //! A script's function, kept to be called later and from many threads at once.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rhai::{Dynamic, Engine, FnPtr, GlobalRuntimeState, NativeCallContext, Position};
 
-use super::api::{self, Context, HeldBack, Site};
+use super::api::{HeldBack, Site};
 use super::sources::File;
 use super::{Host, convert, errors, limits};
-use crate::diagnostic::{Diagnostic, Locate, Result, Span};
-use crate::hooks::{Call, Function, Phase};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::hooks::{Call, Phase};
 use crate::library::Library;
-use crate::model::Release;
-use crate::value::Value;
-use serde_json::Value as Json;
+use crate::paths;
 
 /// The circumstances in which code runs. It travels as Rhai's tag.
 #[derive(Clone)]
@@ -25,6 +23,11 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// For the top level of the script at `path`.
+    pub fn of_file(path: &Path, phase: Phase) -> Self {
+        Self { phase, dir: paths::parent(path).into(), call: None }
+    }
+
     pub fn of(tag: &Dynamic) -> Option<Self> {
         tag.read_lock::<Self>().map(|frame| frame.clone())
     }
@@ -53,20 +56,9 @@ impl Closure {
         Ok(Self { function: detached(function)?, ..self.clone() })
     }
 
+    /// The function gets as many of the `offered` arguments as it takes.
     /// `None` if it ended early, at the result of something that the sandbox held back.
     pub fn call(
-        &self,
-        host: &Host,
-        engine: &Engine,
-        phase: Phase,
-        call: Option<&Arc<Call>>,
-        argument: Dynamic,
-    ) -> Result<Option<Dynamic>> {
-        self.call_with(host, engine, phase, call, vec![argument])
-    }
-
-    /// The function gets as many of the `offered` arguments as it takes.
-    pub fn call_with(
         &self,
         host: &Host,
         engine: &Engine,
@@ -166,57 +158,4 @@ fn unshare(value: &mut Dynamic, depth: usize, budget: &mut usize) -> Result<()> 
     value
         .write_lock::<FnPtr>()
         .map_or(Ok(()), |mut function| function.iter_curry_mut().try_for_each(&mut descend))
-}
-
-/// A closure with all that it needs to run after the script's top level has ended.
-pub struct Bound {
-    pub host: Arc<Host>,
-    pub engine: Arc<Engine>,
-    pub closure: Closure,
-}
-
-impl Function for Bound {
-    fn place(&self) -> &Span {
-        &self.closure.span
-    }
-
-    fn patch(&self, object: &Json, release: &Release) -> Result<Option<Json>> {
-        self.ask_patch(object, release)
-    }
-
-    fn check(&self, object: &Json, release: &Release) -> Result<()> {
-        self.ask_policy(object, release)
-    }
-
-    fn call(&self, call: &Arc<Call>) -> Result<Option<Value>> {
-        let context = Dynamic::from(Context(call.clone()));
-        let result = api::printing_for(call, || {
-            self.closure.call(&self.host, &self.engine, call.phase, Some(call), context)
-        })?;
-        let Some(result) = result else { return Ok(None) };
-        let value = match call.phase {
-            Phase::LateValues if !result.is_map() => Err(Diagnostic::new(format!(
-                "late values must be a map, but this function gives {}",
-                convert::kind(&result)
-            ))),
-            Phase::LateValues | Phase::Task => convert::to_value(&result),
-            _ => Ok(Value::Null),
-        };
-        if let (Phase::LateValues, Some(path)) = (call.phase, value.as_ref().ok().and_then(first_nothing)) {
-            let warning =
-                Diagnostic::new(format!("the late value `{path}` is `()`, which removes the chart's own"));
-            crate::log::warn(
-                &warning.at(&self.closure.span).note("a key that a map lacks gives `()`, and so does `trim`"),
-            );
-        }
-        value.map(Some).at(&self.closure.span)
-    }
-}
-
-/// The path of the first null among a map's values.
-fn first_nothing(values: &Value) -> Option<String> {
-    values.as_map()?.iter().find_map(|(key, value)| match value {
-        Value::Null => Some(key.to_string()),
-        inner => first_nothing(inner).map(|rest| format!("{}.{rest}", &**key)),
-    })
 }

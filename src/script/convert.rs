@@ -19,7 +19,7 @@ pub fn from_value(value: &Value) -> Dynamic {
         Value::Int(number) => (*number).into(),
         Value::Float(number) => (*number).into(),
         Value::String(text) | Value::Timestamp(text) => (&**text).into(),
-        Value::List(items) => Dynamic::from_array(items.iter().map(from_value).collect()),
+        Value::List(items) => items.iter().map(from_value).collect(),
         Value::Map(entries) => map(entries.iter().map(|(key, value)| (&**key, from_value(value)))),
     }
 }
@@ -31,7 +31,7 @@ pub fn from_json(json: &serde_json::Value) -> Dynamic {
 pub fn from_node(node: &Node) -> Dynamic {
     match &node.data {
         Data::Scalar { value, .. } => from_value(value),
-        Data::List(items) => Dynamic::from_array(items.iter().map(from_node).collect()),
+        Data::List(items) => items.iter().map(from_node).collect(),
         Data::Map(entries) => map(entries.iter().map(|entry| (&*entry.key, from_node(&entry.value)))),
         Data::Late(function) => Dynamic::from(LateValues(*function)),
     }
@@ -42,9 +42,12 @@ pub fn map<'key>(entries: impl IntoIterator<Item = (&'key str, Dynamic)>) -> Dyn
 }
 
 pub fn to_value(value: &Dynamic) -> Result<Value> {
-    let refuse = &mut |_: &FnPtr| Err(Diagnostic::new("a function cannot stand inside plain data"));
     let nowhere = Span::named("");
-    Ok(Reader { call: None, function: refuse }.node(value, &nowhere, 0)?.to_value())
+    Ok(Reader { call: None, function: &mut refuse_function }.node(value, &nowhere, 0)?.to_value())
+}
+
+pub fn refuse_function(_: &FnPtr) -> Result<usize> {
+    Err(Diagnostic::new("a function cannot stand inside plain data"))
 }
 
 /// The tree of a call's argument. `function` keeps a function in it, and returns its number.
@@ -56,6 +59,13 @@ pub fn to_node(
     Reader { call: Some(call_text(call)), function }.node(value, call, 0)
 }
 
+pub fn check_depth(depth: usize) -> Result<()> {
+    if depth > MAX_DEPTH {
+        return Err(Diagnostic::new(format!("this value nests more than {MAX_DEPTH} levels deep")));
+    }
+    Ok(())
+}
+
 struct Reader<'a> {
     /// The text of the call, in which keys are looked for so that errors can point at them.
     call: Option<Span>,
@@ -64,9 +74,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn node(&mut self, value: &Dynamic, span: &Span, depth: usize) -> Result<Node> {
-        if depth > MAX_DEPTH {
-            return Err(Diagnostic::new(format!("this value nests more than {MAX_DEPTH} levels deep")));
-        }
+        check_depth(depth)?;
         if let Some(items) = value.read_lock::<rhai::Array>() {
             let mut nodes: Vec<Node> = Vec::with_capacity(items.len());
             for item in items.iter() {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rhai::{Engine, FnPtr};
 
+use super::api::pairs;
 use super::closure::Closure;
 use super::permissions::Guard;
 use super::{Host, convert, release_view};
@@ -18,6 +19,7 @@ use crate::sync::lock;
 use crate::yaml::Node;
 use crate::{log, paths};
 
+#[derive(Default)]
 pub struct Declarations {
     pub file: ScriptFile,
     pub has_loaded_helmfile: bool,
@@ -32,6 +34,7 @@ pub struct Declarations {
     pub closures: Vec<Closure>,
 }
 
+#[derive(Clone)]
 pub enum Declared {
     /// A script's release, as checked, and where its paths start.
     Written(Node, PathBuf),
@@ -41,19 +44,7 @@ pub enum Declared {
 
 impl Declarations {
     pub fn new(script: &Path) -> Self {
-        let file = ScriptFile { path: script.into(), ..ScriptFile::default() };
-        let (policy, releases, transforms, tasks, scripted, closures) = Default::default();
-        Self {
-            file,
-            has_loaded_helmfile: false,
-            policy,
-            releases,
-            transforms,
-            tasks,
-            namespaces: vec![],
-            scripted,
-            closures,
-        }
+        Self { file: ScriptFile { path: script.into(), ..ScriptFile::default() }, ..Self::default() }
     }
 
     /// Keeps a function for the run, and returns its number.
@@ -92,16 +83,13 @@ pub fn settle(host: &Host, engine: &Engine) -> Result<()> {
     };
     let (mut files, effects) = (Files::default(), Effects::new(&host.inputs));
     for index in 0..count {
-        let state = match &lock(&host.declarations).releases[index] {
-            Declared::Resolved(release, done) => Ok((release.clone(), *done)),
-            Declared::Written(spec, dir) => Err((spec.clone(), dir.clone())),
-        };
-        let (mut release, done) = match state {
-            Ok(resolved) => resolved,
-            Err((spec, dir)) if spec.get(Release::MANIFESTS_KEY).is_some() => {
+        let declared = lock(&host.declarations).releases[index].clone();
+        let (mut release, done) = match declared {
+            Declared::Resolved(release, done) => (release, done),
+            Declared::Written(spec, dir) if spec.get(Release::MANIFESTS_KEY).is_some() => {
                 (Arc::new(Release::new(spec, files.get(host, &dir)?)?), 0)
             }
-            Err((spec, dir)) => {
+            Declared::Written(spec, dir) => {
                 (Arc::new(helmfile::resolve_release(&spec, &files.get(host, &dir)?, &effects)?), 0)
             }
         };
@@ -121,8 +109,9 @@ pub fn settle(host: &Host, engine: &Engine) -> Result<()> {
 }
 
 fn transform(host: &Host, engine: &Engine, closure: &Closure, release: &Release) -> Result<Release> {
-    let result =
-        closure.call(host, engine, Phase::Transform, None, release_view::view(release))?.unwrap_or_default();
+    let result = closure
+        .call(host, engine, Phase::Transform, None, vec![release_view::view(release)])?
+        .unwrap_or_default();
     if !result.is_map() {
         return Err(Diagnostic::new(format!(
             "a transform must return the release, but this gives {}",
@@ -199,10 +188,6 @@ pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closu
 
 fn task(spec: &Node, function: usize, releases_before: usize, file: &Arc<StateFile>) -> Task {
     let name = spec.text("name").unwrap_or_default().to_owned();
-    let own = spec
-        .entries_of("labels")
-        .iter()
-        .map(|entry| (entry.key.to_string(), entry.value.as_text().unwrap_or_default().into()));
     Task {
         context: file
             .spec
@@ -210,7 +195,7 @@ fn task(spec: &Node, function: usize, releases_before: usize, file: &Arc<StateFi
             .or(spec.text("kubeContext"))
             .unwrap_or(file.kube_context())
             .into(),
-        labels: own.chain([("name".into(), name.clone())]).collect(),
+        labels: pairs(spec, "labels").chain([("name".into(), name.clone())]).collect(),
         name,
         needs: Need::all_of(spec),
         placeholder: spec.get("placeholder").map(Node::to_value),

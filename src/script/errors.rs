@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use rhai::{EvalAltResult, Position};
 
-use super::api::BUILTINS;
+use super::api::builtins;
 use super::{Host, stdlib};
 use crate::diagnostic::{Diagnostic, Span};
 
@@ -75,12 +75,7 @@ fn explain(error: EvalAltResult) -> Diagnostic {
         }
         EvalAltResult::ErrorFunctionNotFound(signature, _) => {
             let name = signature.split([' ', '(']).next().unwrap_or_default();
-            let known = BUILTINS
-                .iter()
-                .copied()
-                .flatten()
-                .map(|builtin| builtin.name())
-                .filter(|known| *known != name);
+            let known = builtins().map(|builtin| builtin.name()).filter(|known| *known != name);
             let signature = signature.replace("&str | ImmutableString | String", "string");
             let error = Diagnostic::new(format!("there is no function `{signature}`")).suggest(name, known);
             if signature.contains("(()") || signature.contains(", ()") { error.note(NOTHING) } else { error }

@@ -50,14 +50,8 @@ impl ModuleResolver for Imports {
             return Ok(module);
         }
         let phase = Frame::of(&global.tag).map_or(Phase::TopLevel, |frame| frame.phase);
-        evaluate_as(
-            &self.0,
-            engine,
-            &path,
-            owner,
-            &Frame { phase, dir: paths::parent(&path).into(), call: None },
-        )
-        .map_err(|error| rhai::EvalAltResult::ErrorInModule(name.into(), error, position).into())
+        evaluate(&self.0, engine, &path, owner, &Frame::of_file(&path, phase))
+            .map_err(|error| rhai::EvalAltResult::ErrorInModule(name.into(), error, position).into())
     }
 }
 
@@ -146,12 +140,8 @@ fn no_module(name: &str, known: &[String]) -> Diagnostic {
     }
 }
 
-/// Runs the top level of one of the project's own files.
-pub fn evaluate(host: &Host, engine: &Engine, path: &Path, frame: &Frame) -> Thrown<Shared<Module>> {
-    evaluate_as(host, engine, path, None, frame)
-}
-
-fn evaluate_as(
+/// Runs the top level of a file. With no `owner`, it is one of the project's own.
+pub fn evaluate(
     host: &Host,
     engine: &Engine,
     path: &Path,

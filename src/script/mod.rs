@@ -1,6 +1,7 @@
 //! Runs Rhai scripts. No other module knows Rhai.
 
 mod api;
+mod bound;
 mod closure;
 mod convert;
 mod declarations;
@@ -8,7 +9,6 @@ mod engine;
 mod errors;
 mod imports;
 mod limits;
-mod object_calls;
 mod permissions;
 pub mod reference;
 mod release_view;
@@ -24,7 +24,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rhai::Engine;
 
-use self::closure::{Bound, Frame};
+use self::bound::Bound;
+use self::closure::Frame;
 use self::declarations::Declarations;
 use self::sources::Sources;
 use self::testing::Role;
@@ -86,9 +87,9 @@ pub fn load(path: &Path, loader: Loader) -> Result<(Project, Scripted)> {
 }
 
 fn run(host: &Arc<Host>, path: &Path) -> Result<(Project, Scripted)> {
-    let frame = Frame { phase: Phase::TopLevel, dir: paths::parent(path).into(), call: None };
+    let frame = Frame::of_file(path, Phase::TopLevel);
     declare(host, |engine| {
-        limits::within(Span::named(path), || imports::evaluate(host, engine, path, &frame))
+        limits::within(Span::named(path), || imports::evaluate(host, engine, path, None, &frame))
             .map(drop)
             .map_err(|error| errors::describe(host, *error))
     })

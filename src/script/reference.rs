@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::api::{self, BUILTINS, Builtin};
+use super::api::{self, Builtin, builtins};
 use super::{stdlib, testing};
 use crate::hooks::{Access, Phase};
 use crate::model::Event;
@@ -39,7 +39,7 @@ pub fn entries() -> Vec<Entry> {
     entries.extend(
         api::FIELDS.iter().map(|(name, about, _)| field("ctx", format!("ctx.{name}"), about, Access::Read)),
     );
-    entries.extend(BUILTINS.iter().copied().flatten().map(of_builtin));
+    entries.extend(builtins().map(of_builtin));
     entries.sort_by_key(|entry| TOPICS.iter().position(|topic| *topic == entry.topic));
     entries.extend(stdlib::MODULES.iter().flat_map(|(name, text)| of_module(name, text)));
     entries
@@ -93,8 +93,8 @@ fn of_module(module: &'static str, text: &str) -> Vec<Entry> {
         let access = match comment.pop_if(|last| last.starts_with("Phases: ")) {
             None => Access::Declare,
             Some(line) => {
-                let mut builtins = BUILTINS.iter().copied().flatten();
-                let like = builtins.find(|builtin| line.strip_prefix("Phases: as ") == Some(builtin.path()));
+                let like =
+                    builtins().find(|builtin| line.strip_prefix("Phases: as ") == Some(builtin.path()));
                 like.map_or(Access::Local, |builtin| builtin.access)
             }
         };
@@ -219,7 +219,7 @@ mod tests {
 
     #[test]
     fn no_function_of_the_standard_library_hides_a_builtin() {
-        for builtin in BUILTINS.iter().copied().flatten() {
+        for builtin in builtins() {
             let signature = format!("fn {}(", builtin.name());
             assert!(stdlib::MODULES.iter().all(|(_, text)| !text.contains(&signature)), "{signature}");
         }

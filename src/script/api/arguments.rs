@@ -104,9 +104,7 @@ impl<'a> Arguments<'a> {
 }
 
 pub fn plain_node(site: &Site, value: &Dynamic) -> Result<Node> {
-    convert::to_node(value, &site.span(), &mut |_| {
-        Err(Diagnostic::new("a function cannot stand inside plain data"))
-    })
+    convert::to_node(value, &site.span(), &mut convert::refuse_function)
 }
 
 pub fn timeout_of(options: &Node) -> Result<Option<Duration>> {

@@ -98,10 +98,9 @@ fn glob(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let (pattern, dir) = (arguments.text("a pattern")?, &site.frame.dir);
     let as_written =
         |path: std::path::PathBuf| if pattern.starts_with('/') { path } else { paths::relative(&path, dir) };
-    let found = paths::glob(dir, &pattern)?
-        .into_iter()
-        .map(|path| as_written(path).to_string_lossy().into_owned().into());
-    Ok(Dynamic::from_array(found.collect()))
+    let found =
+        paths::glob(dir, &pattern)?.into_iter().map(|path| as_written(path).to_string_lossy().into_owned());
+    Ok(found.collect())
 }
 
 fn from_yaml(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {

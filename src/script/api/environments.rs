@@ -69,11 +69,8 @@ fn helmfile(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let values = tops.iter().fold(Value::empty_map(), |all, file| all.merged(&file.values, Merge::Sparse));
     let loaded = convert::map([
         ("values", convert::from_value(&values)),
-        (
-            "releases",
-            Dynamic::from_array(releases.iter().map(|release| release_view::view(release)).collect()),
-        ),
-        ("files", Dynamic::from_array(files.collect())),
+        ("releases", releases.iter().map(|release| release_view::view(release)).collect()),
+        ("files", files.collect()),
     ]);
     drop(loader);
 
@@ -95,12 +92,12 @@ fn ask(site: &Site, closure: &Closure, file: &NestedFile) -> Result<Answer> {
     let question = convert::map([
         ("path", shown(site, file.path)),
         ("parent", file.parent.map_or(Dynamic::UNIT, |parent| shown(site, parent))),
-        ("declared", Dynamic::from_array(file.declared.iter().map(|name| name.as_str().into()).collect())),
+        ("declared", file.declared.iter().cloned().collect()),
         ("environment", file.environment.into()),
         ("parent_values", convert::from_value(file.parent_values)),
     ]);
     let answer = closure
-        .call(site.host, site.context.engine(), Phase::EnvironmentPolicy, None, question)?
+        .call(site.host, site.context.engine(), Phase::EnvironmentPolicy, None, vec![question])?
         .unwrap_or_default();
     if answer.is_map() {
         let answer = convert::to_value(&answer)

@@ -52,12 +52,15 @@ fn on(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 }
 
 fn event(name: &str) -> Result<Event> {
-    let names = Event::ALL.map(Event::name);
-    Event::parse(name).ok_or_else(|| {
-        Diagnostic::new(format!("there is no event `{name}`"))
-            .note(format!("the events are {}", names.join(", ")))
-            .suggest(name, names)
-    })
+    Event::parse(name).ok_or_else(|| unknown_event(name, &[]))
+}
+
+/// `others` are the names that would do beside those of the events.
+pub fn unknown_event(name: &str, others: &[&str]) -> Diagnostic {
+    let names = [&Event::ALL.map(Event::name), others].concat();
+    Diagnostic::new(format!("there is no event `{name}`"))
+        .note(format!("the events are {}", names.join(", ")))
+        .suggest(name, names)
 }
 
 fn once_a_run(

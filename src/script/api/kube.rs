@@ -92,7 +92,7 @@ pub const BUILTINS: &[Builtin] = &[
                 .call()?
                 .cluster()?
                 .install_crds(&objects_of(site, &convert::to_value(&arguments.any())?)?, FIELD_MANAGER)?;
-            Ok(Dynamic::from_array(names.into_iter().map(Dynamic::from).collect()))
+            Ok(names.into_iter().map(Dynamic::from).collect())
         },
     },
 ];
@@ -156,7 +156,7 @@ fn list(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let name = namespace(site, named.as_deref().or(options.text("namespace"))).unwrap_or_default();
     let scope = (options.flag("all_namespaces") != Some(true)).then_some(name.as_str());
     let objects = site.call()?.cluster()?.list(&kind, scope, options.text("selector").unwrap_or_default())?;
-    Ok(Dynamic::from_array(objects.iter().map(convert::from_json).collect()))
+    Ok(objects.iter().map(convert::from_json).collect())
 }
 
 fn wait_for(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {

@@ -20,8 +20,9 @@ use std::sync::Arc;
 
 use rhai::{Dynamic, Engine, NativeCallContext};
 
-pub use self::arguments::{Arguments, plain_node};
+pub use self::arguments::{Arguments, pairs, plain_node};
 pub use self::context::{Context, FIELDS, HeldBack, Kube, print, printing_for};
+pub use self::hooks::unknown_event;
 use super::closure::Frame;
 use super::errors::throw;
 use super::permissions::Guard;
@@ -30,7 +31,7 @@ use super::{Host, limits};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
 use crate::hooks::{Access, Call, Phase};
 
-pub const BUILTINS: &[&[Builtin]] = &[
+const BUILTINS: &[&[Builtin]] = &[
     declare::BUILTINS,
     environments::BUILTINS,
     hooks::BUILTINS,
@@ -44,6 +45,10 @@ pub const BUILTINS: &[&[Builtin]] = &[
     testing::ASSERTIONS,
     testing::SUBJECTS,
 ];
+
+pub fn builtins() -> impl Iterator<Item = &'static Builtin> {
+    BUILTINS.iter().copied().flatten()
+}
 
 pub struct Builtin {
     /// As it is called, with optional arguments in brackets: `ctx.exec(argv [, options])`.

@@ -59,7 +59,7 @@ pub const BUILTINS: &[Builtin] = &[
             let documents = site.call()?.documents()?;
             let others =
                 documents.iter().filter(|one| !one.is_test() && !crate::object::crd::is_crd(&one.object));
-            Ok(Dynamic::from_array(others.map(|document| convert::from_json(&document.object)).collect()))
+            Ok(others.map(|document| convert::from_json(&document.object)).collect())
         },
     },
     Builtin {
@@ -67,9 +67,7 @@ pub const BUILTINS: &[Builtin] = &[
         about: "The CRDs of the release's chart and enabled subcharts, from `crds/` and from templates.",
         access: Access::Read,
         arity: 0..=0,
-        run: |site, _| {
-            Ok(Dynamic::from_array(crds_among(&site.call()?.documents()?).map(convert::from_json).collect()))
-        },
+        run: |site, _| Ok(crds_among(&site.call()?.documents()?).map(convert::from_json).collect()),
     },
 ];
 

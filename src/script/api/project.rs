@@ -43,7 +43,7 @@ fn releases(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let matching = declared(site)?
         .into_iter()
         .filter(|release| selector.matches(&release.labels) && !release.is_manifest_set());
-    Ok(Dynamic::from_array(matching.map(|release| release_view::view(&release)).collect()))
+    Ok(matching.map(|release| release_view::view(&release)).collect())
 }
 
 fn values(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {

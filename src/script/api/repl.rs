@@ -130,8 +130,7 @@ fn rendered(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 }
 
 fn objects(documents: &[Document]) -> Dynamic {
-    let objects =
-        Dynamic::from_array(documents.iter().map(|document| convert::from_json(&document.object)).collect());
+    let objects = documents.iter().map(|document| convert::from_json(&document.object)).collect();
     secrets::note_objects(&objects);
     objects
 }

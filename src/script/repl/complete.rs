@@ -55,11 +55,7 @@ impl Interpreter {
             return Vec::new();
         };
         let functions = |prefix: &str| {
-            let paths = api::BUILTINS
-                .iter()
-                .copied()
-                .flatten()
-                .filter_map(|builtin| builtin.path().strip_prefix(prefix));
+            let paths = api::builtins().filter_map(|builtin| builtin.path().strip_prefix(prefix));
             paths.filter(|name| !name.contains('.')).map(|name| format!("{name}(")).collect::<Vec<_>>()
         };
         if value.is::<api::Kube>() {

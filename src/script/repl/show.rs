@@ -2,7 +2,7 @@
 
 use rhai::Dynamic;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::script::{api, convert};
 use crate::value::Value;
 
@@ -11,12 +11,7 @@ pub fn plain(result: &Dynamic) -> Result<Value> {
 }
 
 fn at_depth(result: &Dynamic, depth: usize) -> Result<Value> {
-    if depth > convert::MAX_DEPTH {
-        return Err(Diagnostic::new(format!(
-            "this value nests more than {} levels deep",
-            convert::MAX_DEPTH
-        )));
-    }
+    convert::check_depth(depth)?;
     if let Some(items) = result.read_lock::<rhai::Array>() {
         return Ok(Value::list(
             items.iter().map(|item| at_depth(item, depth + 1)).collect::<Result<Vec<_>>>()?,

@@ -63,9 +63,9 @@ pub fn tests_in(path: &Path, bench: &Arc<dyn Bench>) -> Result<Vec<String>> {
 /// Each test starts afresh, with the file's top level.
 pub fn run(path: &Path, test: &str, bench: &Arc<dyn Bench>) -> Result<()> {
     let (host, engine) = set_up(path, bench)?;
-    let frame = Frame { phase: Phase::TopLevel, dir: paths::parent(path).into(), call: None };
+    let frame = Frame::of_file(path, Phase::TopLevel);
     let result = limits::within(Span::named(path), || {
-        let module = imports::evaluate(&host, &engine, path, &frame)?;
+        let module = imports::evaluate(&host, &engine, path, None, &frame)?;
         let mut global = variables::new_state(&engine, frame);
         global.lib.push(module);
         let context = NativeCallContext::new_with_all_fields(&engine, test, None, &global, Position::NONE);

@@ -9,7 +9,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch;
 use crate::hooks::{Access, Phase};
 use crate::manifests::sources;
-use crate::script::api::{BUILTINS, Builtin, Site};
+use crate::script::api::{Builtin, Site, builtins};
 use crate::script::closure::Closure;
 use crate::script::{convert, errors};
 use crate::sync::lock;
@@ -40,7 +40,7 @@ impl Recorder {
 
     /// Begins a new recording, with the `answers` of the test's call at `site`.
     pub fn start(&self, site: &Site, answers: Map) -> Result<()> {
-        let known = || BUILTINS.iter().copied().flatten().filter_map(short_name);
+        let known = || builtins().filter_map(short_name);
         let answer = |(name, given): (rhai::Identifier, Dynamic)| {
             if known().all(|known| known != name) {
                 return Err(Diagnostic::new(format!("there is no call `{name}` to answer"))
@@ -79,7 +79,7 @@ impl Recorder {
             None => Dynamic::UNIT,
             Some(Answer::Fixed(data)) => data,
             Some(Answer::Computed(closure)) => closure
-                .call(site.host, site.context.engine(), Phase::Transform, None, all)?
+                .call(site.host, site.context.engine(), Phase::Transform, None, vec![all])?
                 .unwrap_or_default(),
         };
         match name {

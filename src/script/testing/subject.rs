@@ -16,7 +16,7 @@ use crate::object::Document;
 use crate::paths;
 use crate::plan::Purpose;
 use crate::run::{Run, RunRelease, Snapshot};
-use crate::script::api::{Arguments, Builtin, Site, plain_node};
+use crate::script::api::{Arguments, Builtin, Site, plain_node, unknown_event};
 use crate::script::{self, Host, convert, release_view};
 use crate::value::Merge;
 use crate::yaml::{Entry, Node};
@@ -40,7 +40,7 @@ pub const BUILTINS: &[Builtin] = &[
             let (selector, subject) = (arguments.selector()?, Subject::of(site)?);
             let matching =
                 subject.run.project.releases.iter().filter(|release| selector.matches(&release.labels));
-            Ok(Dynamic::from_array(matching.map(|release| release_view::view(release)).collect()))
+            Ok(matching.map(|release| release_view::view(release)).collect())
         },
     },
     Builtin {
@@ -110,9 +110,7 @@ pub const BUILTINS: &[Builtin] = &[
         about: "The declared namespaces, each with `name`, `labels`, `annotations` and `kubeContext`.",
         access: Access::Local,
         arity: 0..=0,
-        run: |site, _| {
-            Ok(Dynamic::from_array(Subject::of(site)?.run.project.namespaces.iter().map(namespace).collect()))
-        },
+        run: |site, _| Ok(Subject::of(site)?.run.project.namespaces.iter().map(namespace).collect()),
     },
     Builtin {
         usage: "project.patch(name, object)",
@@ -248,7 +246,7 @@ fn load(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         match &inline {
             None => script::run(&host, &path),
             Some(closure) => script::declare(&host, |engine| {
-                closure.call(&host, engine, Phase::TopLevel, None, Dynamic::UNIT).map(drop)
+                closure.call(&host, engine, Phase::TopLevel, None, vec![Dynamic::UNIT]).map(drop)
             }),
         }
     })?;
@@ -309,10 +307,7 @@ fn fire(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
             subject.stage(site, arguments)?,
         )?;
     } else {
-        let names = [&Event::ALL.map(Event::name)[..], &once_a_run.map(Phase::name)].concat();
-        return Err(Diagnostic::new(format!("there is no event `{name}`"))
-            .note(format!("the events are {}", names.join(", ")))
-            .suggest(&name, names));
+        return Err(unknown_event(&name, &once_a_run.map(Phase::name)));
     }
     Ok(subject.recorder.take_calls())
 }

@@ -1,22 +1,39 @@
-//! Calls a patch or a policy, and reads its answer.
+//! Calls a script's functions for the run, and reads their answers.
 
-use rhai::Dynamic;
+use std::sync::Arc;
+
+use rhai::{Dynamic, Engine};
 use serde_json::Value as Json;
 
-use super::closure::Bound;
-use super::{convert, release_view};
+use super::api::{self, Context};
+use super::closure::Closure;
+use super::{Host, convert, release_view};
 use crate::cluster::missing_field;
-use crate::diagnostic::{Diagnostic, Locate, Result};
-use crate::hooks::Phase;
+use crate::diagnostic::{Diagnostic, Locate, Result, Span};
+use crate::hooks::{Call, Function, Phase};
 use crate::model::Release;
+use crate::value::Value;
+
+/// A closure with all that it needs to run after the script's top level has ended.
+pub struct Bound {
+    pub host: Arc<Host>,
+    pub engine: Arc<Engine>,
+    pub closure: Closure,
+}
 
 impl Bound {
     fn ask(&self, phase: Phase, object: &Json, release: &Release) -> Result<Dynamic> {
         let offered = vec![convert::from_json(object), release_view::view(release)];
-        Ok(self.closure.call_with(&self.host, &self.engine, phase, None, offered)?.unwrap_or_default())
+        Ok(self.closure.call(&self.host, &self.engine, phase, None, offered)?.unwrap_or_default())
+    }
+}
+
+impl Function for Bound {
+    fn place(&self) -> &Span {
+        &self.closure.span
     }
 
-    pub fn ask_patch(&self, object: &Json, release: &Release) -> Result<Option<Json>> {
+    fn patch(&self, object: &Json, release: &Release) -> Result<Option<Json>> {
         // So that `o.metadata.labels.team = "web"` works on an object that has no labels.
         let is_lacking = |key: &&str| object["metadata"].is_object() && object["metadata"][key].is_null();
         let lent: Vec<_> = ["labels", "annotations"].into_iter().filter(is_lacking).collect();
@@ -50,7 +67,7 @@ impl Bound {
         }
     }
 
-    pub fn ask_policy(&self, object: &Json, release: &Release) -> Result<()> {
+    fn check(&self, object: &Json, release: &Release) -> Result<()> {
         let answer = self.ask(Phase::Policy, object, release)?;
         let reason = match answer.as_bool() {
             Ok(true) => return Ok(()),
@@ -66,4 +83,36 @@ impl Bound {
         };
         if reason.is_empty() { Ok(()) } else { Err(Diagnostic::new(reason).at(&self.closure.span)) }
     }
+
+    fn call(&self, call: &Arc<Call>) -> Result<Option<Value>> {
+        let context = Dynamic::from(Context(call.clone()));
+        let result = api::printing_for(call, || {
+            self.closure.call(&self.host, &self.engine, call.phase, Some(call), vec![context])
+        })?;
+        let Some(result) = result else { return Ok(None) };
+        let value = match call.phase {
+            Phase::LateValues if !result.is_map() => Err(Diagnostic::new(format!(
+                "late values must be a map, but this function gives {}",
+                convert::kind(&result)
+            ))),
+            Phase::LateValues | Phase::Task => convert::to_value(&result),
+            _ => Ok(Value::Null),
+        };
+        if let (Phase::LateValues, Some(path)) = (call.phase, value.as_ref().ok().and_then(first_nothing)) {
+            let warning =
+                Diagnostic::new(format!("the late value `{path}` is `()`, which removes the chart's own"));
+            crate::log::warn(
+                &warning.at(&self.closure.span).note("a key that a map lacks gives `()`, and so does `trim`"),
+            );
+        }
+        value.map(Some).at(&self.closure.span)
+    }
+}
+
+/// The path of the first null among a map's values.
+fn first_nothing(values: &Value) -> Option<String> {
+    values.as_map()?.iter().find_map(|(key, value)| match value {
+        Value::Null => Some(key.to_string()),
+        inner => first_nothing(inner).map(|rest| format!("{}.{rest}", &**key)),
+    })
 }
