@@ -2,7 +2,6 @@
 //!
 //! The kube crate's own refuses X.509 version 1 client certificates, which `openssl x509 -req` makes and helm takes.
 
-use crate::fetch::http::{basic_auth, decode};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +20,7 @@ use tower::BoxError;
 
 use super::kubeconfig::inline_or_file;
 use super::text;
+use crate::fetch::http::{basic_auth, decode};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 

@@ -9,7 +9,6 @@ use crate::hooks::{CommandHook, guess};
 use crate::model::{Event, Release};
 use crate::paths;
 use crate::run::{Run, RunRelease};
-use crate::value::Value;
 
 pub fn comes_before(run: &Run, first: usize, then: usize) -> bool {
     let graph = &run.plan.graph;
@@ -92,7 +91,7 @@ impl EarlyValues {
         }
         item.prefetch_references();
         let effects = Effects::postponing(&run.services.inputs);
-        let values = ReleaseValues::new(release, &effects, &|_| Ok(Value::empty_map()));
+        let values = ReleaseValues::without_late(release, &effects);
         match values.for_helm().and_then(|whole| values.patches().map(|_| whole)) {
             _ if effects.postponed_something() => Ok(Self::Unknown),
             whole => whole.map(if release.has_late_values() { Self::WithoutLate } else { Self::Whole }),

@@ -50,6 +50,11 @@ impl<'a> ReleaseValues<'a> {
         Self { release, effects, late, values: release.file.values.clone().into() }
     }
 
+    /// A script's late values count as empty.
+    pub fn without_late(release: &'a Release, effects: &'a Effects<'a>) -> Self {
+        Self::new(release, effects, &|_| Ok(Value::empty_map()))
+    }
+
     pub fn for_helm(&self) -> Result<helm::Values> {
         let layers = self.layers()?;
         for layer in &layers {

@@ -14,6 +14,7 @@ use crate::cluster::leases::{Claim, Creation, Lease};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::log;
 use crate::model::Release;
+use crate::process::variable;
 use crate::sync::{in_parallel, lock};
 use crate::wait::{Poll, pause};
 
@@ -33,7 +34,6 @@ fn claimed_as(release: &Release, cluster: &Cluster) -> String {
 
 /// Enough for a person to find this run.
 fn identity() -> String {
-    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
     let from_file = || {
         ["/proc/sys/kernel/hostname", "/etc/hostname"]
             .iter()

@@ -106,7 +106,7 @@ impl RunRelease {
             inputs.secrets.prefetch(|batch| {
                 let effects = Effects::batching(inputs, batch);
                 for (_, release) in plan.releases().filter(|(_, release)| release.installed) {
-                    ReleaseValues::new(release, &effects, &|_| Ok(Value::empty_map())).visit_references();
+                    ReleaseValues::without_late(release, &effects).visit_references();
                 }
             });
         });

@@ -11,7 +11,6 @@ use crate::hooks::{Access, Phase};
 use crate::model::{Event, Release};
 use crate::script::{convert, declarations, limits, release_view};
 use crate::sync::lock;
-use crate::value::Value;
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
@@ -54,8 +53,7 @@ fn values(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         Some((Phase::Hook(Event::Presync | Event::Postsync), source, _)) => source.values()?,
         own => {
             let release = own.map_or_else(|| Release::find(&releases, &name), |(.., release)| Ok(release))?;
-            ReleaseValues::new(release, &Effects::new(&site.host.inputs), &|_| Ok(Value::empty_map()))
-                .merged()?
+            ReleaseValues::without_late(release, &Effects::new(&site.host.inputs)).merged()?
         }
     };
     Ok(convert::from_value(&values))

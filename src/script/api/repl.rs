@@ -84,9 +84,7 @@ fn release(site: &Site, arguments: &mut Arguments) -> Result<RunRelease> {
 }
 
 fn without_late<T>(item: &RunRelease, read: impl FnOnce(&ReleaseValues) -> Result<T>) -> Result<T> {
-    read(&ReleaseValues::new(&item.release, &Effects::new(&item.run.services.inputs), &|_| {
-        Ok(Value::empty_map())
-    }))
+    read(&ReleaseValues::without_late(&item.release, &Effects::new(&item.run.services.inputs)))
 }
 
 /// The release's `secrets`, as one map.
