@@ -37,7 +37,9 @@ fn required_labels(selector, names) {
 }
 
 /// Refuses to uninstall matching releases, by `destroy` or by `installed: false`, before anything else is removed.
+/// The protection is recorded with each release, so `--prune` refuses too once the project has dropped or renamed it.
 fn protect(selector) {
+    prevent_pruning(selector);
     // `prepare` comes before every write, but `destroy --skip-charts` leaves it out.
     on(["prepare", "preuninstall"], selector, |ctx| {
         let deploys = ctx.command in ["apply", "sync"];

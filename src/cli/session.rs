@@ -12,6 +12,7 @@ use crate::helm::{self, Helms};
 use crate::helmfile::{Inputs, Loader};
 use crate::hooks::Scripted;
 use crate::model::Project;
+use crate::ownership::orphans;
 use crate::plan::{Plan, Purpose, Selection};
 use crate::run::{FailurePolicy, Run, Settings};
 use crate::sandbox::{self, Sandbox};
@@ -131,6 +132,9 @@ impl<'a> Session<'a> {
             on_failure: request.on_failure,
             crds: request.changes.crds,
             stack: request.changes.stack_label(global),
+            prune: request.changes.prune,
+            consent: request.changes.consent(),
+            skip_dry_run: request.changes.skip_dry_run,
             has_selector: global.selector.iter().any(|text| !text.is_empty()),
         };
         let sandbox = self.sandbox.as_ref().map(Sandbox::kubeconfig);
@@ -153,6 +157,11 @@ pub fn with_run(
 ) -> Result<Exit> {
     let session = Session::start(global)?;
     let run = session.plan(request)?;
+    if let Some(error) =
+        orphans::why_unknown(&run.project, run.settings.has_selector).filter(|_| run.settings.prune)
+    {
+        return Err(error.about("refusing to prune"));
+    }
     // With every release gone there may still be namespaces to make, or orphans to find.
     let has_other_work =
         !run.settings.has_selector && (run.settings.stack.is_some() || !run.project.namespaces.is_empty());

@@ -109,10 +109,13 @@ impl Api {
             .unwrap_or_else(Timestamp::now)
     }
 
+    pub fn address(&self) -> String {
+        self.connection.config.cluster_url.to_string().trim_end_matches('/').into()
+    }
+
     /// "context `name` (server)".
     pub fn place(&self) -> String {
-        let url = self.connection.config.cluster_url.to_string();
-        match (self.context(), url.trim_end_matches('/')) {
+        match (self.context(), self.address()) {
             ("", server) => format!("the cluster at {server}"),
             (context, server) => format!("context `{context}` ({server})"),
         }

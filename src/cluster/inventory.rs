@@ -7,8 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::records::STACK_LABEL;
-use super::{ApplyOptions, Cluster, Target, items, text};
+use super::records::{PROTECTED_LABEL, STACK_LABEL};
+use super::{ApplyOptions, Cluster, Target, text};
 use crate::diagnostic::{Diagnostic, Result};
 
 /// Its value is the manifest set's name.
@@ -38,6 +38,7 @@ impl Entry {
 pub struct Inventory {
     pub entries: BTreeSet<Entry>,
     pub stack: Option<String>,
+    pub is_protected: bool,
 }
 
 fn target(namespace: &str, name: &str) -> Target {
@@ -62,6 +63,7 @@ impl Cluster {
         let entries = unpack(&stored).map_err(|error| refuse(error.to_string()))?;
         Ok(Some(Inventory {
             entries,
+            is_protected: stored["metadata"]["labels"][PROTECTED_LABEL] == "true",
             stack: stored["metadata"]["labels"][STACK_LABEL].as_str().map(str::to_owned),
         }))
     }
@@ -72,34 +74,18 @@ impl Cluster {
         if let Some(stack) = &inventory.stack {
             stored["metadata"]["labels"][STACK_LABEL] = stack.as_str().into();
         }
+        if inventory.is_protected {
+            stored["metadata"]["labels"][PROTECTED_LABEL] = "true".into();
+        }
         pack(&inventory.entries, &mut stored)
             .map_err(|error| Diagnostic::new(format!("cannot write an inventory: {error}")))?;
         self.apply(&[stored], &ApplyOptions { force: true, ..ApplyOptions::default() }).map(drop)
     }
 
-    /// Takes `manager` off an object and leaves its fields, to `new_owner` if there is one. Fails if the object has
-    /// changed since `live` was read.
-    pub fn transfer(&self, live: &Json, manager: &str, new_owner: Option<&str>) -> Result<()> {
-        let (own, mut rest): (Vec<_>, Vec<_>) = items(live, "/metadata/managedFields")
-            .iter()
-            .cloned()
-            .partition(|entry| entry["manager"] == manager);
-        let Some(mut own) = own.into_iter().next() else { return Ok(()) };
-        if let Some(new_owner) =
-            new_owner.filter(|new_owner| rest.iter().all(|entry| entry["manager"] != *new_owner))
-        {
-            own["manager"] = new_owner.into();
-            rest.push(own);
-        }
-        // The server ignores an empty list.
-        let fields = if rest.is_empty() { vec![json!({})] } else { rest };
-        let metadata =
-            json!({"managedFields": fields, "resourceVersion": live["metadata"]["resourceVersion"]});
-        self.merge_patch(&Target::of(live, ""), &json!({"metadata": metadata}))
-    }
-
     pub fn delete_inventory(&self, namespace: &str, name: &str) -> Result<()> {
-        self.delete(&target(namespace, name)).map(drop)
+        let target = target(namespace, name);
+        let Some(stored) = self.get(&target)? else { return Ok(()) };
+        self.delete_exactly(&target, text(&stored, "/metadata/uid")).map(drop)
     }
 }
 

@@ -90,7 +90,7 @@ fn collect(node: &Node, objects: &mut Vec<Json>) -> Result<()> {
 }
 
 /// Links to folders are not followed, so that none can loop.
-fn manifest_files(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
+pub fn manifest_files(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(folder).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name() {
         let path = entry.map_err(|error| Diagnostic::walk(folder, &error))?.into_path();

@@ -13,9 +13,10 @@ use super::{Cluster, FIELD_MANAGER, Target, text};
 use crate::diagnostic::Result;
 use crate::object::Kind;
 
-const METADATA_LIST: &str =
+pub(super) const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+pub(super) const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 impl Cluster {
     /// Objects of a core kind, in one namespace or in all. `None` if the user may not list that much.

@@ -7,6 +7,7 @@ mod contexts;
 mod crds;
 mod credentials;
 mod discovery;
+mod headers;
 pub mod inventory;
 mod kinds;
 mod kubeconfig;
@@ -26,7 +27,8 @@ use std::sync::OnceLock;
 
 pub use apply::{ApplyOptions, FIELD_MANAGER};
 pub use contexts::Clusters;
-pub use manifests::{missing_field, parse_objects, read_objects};
+pub use headers::{Headers, Seen};
+pub use manifests::{manifest_files, missing_field, parse_objects, read_objects};
 pub use namespaces::Changes;
 pub use objects::Target;
 pub use overlay::ContextEnv;
@@ -62,6 +64,11 @@ impl Cluster {
     /// The context's own name, also if it was asked for as the current one. Empty if no kubeconfig is in use.
     pub fn context(&self) -> &str {
         self.api.context()
+    }
+
+    /// The API server's URL, which tells this cluster from others whatever the contexts are called.
+    pub fn address(&self) -> String {
+        self.api.address()
     }
 
     /// Where helm puts a release that names no namespace.

@@ -1,12 +1,12 @@
 //! Reading and deleting objects.
 
 use http::Method;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::api::Request;
 use super::kinds::Resource;
 use super::{Cluster, text};
-use crate::diagnostic::Result;
+use crate::diagnostic::{ErrorKind, Result};
 
 const PAGE_SIZE: &str = "500";
 
@@ -30,8 +30,21 @@ impl Cluster {
 
     /// Says whether the object was there. Does not wait until it is gone; what it owns goes too.
     pub fn delete(&self, target: &Target) -> Result<bool> {
+        self.delete_with(target, json!({}))
+    }
+
+    /// Leaves another object that has taken the name since.
+    pub fn delete_exactly(&self, target: &Target, uid: &str) -> Result<bool> {
+        match self.delete_with(target, json!({"uid": uid})) {
+            Err(error) if error.is(ErrorKind::Conflict) => Ok(false),
+            deleted => deleted,
+        }
+    }
+
+    fn delete_with(&self, target: &Target, preconditions: Json) -> Result<bool> {
         let resource = self.resolve(&target.kind)?;
-        let request = |path| Request::new(Method::DELETE, path).query("propagationPolicy", "Background");
+        let options = json!({"propagationPolicy": "Background", "preconditions": preconditions});
+        let request = |path| Request::new(Method::DELETE, path).body("application/json", &options);
         let deleted = self.call(&resource, target, "deleting", request)?;
         if resource.api_version == "v1" && resource.kind == "Namespace" {
             self.namespaces.forget(&target.name);

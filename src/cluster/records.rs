@@ -11,8 +11,10 @@ use crate::helm::Status;
 
 /// On a record or an inventory: the digest of the stack that deployed it. Helm carries a label forward.
 pub const STACK_LABEL: &str = "rrun/stack-v1";
+/// On a record or an inventory: `policies::protect` covered it when it was deployed.
+pub const PROTECTED_LABEL: &str = "rrun/protected-v1";
 /// Helm does not carry an annotation to another revision, so this speaks of its own revision alone.
-const STAMP_ANNOTATION: &str = "rrun/stamp";
+pub const STAMP_ANNOTATION: &str = "rrun/stamp";
 const STAMP_VERSION: u32 = 1;
 const SECRETS: &str = "v1/Secret";
 
@@ -25,8 +27,12 @@ pub struct Summary {
     pub status: Status,
     pub stamp: Stamp,
     pub stack: Option<String>,
+    pub is_protected: bool,
     pub uid: String,
+    pub resource_version: String,
     pub created: String,
+    /// The earlier revisions that are not superseded, oldest first.
+    pub earlier: Vec<Summary>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -40,16 +46,19 @@ pub struct Stamp {
     pub secret_values: Vec<String>,
     /// A kind for each CRD of the chart's `crds/`. If one is no longer served, there is work to do.
     pub kinds: Vec<String>,
+    /// The names of those CRDs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub crds: Vec<String>,
+    /// The names of the revision's objects, by kind (`apps/v1/Deployment`) and namespace.
+    pub objects: Option<BTreeMap<String, BTreeMap<String, Vec<String>>>>,
+    /// The resource versions of [`Summary::earlier`]. If one changes, another helm has been at work since.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<String>,
 }
 
 impl Stamp {
-    pub fn new(
-        revision: u32,
-        fingerprint: Option<String>,
-        secret_values: Vec<String>,
-        kinds: Vec<String>,
-    ) -> Self {
-        Self { version: STAMP_VERSION, revision, fingerprint, secret_values, kinds }
+    pub fn new(revision: u32) -> Self {
+        Self { version: STAMP_VERSION, revision, ..Self::default() }
     }
 }
 
@@ -73,6 +82,9 @@ impl Summary {
                 .filter(|stamp| (stamp.version, stamp.revision) == (STAMP_VERSION, revision))
                 .unwrap_or_default(),
             stack: label(STACK_LABEL),
+            is_protected: label(PROTECTED_LABEL).as_deref() == Some("true"),
+            earlier: vec![],
+            resource_version: text(secret, "/metadata/resourceVersion").into(),
             uid: text(secret, "/metadata/uid").into(),
             created: text(secret, "/metadata/creationTimestamp").into(),
         })
@@ -100,33 +112,47 @@ impl Cluster {
         let Some(secrets) = self.list_metadata("secrets", namespace, &selector)? else { return Ok(None) };
         let mut summaries: Vec<_> = secrets.iter().filter_map(Summary::of).collect();
         summaries.sort_by_key(|summary| summary.revision);
-        Ok(Some(
-            summaries
-                .into_iter()
-                .map(|summary| ((summary.namespace.clone(), summary.name.clone()), summary))
-                .collect(),
-        ))
+        let mut latest = Summaries::new();
+        for mut summary in summaries {
+            let key = (summary.namespace.clone(), summary.name.clone());
+            if let Some(mut before) = latest.remove(&key) {
+                summary.earlier = std::mem::take(&mut before.earlier);
+                summary.earlier.extend(Some(before).filter(|before| before.status != Status::Superseded));
+            }
+            latest.insert(key, summary);
+        }
+        Ok(Some(latest))
     }
 
-    /// The revision that is in force, though later ones may have failed.
-    pub fn deployed_summary(&self, namespace: &str, name: &str) -> Result<Option<Summary>> {
-        let secrets = self.list_metadata(
-            "secrets",
-            Some(namespace),
-            &format!("owner=helm,status=deployed,name={name}"),
-        )?;
-        Ok(secrets.iter().flatten().filter_map(Summary::of).max_by_key(|summary| summary.revision))
+    pub fn revision_summary(&self, namespace: &str, name: &str, revision: u32) -> Result<Option<Summary>> {
+        Ok(self.get(&record_target(namespace, name, revision))?.as_ref().and_then(Summary::of))
     }
 
-    /// Notes on a record what it was made from, and who made it.
-    pub fn stamp(&self, record: &Target, stamp: Option<&Stamp>, stack: Option<&str>) -> Result<()> {
-        let mut metadata = json!({});
+    /// Notes on a record what it was made from. A label of `labels` that is null is removed.
+    pub fn stamp(&self, record: &Target, stamp: Option<&Stamp>, labels: &Json) -> Result<()> {
+        let mut metadata = json!({"labels": labels});
         if let Some(stamp) = stamp {
             metadata["annotations"][STAMP_ANNOTATION] = json!(stamp).to_string().into();
         }
-        if let Some(stack) = stack {
-            metadata["labels"][STACK_LABEL] = stack.into();
-        }
         self.merge_patch(record, &json!({"metadata": metadata}))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_without_a_list_of_objects_opens() {
+        let stamp =
+            r#"{"version":1,"revision":3,"fingerprint":"f","secret_values":["/a"],"kinds":["a/v1/B"]}"#;
+        let labels = json!({"name": "web", "version": "3", "status": "deployed"});
+        let secret = json!({"metadata": {"labels": labels, "annotations": {STAMP_ANNOTATION: stamp}}});
+        let Stamp { fingerprint, secret_values, kinds, objects, .. } = Summary::of(&secret).unwrap().stamp;
+        assert_eq!(
+            (fingerprint, secret_values, kinds),
+            (Some("f".into()), vec!["/a".into()], vec!["a/v1/B".into()])
+        );
+        assert!(objects.is_none());
     }
 }

@@ -32,14 +32,18 @@ impl Response {
         }
     }
 
-    /// The server gives 403 and 500 for several things, which only its message tells apart.
+    /// The server gives 403, 422 and 500 for several things, which only its message tells apart.
     pub fn error_kind(&self) -> ErrorKind {
         const BAD_REQUESTS: [&str; 4] =
             ["failed to create typed", "failed to create manager", "request is too large", "larger than max"];
+        const IMMUTABLE: [&str; 5] =
+            ["immutable", "may not change", "may not be changed", "cannot change", "can not be less than"];
         let says = |words: &str| text(&self.body, "/message").contains(words);
         match self.status {
             403 if says(" is forbidden: User ") => ErrorKind::Forbidden,
             409 => ErrorKind::Conflict,
+            422 if says("Forbidden: updates") => ErrorKind::UpdateForbidden,
+            422 if IMMUTABLE.into_iter().any(says) => ErrorKind::Immutable,
             422 => ErrorKind::Invalid,
             400 | 500 if says("failed to create typed patch object") => ErrorKind::SchemaViolation,
             500 if BAD_REQUESTS.into_iter().any(says) => ErrorKind::Other,
@@ -104,6 +108,8 @@ mod tests {
             (501, "", ErrorKind::Other),
             (409, "", ErrorKind::Conflict),
             (422, "", ErrorKind::Invalid),
+            (422, "spec.selector: Invalid value: {}: field is immutable", ErrorKind::Immutable),
+            (422, "spec: Forbidden: updates to statefulset spec", ErrorKind::UpdateForbidden),
             (403, "secrets is forbidden: User \"dev\" cannot list", ErrorKind::Forbidden),
             (403, "pods \"web\" is forbidden: exceeded quota", ErrorKind::Other),
         ] {

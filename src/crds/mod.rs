@@ -76,10 +76,8 @@ impl CrdPlan {
     pub fn changes(&self) -> Vec<Change> {
         let shown =
             |object: &Json| if crd::is_crd(object) { crd::definition(object) } else { object.clone() };
-        let change = |(stored, shipped): &(Option<Json>, Json)| Change {
-            id: ObjectId::of(shipped, ""),
-            before: stored.as_ref().map(shown),
-            after: Some(shown(shipped)),
+        let change = |(stored, shipped): &(Option<Json>, Json)| {
+            Change::new(ObjectId::of(shipped, ""), stored.as_ref().map(shown), Some(shown(shipped)))
         };
         self.from_folder.iter().map(change).collect()
     }
@@ -191,25 +189,6 @@ pub fn plan(request: &Request) -> Result<CrdPlan> {
         );
     }
     Ok(CrdPlan { has_stale: !stale.is_empty(), ..plan })
-}
-
-/// `objects` are about to leave the release.
-pub fn warn_of_deletion<'a>(release: &Release, objects: impl Iterator<Item = &'a Json>) {
-    let is_lost = |object: &&Json| {
-        crd::is_crd(object) && object::annotation(object, "helm.sh/resource-policy") != Some("keep")
-    };
-    let names: Vec<_> = objects.filter(is_lost).map(object::name).collect();
-    if !names.is_empty() {
-        let message = format!(
-            "Helm will delete these CRDs of `{}`, and every object of their kinds: {}",
-            release.id,
-            names.join(", ")
-        );
-        log::warn(
-            &Diagnostic::new(message)
-                .help("the annotation `helm.sh/resource-policy: keep` in the chart prevents that"),
-        );
-    }
 }
 
 fn check_upgrade(release: &Release, stored: &Json, shipped: &Json) -> Result<()> {

@@ -21,7 +21,9 @@ pub enum ErrorKind {
     Invalid,
     /// The object does not fit the schema of its kind.
     SchemaViolation,
-    /// An upgrade changes a field that Kubernetes forbids changing.
+    /// An update changes a field that cannot be changed.
+    Immutable,
+    /// The same for a StatefulSet, which `updateStrategy` may reinstall.
     UpdateForbidden,
     /// The cluster does not serve a kind. Helm has written nothing.
     MissingKind,

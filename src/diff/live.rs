@@ -28,11 +28,11 @@ pub fn live_changes(
     let compare = |object: &Json| {
         let (id, wanted) = (ObjectId::of(object, namespace), object::as_stored(object));
         let Some(live) = cluster.find(&Target::of(object, namespace))? else {
-            return Ok(Change { id, before: None, after: Some(wanted) });
+            return Ok(Change::new(id, None, Some(wanted)));
         };
         let seen = object::projected(&live, &wanted);
         if dry_run == ServerDryRun::IfDifferent && seen == wanted {
-            return Ok(Change { id, before: None, after: None });
+            return Ok(Change::new(id, None, None));
         }
         let (before, after) = match cluster
             .apply(std::slice::from_ref(object), &ApplyOptions { dry_run: true, ..options.clone() })
@@ -45,7 +45,7 @@ pub fn live_changes(
             }
             Err(_) => (seen, wanted),
         };
-        Ok(Change { id, before: Some(before), after: Some(after) })
+        Ok(Change::new(id, Some(before), Some(after)))
     };
     Ok(in_parallel(objects, compare)?.into_iter().filter(|change| change.before != change.after).collect())
 }

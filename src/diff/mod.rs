@@ -1,13 +1,16 @@
 //! Differences between two sets of objects, and how they are shown.
 
 mod conceal;
+mod ignore;
 mod live;
 mod options;
 mod show;
 mod verdict;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+pub use ignore::{Ignored, with_live_fields};
 pub use live::{ServerDryRun, live_changes};
 pub use options::{Format, Options};
 use serde_json::Value as Json;
@@ -22,14 +25,53 @@ pub struct Change {
     pub id: ObjectId,
     pub before: Option<Json>,
     pub after: Option<Json>,
+    /// Set where the object only leaves or joins its release or manifest set, and is neither deleted nor created.
+    pub ownership: Option<Ownership>,
+}
+
+#[derive(Clone)]
+pub enum Ownership {
+    /// For this reason.
+    Stays(&'static str),
+    MovesTo(String),
+    AdoptedFrom(Option<String>),
 }
 
 impl Change {
+    pub fn new(id: ObjectId, before: Option<Json>, after: Option<Json>) -> Self {
+        Self { id, before, after, ownership: None }
+    }
+
     pub fn verb(&self) -> &'static str {
-        match (&self.before, &self.after) {
-            (None, _) => "add",
-            (_, None) => "remove",
+        match (&self.ownership, &self.before, &self.after) {
+            (Some(Ownership::Stays(_)), ..) => "keep",
+            (Some(Ownership::MovesTo(_)), ..) => "move",
+            (Some(Ownership::AdoptedFrom(_)), ..) => "adopt",
+            (_, None, _) => "add",
+            (.., None) => "remove",
             _ => "change",
+        }
+    }
+
+    /// "ConfigMap/web is added".
+    pub fn phrase(&self) -> String {
+        let what = match (&self.ownership, self.verb()) {
+            (Some(ownership), _) => ownership.to_string(),
+            (_, "add") => "is added".into(),
+            (_, "remove") => "is removed".into(),
+            _ => "changes".into(),
+        };
+        format!("{} {what}", self.id)
+    }
+}
+
+impl fmt::Display for Ownership {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stays(why) => write!(f, "stays in the cluster, since {why}"),
+            Self::MovesTo(owner) => write!(f, "moves to {owner}"),
+            Self::AdoptedFrom(Some(owner)) => write!(f, "is adopted from {owner}"),
+            Self::AdoptedFrom(None) => f.write_str("exists, and is adopted"),
         }
     }
 }
@@ -51,23 +93,14 @@ pub fn between<'a>(
         let mut old_only = old.iter().filter(|object| !new.contains(object)).map(|object| (*object).clone());
         let mut new_only = new.iter().filter(|object| !old.contains(object)).map(|object| (*object).clone());
         let next = || Some((old_only.next(), new_only.next())).filter(|pair| *pair != (None, None));
-        changes.extend(std::iter::from_fn(next).map(|(before, after)| Change {
-            id: id.clone(),
-            before,
-            after,
-        }));
+        changes
+            .extend(std::iter::from_fn(next).map(|(before, after)| Change::new(id.clone(), before, after)));
     }
     changes
 }
 
 /// "ConfigMap/web changes, and 2 more".
 pub fn summary(changes: &[Change]) -> Option<String> {
-    let first = changes.first()?;
-    let verb = match first.verb() {
-        "add" => "is added",
-        "remove" => "is removed",
-        _ => "changes",
-    };
     let more = if changes.len() > 1 { format!(", and {} more", changes.len() - 1) } else { String::new() };
-    Some(format!("{} {verb}{more}", first.id))
+    Some(format!("{}{more}", changes.first()?.phrase()))
 }

@@ -35,10 +35,11 @@ fn entry(change: &Change) -> Json {
 
 fn heading(change: &Change) -> String {
     let Change { id, .. } = change;
-    let what = match change.verb() {
-        "add" => "has been added",
-        "remove" => "has been removed",
-        _ => "has changed",
+    let what = match (&change.ownership, change.verb()) {
+        (Some(ownership), _) => ownership.to_string(),
+        (_, "add") => "has been added".into(),
+        (_, "remove") => "has been removed".into(),
+        _ => "has changed".into(),
     };
     let place = if id.namespace.is_empty() { String::new() } else { format!("{}, ", id.namespace) };
     let api = if id.group.is_empty() { "v1" } else { &id.group };
@@ -47,11 +48,14 @@ fn heading(change: &Change) -> String {
 
 fn body(change: &Change, options: &Options) -> String {
     let kind = &change.id.kind;
+    if change.ownership.is_some() && (change.after.is_none() || change.before == change.after) {
+        return "  (the object does not change)\n\n".into();
+    }
     if options.suppress.contains(kind) || (options.suppress_secrets && kind == "Secret") {
         return format!("  (changes to a {kind} are suppressed)\n\n");
     }
     let is_crd = kind == "CustomResourceDefinition";
-    if is_crd && change.verb() != "change" {
+    if is_crd && (change.before.is_none() || change.after.is_none()) {
         return "  (its schema is not shown)\n\n".into();
     }
     let [mut before, mut after] =

@@ -35,11 +35,13 @@ pub struct Verdict {
     pub changes: Vec<Change>,
     /// Why `changes` may not be all that will happen.
     pub caveat: Option<String>,
+    /// Why `apply` would stop.
+    pub refusals: Vec<String>,
 }
 
 impl Verdict {
     pub fn new(verb: Verb, reason: impl Into<String>) -> Self {
-        Self { verb, reason: reason.into(), changes: vec![], caveat: None }
+        Self { verb, reason: reason.into(), changes: vec![], caveat: None, refusals: vec![] }
     }
 
     pub fn changes_something(&self) -> bool {

@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::examine::{self, Depth, Finding};
+use super::examine::{self, Finding, Mode};
 use super::order::{self, EarlyValues};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::helm::Values;
 use crate::hooks::{CommandHook, Phase};
-use crate::manifests::sources;
 use crate::model::{Event, Release};
-use crate::paths;
+use crate::ownership::Cause;
 use crate::plan::Purpose;
 use crate::render::Desired;
 use crate::run::{Run, RunRelease};
@@ -30,7 +29,7 @@ pub fn check(mut item: RunRelease, is_first: bool) -> Result<Checked> {
     check_hooks(&item)?;
     let is_reachable = check_cluster(&run, &release)?;
     let (values, finding) = match (run.command().removes(&release), release.is_manifest_set()) {
-        (true, _) => (None, is_reachable.then(|| examine::removal(&item)).transpose()?),
+        (true, _) => (None, is_reachable.then(|| examine::removal(&item, Cause::Uninstall)).transpose()?),
         (false, true) if is_reachable => (None, check_manifest_set(&mut item, is_first)?),
         (false, true) => (None, None),
         (false, false) => check_release(&mut item, is_first, is_reachable)?,
@@ -39,7 +38,7 @@ pub fn check(mut item: RunRelease, is_first: bool) -> Result<Checked> {
 }
 
 /// Helm's `--dry-run` holds only helm back, so it must not pass for a dry run of what rrun writes itself.
-pub fn check_dry_run(run: &Run, prune: bool) -> Result<()> {
+pub fn check_dry_run(run: &Run) -> Result<()> {
     let is_plain = |release: &Release| {
         let mut events = Event::ALL.into_iter().filter(|event| event.deploys());
         !release.is_manifest_set()
@@ -48,7 +47,7 @@ pub fn check_dry_run(run: &Run, prune: bool) -> Result<()> {
     let is_dry_run = |release: &Release| {
         run.services.helms.of(&release.file).is_ok_and(|helm| helm.settings(release).is_dry_run())
     };
-    let writes_itself = prune
+    let writes_itself = run.settings.prune
         || !run.project.namespaces.is_empty()
         || run.script.has_run_hooks()
         || !run
@@ -109,37 +108,33 @@ fn check_release(
     Ok((final_values, finding))
 }
 
-/// Renders the release if `apply`, a policy or a CRD calls for that, so that their refusals come now.
+/// Renders the release, so that the object plan and the refusals of policies and CRDs come now.
 fn check_objects(item: &mut RunRelease, values: EarlyValues, is_first: bool) -> Result<Option<Finding>> {
-    let depth = match values {
-        EarlyValues::Whole(_) if item.run.command().skips_unchanged() => Depth::Changes,
-        EarlyValues::Whole(_) => Depth::Policies,
+    let mode = match values {
+        EarlyValues::Whole(_) => Mode::of(&item.run),
         _ if item.run.renderer.traits_of(&item.release, item.snapshot.freshness)?.mentions_crds => {
-            Depth::Crds
+            Mode::Draft
         }
         _ => return Ok(None),
     };
-    let must_render = depth == Depth::Changes || (depth == Depth::Policies && item.has_policies());
-    match examine::wanted(item, &values.or_empty(), depth, None) {
+    // Under `sync` a hook may be what completes the chart, and a chart that fails stops only its own release.
+    let must_render = mode == Mode::Compare || (mode == Mode::Force && item.has_policies());
+    match examine::wanted(item, &values.or_empty(), mode, None) {
         Err(error)
             if error.is(ErrorKind::Refused) || (must_render && !order::may_render_later(item, is_first)) =>
         {
             Err(error)
         }
-        finding => Ok(finding.ok().filter(|_| depth != Depth::Crds)),
+        finding => Ok(finding.ok().filter(|_| mode != Mode::Draft)),
     }
 }
 
 fn check_manifest_set(item: &mut RunRelease, is_first: bool) -> Result<Option<Finding>> {
-    let may_be_made = |name: &String| {
-        !paths::join(&item.release.file.dir, name).exists()
-            && order::a_hook_may_make(&item.run, Path::new(name))
-    };
-    if sources::named_paths(&item.release).iter().any(may_be_made) {
+    if order::a_hook_may_make_sources(item) {
         return Ok(None);
     }
     item.documents()?;
-    match examine::wanted(item, &Values::default(), Depth::Changes, None) {
+    match examine::wanted(item, &Values::default(), Mode::of(&item.run), None) {
         Err(error) if matches!(error.kind(), ErrorKind::Refused | ErrorKind::FieldConflict) => Err(error),
         Err(error) if is_first && !order::has_early_hooks(&item.run, &item.release) => Err(error),
         // What comes before it may change what the server accepts.

@@ -7,7 +7,9 @@ use std::time::Instant;
 use super::check::{self, Checked};
 use super::each::{self, Failures};
 use super::locking::{self, RunLock};
+use super::object_plan::ObjectPlan;
 use super::report::{Ledger, Report};
+use super::review::{self, Reviewed};
 use super::survey::{self, Survey};
 use super::turn::{self, Ended, Turn};
 use super::undo::Journal;
@@ -21,19 +23,31 @@ use crate::progress::{Outcome, Progress};
 use crate::release::Listing;
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::services::Freshness;
-use crate::{log, process};
+use crate::{lock, log, process};
+
+const NOTHING_DEPLOYED: &str = "stopped before deploying anything";
 
 #[derive(Clone, Copy)]
 pub struct DeployOptions {
     /// Fire the `prepare` and `cleanup` hooks.
     pub prepare: bool,
-    pub prune: bool,
     /// The user is to see the plan, which must then hold until it is carried out.
     pub interactive: bool,
+    /// Prune without asking.
+    pub yes: bool,
 }
 
-/// Says whether to go ahead with the plan, if the run is interactive, and to remove these orphans afterwards.
-type Approve<'a> = &'a dyn Fn(Option<&Survey>, &[Arc<Release>]) -> Result<bool>;
+/// What the user is asked to agree to.
+pub struct Proposal<'a> {
+    /// In an interactive run.
+    pub survey: Option<&'a Survey>,
+    pub orphans: &'a [Arc<Release>],
+    /// The objects with data that the run would delete, which need a yes.
+    pub data: Vec<String>,
+}
+
+/// Says whether to go ahead.
+type Approve<'a> = &'a dyn Fn(&Proposal) -> Result<bool>;
 
 /// All that changes during a run. Only the calling thread touches it; workers get values and return values.
 struct Deployment<'run> {
@@ -43,6 +57,8 @@ struct Deployment<'run> {
     lock: Arc<RunLock>,
     /// Until each release's turn takes its own.
     checked: BTreeMap<usize, Checked>,
+    /// The items that the check found the run will leave as they are.
+    unchanged: BTreeSet<usize>,
     /// Releases that ship different versions of one CRD.
     warned: BTreeSet<usize>,
     /// The releases whose `cleanup` hooks are due, with their `ctx.changed` once their turn is over.
@@ -54,15 +70,26 @@ struct Deployment<'run> {
 
 /// Items' errors are printed as they come; the error returned sums them up.
 pub fn deploy(run: &Arc<Run>, options: DeployOptions, approve: Approve) -> (Report, Result<()>) {
-    let (lock, checked, warned, uncleaned, failures, journal, ledger) = Default::default();
+    let (lock, checked, unchanged, warned, uncleaned, failures, journal, ledger) = Default::default();
     let snapshot = Snapshot::now();
-    let mut deployment =
-        Deployment { run, options, snapshot, lock, checked, warned, uncleaned, failures, journal, ledger };
+    let mut deployment = Deployment {
+        run,
+        options,
+        snapshot,
+        lock,
+        checked,
+        unchanged,
+        warned,
+        uncleaned,
+        failures,
+        journal,
+        ledger,
+    };
     let mut is_declined = false;
     let mut body = || {
         let result = deployment.check_and_lock(approve).and_then(|approved| {
             is_declined = approved.is_none();
-            approved.map_or(Ok(()), |orphans| deployment.write(&orphans))
+            approved.map_or(Ok(()), |(objects, orphans)| deployment.write(&objects.into(), &orphans))
         });
         deployment.clean_up();
         result
@@ -73,30 +100,41 @@ pub fn deploy(run: &Arc<Run>, options: DeployOptions, approve: Approve) -> (Repo
 }
 
 impl Deployment<'_> {
-    /// All that comes before the first write. Returns the orphans to prune, or `None` if the user declines.
-    fn check_and_lock(&mut self, approve: Approve) -> Result<Option<Vec<Arc<Release>>>> {
-        let (run, DeployOptions { prepare, prune, interactive }) = (self.run, self.options);
-        check::check_dry_run(run, prune)?;
+    /// All that comes before the first write. Returns the object plan and the orphans, or `None` if the user declines.
+    fn check_and_lock(&mut self, approve: Approve) -> Result<Option<(ObjectPlan, Vec<Arc<Release>>)>> {
+        let (run, DeployOptions { prepare, interactive, .. }) = (self.run, self.options);
+        check::check_dry_run(run)?;
         if prepare {
             let (failures, prepared) = prepare::prepare_releases(run);
             (self.failures, self.uncleaned) =
                 (failures, prepared.into_iter().map(|index| (index, None)).collect());
         }
-        self.snapshot = Snapshot::now();
-        self.check()?;
-        let mut orphans = if prune { prune::orphans(run, &self.snapshot.listing)? } else { vec![] };
+        let mut reviewed = self.check()?;
         // A run that finds nothing to write takes no lock, and waits for no other.
-        if !self.is_idle()? || !orphans.is_empty() || interactive {
-            self.take_lock(&mut orphans)?;
+        if self.is_idle()? && reviewed.orphans.is_empty() && !interactive {
+            lock::clear_abandoned(locking::claims(run, &[]))?;
+            return Ok(Some((reviewed.objects, vec![])));
         }
+        if self.lock.take(run, &reviewed.orphans)?.had_to_wait {
+            // The other run may have changed all that the plan rests on. Only the orphans of before are claimed.
+            let claimed = reviewed.orphans;
+            reviewed = self.check()?;
+            reviewed.orphans.retain(|orphan| claimed.iter().any(|other| other.id == orphan.id));
+        } else {
+            // Another run may have ended since the records were listed.
+            self.snapshot =
+                Snapshot { freshness: self.snapshot.freshness.after_write(), listing: Listing::new().into() };
+        }
+        self.add_failures(locking::check_pending(run, &self.lock, &self.snapshot));
+        self.stop_at_failures(NOTHING_DEPLOYED)?;
         let items = || run.plan.releases().map(|(index, _)| self.item(index)).collect();
         let survey = interactive.then(|| survey::survey_of(run, &self.snapshot, items())).transpose()?;
-        orphans.iter().try_for_each(|orphan| prune::warn_of_crds(run, orphan))?;
-        Ok(approve(survey.as_ref(), &orphans)?.then_some(orphans))
+        reviewed.ask(survey.as_ref(), approve)
     }
 
-    fn check(&mut self) -> Result<()> {
+    fn check(&mut self) -> Result<Reviewed> {
         let run = self.run;
+        self.snapshot = Snapshot::now();
         if self.failures.is_empty() || run.settings.keep_going {
             let depths = run.plan.graph.depths();
             let check = move |item: RunRelease| {
@@ -110,40 +148,37 @@ impl Deployment<'_> {
                 (self.failures, self.warned) = crd_order::check(run, &self.snapshot, &self.checked);
             }
         }
-        self.stop_at_failures("stopped before deploying anything")
+        self.stop_at_failures(NOTHING_DEPLOYED)?;
+        let mut reviewed = review::review(run, &self.snapshot, &self.checked, self.options)?;
+        self.unchanged = std::mem::take(&mut reviewed.unchanged);
+        self.add_failures(std::mem::take(&mut reviewed.failures));
+        // What would lose data stops the whole run, even under --keep-going.
+        if reviewed.must_stop {
+            self.report_failures();
+            reviewed.orphan_errors.iter().for_each(log::error);
+            return Err(Diagnostic::new(NOTHING_DEPLOYED));
+        }
+        self.stop_at_failures(NOTHING_DEPLOYED).map(|()| reviewed)
     }
 
     fn is_idle(&self) -> Result<bool> {
         let run = self.run;
         Ok(!namespaces::compare(run)?.iter().any(|(_, verdict)| verdict.changes_something())
             && run.command().skips_unchanged()
-            && run.plan.selected().into_iter().all(|index| self.is_unchanged(index))
+            && run.plan.selected().into_iter().all(|index| self.unchanged.contains(&index))
             && !order::acts_on_unchanged(run))
     }
 
-    fn take_lock(&mut self, orphans: &mut Vec<Arc<Release>>) -> Result<()> {
-        let had_to_wait = self.lock.take(self.run, orphans)?.had_to_wait;
-        // Another run may have ended since the records were listed.
-        self.snapshot =
-            Snapshot { freshness: self.snapshot.freshness.after_write(), listing: Listing::new().into() };
-        if had_to_wait && !orphans.is_empty() {
-            let still = prune::orphans(self.run, &self.snapshot.listing)?;
-            orphans.retain(|orphan| still.iter().any(|other| other.id == orphan.id));
-        }
-        self.add_failures(locking::check_pending(self.run, &self.lock, &self.snapshot));
-        self.stop_at_failures("stopped before deploying anything")
-    }
-
-    fn write(&mut self, orphans: &[Arc<Release>]) -> Result<()> {
+    fn write(&mut self, objects: &Arc<ObjectPlan>, orphans: &[Arc<Release>]) -> Result<()> {
         let run = self.run;
         let result = (self.fire_run_hooks(Phase::Start, None))
             .and_then(|()| self.apply_namespaces())
             .and_then(|()| self.fire_preapply())
-            .and_then(|()| self.take_turns());
+            .and_then(|()| self.take_turns(objects));
         if result.is_err() && run.settings.on_failure.rollback_all && process::interrupted().is_none() {
-            std::mem::take(&mut self.journal).undo(run, &self.lock, &mut self.ledger);
+            std::mem::take(&mut self.journal).undo(run, &self.lock, objects, &mut self.ledger);
         }
-        let result = result.and_then(|()| orphans.iter().try_for_each(|orphan| self.prune(orphan)));
+        let result = result.and_then(|()| orphans.iter().try_for_each(|orphan| self.prune(objects, orphan)));
         self.lock.held().inspect(|held| held.clear_expired());
         self.clean_up();
         let finished = self.fire_run_hooks(Phase::Finish, result.as_ref().err());
@@ -198,13 +233,13 @@ impl Deployment<'_> {
         Ok(())
     }
 
-    fn take_turns(&mut self) -> Result<()> {
+    fn take_turns(&mut self, objects: &Arc<ObjectPlan>) -> Result<()> {
         let run = self.run;
         let mut driver = Driver::new(&run.plan.graph, run.policy());
         let (mut starts, mut seen, mut first_failure) = (HashMap::new(), BTreeSet::new(), None);
         while let Some((index, ended)) = driver.next(|index| {
             starts.insert(index, Instant::now());
-            self.work_of(index, !seen.insert(run.plan.items[index].id()))
+            self.work_of(objects, index, !seen.insert(run.plan.items[index].id()))
         }) {
             let (name, result) = (&run.names[index], ended.and_then(|ended| self.absorb(index, ended)));
             let (outcome, started) = (Outcome::of(&result), starts[&index]);
@@ -224,7 +259,12 @@ impl Deployment<'_> {
     }
 
     /// `is_repeat` is for a release that two files declare, whose record an earlier turn may have written.
-    fn work_of(&mut self, index: usize, is_repeat: bool) -> Box<dyn FnOnce() -> Result<Ended> + Send> {
+    fn work_of(
+        &mut self,
+        objects: &Arc<ObjectPlan>,
+        index: usize,
+        is_repeat: bool,
+    ) -> Box<dyn FnOnce() -> Result<Ended> + Send> {
         if let Some(error) = self.failures.get(&index).cloned() {
             return Box::new(|| Err(error));
         }
@@ -239,6 +279,7 @@ impl Deployment<'_> {
         let turn = Turn {
             item,
             lock: self.lock.clone(),
+            objects: objects.clone(),
             journal: Journal::default(),
             cleanup_is_due: self.uncleaned.remove(&index).is_some(),
             has_warning: self.warned.contains(&index),
@@ -255,9 +296,9 @@ impl Deployment<'_> {
         result
     }
 
-    fn prune(&mut self, orphan: &Arc<Release>) -> Result<()> {
+    fn prune(&mut self, objects: &ObjectPlan, orphan: &Arc<Release>) -> Result<()> {
         let lock = process::stop_if_interrupted().and_then(|()| self.lock.take(self.run, &[]));
-        let result = lock.and_then(|lock| prune::prune(self.run, lock, &self.snapshot, orphan));
+        let result = lock.and_then(|lock| prune::prune(self.run, lock, objects, orphan));
         self.ledger.add_pruned(self.run, orphan, &result);
         result.map(drop)
     }
@@ -274,27 +315,25 @@ impl Deployment<'_> {
         let desired = self.checked.get(&index).and_then(|checked| checked.desired.clone());
         RunRelease {
             desired,
-            changed: !self.is_unchanged(index),
+            changed: !self.unchanged.contains(&index),
             ..RunRelease::new(self.run, index, &self.snapshot)
         }
-    }
-
-    /// Whether the check found that the run will leave the item as it is.
-    fn is_unchanged(&self, index: usize) -> bool {
-        let finding = self.checked.get(&index).and_then(|checked| checked.finding.as_ref());
-        (self.run.command().skips_unchanged() || !self.run.plan.items[index].is_wanted())
-            && finding.is_some_and(|finding| !finding.verdict().changes_something())
     }
 
     fn add_failures(&mut self, failures: Failures) {
         failures.into_iter().for_each(|(index, error)| _ = self.failures.entry(index).or_insert(error));
     }
 
-    /// Prints each different error once: an unreachable cluster, say, fails every release alike.
     fn stop_at_failures(&mut self, message: &str) -> Result<()> {
         if process::interrupted().is_none() && (self.failures.is_empty() || self.run.settings.keep_going) {
             return Ok(());
         }
+        self.report_failures();
+        Err(Diagnostic::new(message))
+    }
+
+    /// Prints each different error once: an unreachable cluster, say, fails every release alike.
+    fn report_failures(&mut self) {
         let mut seen = BTreeSet::new();
         for (index, error) in &self.failures {
             self.ledger.end(self.run, *index, Outcome::failed(error), None);
@@ -302,6 +341,5 @@ impl Deployment<'_> {
                 log::error(&error.clone().about(&self.run.names[*index]));
             }
         }
-        Err(Diagnostic::new(message))
     }
 }

@@ -1,49 +1,66 @@
-//! Finds out what one item needs. The check, the survey and the turn all ask here.
+//! Finds out what one item needs. The check, the survey, the turn and pruning all ask here.
+
+use std::sync::Arc;
 
 use super::manifest_sets;
 use super::order::EarlyValues;
 use crate::diagnostic::Result;
 use crate::diff::Verdict;
 use crate::helm::Values;
+use crate::manifests::ManifestSet;
+use crate::model::Release;
 use crate::object::Document;
+use crate::ownership::{Cause, Footprint, orphans};
 use crate::plan::Purpose;
-use crate::release::{self, Assessment, Inquiry, Policy};
-use crate::run::RunRelease;
+use crate::release::{self, Assessment, Destination, Inquiry, Policy};
+use crate::run::{Run, RunRelease, Snapshot};
 
 pub enum Finding {
     Release(Box<Assessment>),
-    ManifestSet(Verdict),
+    ManifestSet(Verdict, Arc<Footprint>),
 }
 
 impl Finding {
+    /// Before the object plan has its say.
     pub fn verdict(&self) -> &Verdict {
         match self {
             Self::Release(assessment) => &assessment.verdict,
-            Self::ManifestSet(verdict) => verdict,
+            Self::ManifestSet(verdict, _) => verdict,
         }
+    }
+
+    pub fn footprint(&self) -> &Arc<Footprint> {
+        match self {
+            Self::Release(assessment) => &assessment.footprint,
+            Self::ManifestSet(_, footprint) => footprint,
+        }
+    }
+
+    pub fn assessment(&self) -> Option<&Assessment> {
+        if let Self::Release(assessment) = self { Some(assessment) } else { None }
     }
 }
 
-/// How much to find out about a release.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Depth {
-    /// Its values are not whole, so only its CRDs are checked.
-    Crds,
-    /// Its objects are put to the policies too.
-    Policies,
-    /// They are compared with the deployed ones too.
-    Changes,
+pub enum Mode {
+    /// It is upgraded if it has changed.
+    Compare,
+    /// It is upgraded in any case.
+    Force,
+    /// Its values are not whole, so its objects are not put to the policies.
+    Draft,
+}
+
+impl Mode {
+    pub fn of(run: &Run) -> Self {
+        if run.command().name == "sync" { Self::Force } else { Self::Compare }
+    }
 }
 
 /// Returns `known` if nothing that it rests on has changed.
-pub fn wanted(
-    item: &mut RunRelease,
-    values: &Values,
-    depth: Depth,
-    known: Option<Finding>,
-) -> Result<Finding> {
+pub fn wanted(item: &mut RunRelease, values: &Values, mode: Mode, known: Option<Finding>) -> Result<Finding> {
     if item.release.is_manifest_set() {
-        return manifest_sets::compare(item).map(Finding::ManifestSet);
+        return manifest_sets::compare(item, mode == Mode::Force);
     }
     let (destination, options) = (item.destination()?, item.options()?);
     let latest = item.latest(&destination)?;
@@ -54,9 +71,10 @@ pub fn wanted(
         options: &options,
         desired,
         latest,
-        compare: depth == Depth::Changes,
-        policy: Some(policy).filter(|_| depth != Depth::Crds && item.has_policies()),
+        is_forced: mode != Mode::Compare,
+        policy: Some(policy).filter(|_| mode != Mode::Draft && item.has_policies()),
         freshness: item.snapshot.freshness,
+        headers: item.snapshot.headers(),
     };
     match known {
         Some(Finding::Release(known)) if known.answers(&inquiry) => Ok(Finding::Release(known)),
@@ -64,17 +82,34 @@ pub fn wanted(
     }
 }
 
-pub fn removal(item: &RunRelease) -> Result<Finding> {
-    if item.release.is_manifest_set() {
-        return manifest_sets::compare_removal(item).map(Finding::ManifestSet);
-    }
-    let destination = item.destination()?;
+pub fn removal(item: &RunRelease, cause: Cause) -> Result<Finding> {
     // The values of a release on its way out need not load any more.
     let values = || match item.run.command().purpose {
         Purpose::Destroy => Values::default(),
         _ => EarlyValues::of(item).map(EarlyValues::or_empty).unwrap_or_default(),
     };
-    let assessment =
-        release::assess_removal(&destination, &item.options()?, item.latest(&destination)?, values)?;
+    removal_of(&item.run, &item.snapshot, &item.release, cause, values)
+}
+
+/// For an orphan too.
+pub fn removal_of(
+    run: &Run,
+    snapshot: &Snapshot,
+    release: &Arc<Release>,
+    cause: Cause,
+    values: impl FnOnce() -> Values,
+) -> Result<Finding> {
+    let veto = (cause == Cause::Prune).then(|| orphans::veto(&run.project)).flatten();
+    let vetoed =
+        |footprint: Footprint| Arc::new(Footprint { veto: footprint.veto.clone().or(veto), ..footprint });
+    if release.is_manifest_set() {
+        let set = ManifestSet::new(release, &run.services.clusters)?;
+        let (verdict, footprint) = set.compare_removal(cause, run.settings.stack.as_deref())?;
+        return Ok(Finding::ManifestSet(verdict, vetoed(footprint)));
+    }
+    let destination = Destination::resolve(release, &run.services)?;
+    let latest = snapshot.listing.latest(&destination, snapshot.freshness.command)?;
+    let footprint = vetoed(destination.footprint(latest.as_ref(), cause)?);
+    let assessment = release::assess_removal(&destination, &run.settings.diff, latest, footprint, values)?;
     Ok(Finding::Release(assessment.into()))
 }

@@ -17,11 +17,7 @@ pub struct RunLock(OnceLock<Result<Lock>>);
 impl RunLock {
     /// Claims the selected releases and the `orphans`, unless that is done.
     pub fn take(&self, run: &Run, orphans: &[Arc<Release>]) -> Result<&Lock> {
-        let acquire = || {
-            let releases = run.plan.releases().map(|(_, release)| release).chain(orphans);
-            let claims = releases.filter_map(|release| Some((&**release, reachable_cluster(run, release)??)));
-            lock::acquire(claims, run.settings.on_failure.lock_timeout)
-        };
+        let acquire = || lock::acquire(claims(run, orphans), run.settings.on_failure.lock_timeout);
         self.0.get_or_init(acquire).as_ref().map_err(Clone::clone)
     }
 
@@ -33,6 +29,14 @@ impl RunLock {
     pub fn release(&self) -> Result<()> {
         self.held().inspect(|held| held.release()).and_then(Lock::loss).map_or(Ok(()), Err)
     }
+}
+
+pub fn claims<'a>(
+    run: &'a Run,
+    orphans: &'a [Arc<Release>],
+) -> impl Iterator<Item = (&'a Release, Arc<Cluster>)> {
+    let releases = run.plan.releases().map(|(_, release)| release).chain(orphans);
+    releases.filter_map(|release| Some((&**release, reachable_cluster(run, release)??)))
 }
 
 /// A cluster that cannot be reached has failed its releases already, unless a hook is yet to make it.

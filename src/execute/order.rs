@@ -6,6 +6,7 @@ use crate::diagnostic::Result;
 use crate::helm::Values;
 use crate::helmfile::{Effects, ReleaseValues};
 use crate::hooks::{CommandHook, guess};
+use crate::manifests::sources;
 use crate::model::{Event, Release};
 use crate::paths;
 use crate::run::{Run, RunRelease};
@@ -56,6 +57,26 @@ pub fn a_hook_may_make(run: &Run, path: &Path) -> bool {
             .map(|event| CommandHook::all(&release.spec, event));
         hooks.iter().flatten().any(|hook| guess::mentions(*hook, &release.file.dir, path))
     })
+}
+
+pub fn a_hook_may_make_sources(RunRelease { run, release, .. }: &RunRelease) -> bool {
+    let may_be_made = |name: &String| {
+        !paths::join(&release.file.dir, name).exists() && a_hook_may_make(run, Path::new(name))
+    };
+    sources::named_paths(release).iter().any(may_be_made)
+}
+
+/// Whether some user's code runs before the release's turn, and so may delete or edit what stands in its way.
+pub fn a_hook_may_clear(run: &Run, index: usize) -> bool {
+    has_early_hooks(run, &run.project.releases[index])
+        || a_hook_comes_before(run, index)
+        || run.plan.releases().any(|(_, release)| run.script.has_hooks(release, &[Event::Preapply]))
+}
+
+/// Whether it takes over objects that exist and are not its own.
+pub fn adopts_objects(run: &Run, release: &Release) -> bool {
+    release.is_manifest_set()
+        || run.services.helms.of(&release.file).is_ok_and(|helm| helm.settings(release).adopts_objects())
 }
 
 pub fn a_hook_may_make_chart(RunRelease { run, release, .. }: &RunRelease) -> bool {

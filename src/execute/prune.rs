@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use super::manifest_sets;
+use super::examine::{self, Finding};
+use super::object_plan::ObjectPlan;
+use super::turn;
 use crate::diagnostic::Result;
+use crate::helm::Values;
 use crate::lock::Lock;
 use crate::model::Release;
-use crate::ownership::orphans;
+use crate::ownership::{Cause, orphans};
 use crate::progress::Outcome;
-use crate::release::{self, Destination, Listing, Revision, Writer};
+use crate::release::Listing;
 use crate::run::{Run, Snapshot};
-use crate::{crds, object};
+use crate::sync::in_parallel;
 
 /// With no stack, nothing is an orphan.
 pub fn orphans(run: &Run, listing: &Listing) -> Result<Vec<Arc<Release>>> {
@@ -18,23 +21,20 @@ pub fn orphans(run: &Run, listing: &Listing) -> Result<Vec<Arc<Release>>> {
     run.settings.stack.as_ref().map_or(Ok(vec![]), find)
 }
 
-pub fn warn_of_crds(run: &Run, orphan: &Arc<Release>) -> Result<()> {
-    if !orphan.is_manifest_set() {
-        let latest = Destination::resolve(orphan, &run.services)?.latest()?;
-        crds::warn_of_deletion(orphan, object::managed(&Revision::documents_of(latest.as_ref())?));
-    }
-    Ok(())
+/// The orphans that this run prunes.
+pub fn examine_orphans(run: &Run, snapshot: &Snapshot) -> Result<Vec<Finding>> {
+    let orphans = if run.settings.prune { orphans(run, &snapshot.listing)? } else { vec![] };
+    in_parallel(&orphans, |orphan| examine(run, snapshot, orphan))
 }
 
-pub fn prune(run: &Arc<Run>, lock: &Lock, snapshot: &Snapshot, orphan: &Arc<Release>) -> Result<Outcome> {
-    if orphan.is_manifest_set() {
-        manifest_sets::remove(run, snapshot, orphan)?;
-    } else {
-        let (destination, reporter) =
-            (&Destination::resolve(orphan, &run.services)?, &run.reporter(&orphan.id.name));
-        let latest = destination.latest()?;
-        latest.iter().try_for_each(|latest| orphans::disown_adopted(destination, latest))?;
-        release::uninstall(Writer { destination, lock, reporter }, latest.as_ref(), false)?;
-    }
+fn examine(run: &Run, snapshot: &Snapshot, orphan: &Arc<Release>) -> Result<Finding> {
+    examine::removal_of(run, snapshot, orphan, Cause::Prune, Values::default)
+}
+
+pub fn prune(run: &Run, lock: &Lock, objects: &ObjectPlan, orphan: &Arc<Release>) -> Result<Outcome> {
+    let snapshot = Snapshot::of_one_release();
+    let found = examine(run, &snapshot, orphan)?;
+    let plan = objects.permit(None, &found, &snapshot)?.plan;
+    turn::remove(run, lock, &run.reporter(&orphan.id.name), &found, &plan)?;
     Ok(Outcome::Changed("pruned".into()))
 }

@@ -4,14 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::check::Checked;
-use super::examine::{self, Depth, Finding};
+use super::examine::{self, Mode};
+use super::object_plan::{ObjectPlan, Review};
 use super::order::{self, EarlyValues};
-use super::{crd_order, each, namespaces};
+use super::{crd_order, each, namespaces, prune};
 use crate::diagnostic::{ErrorKind, Result};
-use crate::diff::{Verb, Verdict};
+use crate::diff::{self, Verb, Verdict};
 use crate::helm::Values;
 use crate::hooks::Placeholders;
 use crate::log;
+use crate::model::Release;
+use crate::ownership::{Cause, Refusal};
 use crate::plan::Purpose;
 use crate::run::{Run, RunRelease, Snapshot};
 
@@ -20,6 +23,10 @@ pub struct Survey {
     pub namespaces: Vec<(String, Verdict)>,
     /// The selected items, in the order of output.
     pub items: Vec<(usize, Verdict)>,
+    /// What `--prune` removes.
+    pub orphans: Vec<(Arc<Release>, Verdict)>,
+    /// Why `apply` would stop, each with the name of the item or orphan.
+    pub refusals: Vec<(String, Refusal)>,
 }
 
 impl Survey {
@@ -31,7 +38,7 @@ impl Survey {
     }
 
     pub fn changes_something(&self) -> bool {
-        self.verdicts().any(Verdict::changes_something)
+        !self.orphans.is_empty() || self.verdicts().any(Verdict::changes_something)
     }
 
     /// What `diff` prints.
@@ -41,7 +48,11 @@ impl Survey {
         let releases = self.items.iter().filter_map(|(index, verdict)| {
             Some(verdict.text_for(run.plan.items[*index].release()?, options))
         });
-        namespaces.chain(releases).collect()
+        let orphans = self.orphans.iter().map(|(orphan, verdict)| {
+            Ok(verdict
+                .text(&format!("orphan={}, namespace={}", orphan.id.name, orphan.id.namespace), options))
+        });
+        namespaces.chain(releases).chain(orphans).collect()
     }
 }
 
@@ -56,37 +67,79 @@ pub fn survey_of(run: &Arc<Run>, snapshot: &Snapshot, items: Vec<RunRelease>) ->
         let is_first = depths[item.index] == 0;
         preview(item, is_first)
     })?;
-    let split = |(index, (verdict, checked))| ((index, verdict), (index, checked));
-    let (mut verdicts, checked): (BTreeMap<_, _>, _) = previews.into_iter().map(split).unzip();
+    let split = |(index, (unknown, checked))| ((index, unknown), (index, checked));
+    let (mut unknown, checked): (BTreeMap<_, _>, _) = previews.into_iter().map(split).unzip();
     if run.command().purpose == Purpose::Compare {
         crd_order::check(run, snapshot, &checked).0.values().for_each(log::warn);
     }
-    let task = || Verdict::new(Verb::Run, "a task runs every time");
-    let in_order = run.plan.in_stable_order(&run.project).into_iter();
-    let items = in_order.map(|index| (index, verdicts.remove(&index).unwrap_or_else(task))).collect();
-    Ok(Survey { namespaces: namespaces::compare(run)?, items })
+    let (objects, mut reviews) =
+        ObjectPlan::new(run, snapshot, &checked, &prune::examine_orphans(run, snapshot)?)?;
+    // What a placeholder renders is nothing to ask the server about.
+    objects.dry_run_all(&checked, &mut reviews, |index| unknown[&index].is_none());
+
+    let (mut refusals, mut items) = (Vec::new(), Vec::new());
+    let mut verdict_of = |name: &str, Review { mut verdict, refusals: own, .. }: Review| {
+        verdict.refusals = own.iter().map(|refusal| refusal.error().headline().into()).collect();
+        refusals.extend(own.into_iter().map(|refusal| (name.to_owned(), refusal)));
+        verdict
+    };
+    for index in run.plan.in_stable_order(&run.project).into_iter() {
+        let name = &run.names[index];
+        let review = reviews.items.remove(&index).transpose().map_err(|error| error.about(name))?;
+        items.push((
+            index,
+            match (review.map(|review| verdict_of(name, review)), unknown.remove(&index).flatten()) {
+                (Some(Verdict { changes, refusals, .. }), Some(unknown)) => {
+                    Verdict { changes, refusals, ..unknown }
+                }
+                (Some(verdict), None) | (None, Some(verdict)) => verdict,
+                (None, None) => Verdict::new(Verb::Run, "a task runs every time"),
+            },
+        ));
+    }
+    let pruned = |review: Review| {
+        let orphan = review.plan.footprint.release.clone();
+        let mut verdict = verdict_of(&orphan.id.to_string(), review);
+        let objects = diff::summary(&verdict.changes).map(|summary| format!("; {summary}"));
+        verdict.reason = format!("no longer declared{}", objects.unwrap_or_default());
+        (orphan, verdict)
+    };
+    let orphans = reviews.orphans.into_iter().map(pruned).collect();
+    Ok(Survey { namespaces: namespaces::compare(run)?, items, orphans, refusals })
 }
 
 /// For the REPL: what `diff` prints now, for one release or for all that are selected.
 pub fn diff_now(run: &Arc<Run>, only: Option<usize>) -> Result<String> {
-    let Some(index) = only else { return survey(run, &Snapshot::now())?.diff(run) };
-    let item = RunRelease::new(run, index, &Snapshot::now());
+    let snapshot = Snapshot::now();
+    let Some(index) = only else { return survey(run, &snapshot)?.diff(run) };
+    let item = RunRelease::new(run, index, &snapshot);
     let previewed = preview(item.clone(), run.plan.needs_of(index).is_empty());
     item.reporter().idle();
-    previewed?.0.text_for(&item.release, &run.settings.diff)
+    let (unknown, checked) = previewed?;
+    let review = ObjectPlan::new(run, &snapshot, &[(index, checked)].into(), &[])?
+        .1
+        .items
+        .remove(&index)
+        .transpose()?;
+    let verdict = match (review.map(|review| review.verdict), unknown) {
+        (Some(Verdict { changes, .. }), Some(unknown)) => Some(Verdict { changes, ..unknown }),
+        (verdict, unknown) => verdict.or(unknown),
+    };
+    verdict.map_or(Ok(String::new()), |verdict| verdict.text_for(&item.release, &run.settings.diff))
 }
 
-fn preview(mut item: RunRelease, is_first: bool) -> Result<(Verdict, Checked)> {
+/// With a verdict of its own for a release that is fully known only after `apply`.
+fn preview(mut item: RunRelease, is_first: bool) -> Result<(Option<Verdict>, Checked)> {
     item.reporter().enter("compare");
     let placeholders = item.placeholders.insert(Arc::new(Placeholders::default())).clone();
     let (found, may_work_later) = if item.run.command().removes(&item.release) {
-        (examine::removal(&item), false)
+        (examine::removal(&item, Cause::Uninstall), false)
     } else if item.release.is_manifest_set() {
-        (examine::wanted(&mut item, &Values::default(), Depth::Changes, None), false)
+        (examine::wanted(&mut item, &Values::default(), Mode::Compare, None), false)
     } else {
         match item.helm_values() {
             Ok(values) => {
-                let found = examine::wanted(&mut item, &values, Depth::Changes, None);
+                let found = examine::wanted(&mut item, &values, Mode::Compare, None);
                 (found, order::may_render_later(&item, is_first))
             }
             Err(error) => {
@@ -101,12 +154,11 @@ fn preview(mut item: RunRelease, is_first: bool) -> Result<(Verdict, Checked)> {
         };
         Ok(Verdict { caveat: Some(caveat), ..verdict })
     };
-    let verdict = match (found.as_ref().map(Finding::verdict), placeholders.caveat()) {
-        (Ok(verdict), None) => verdict.clone(),
-        (Ok(verdict), Some(caveat)) => Verdict { changes: verdict.changes.clone(), ..unknown(caveat)? },
-        (Err(_), Some(caveat)) => unknown(caveat)?,
+    let verdict = match (&found, placeholders.caveat()) {
+        (Ok(_), None) => None,
+        (_, Some(caveat)) => Some(unknown(caveat)?),
         (Err(error), None) if may_work_later && !error.is(ErrorKind::Refused) => {
-            unknown(format!("known after apply: it cannot be rendered yet: {}", error.headline()))?
+            Some(unknown(format!("known after apply: it cannot be rendered yet: {}", error.headline()))?)
         }
         (Err(error), None) => return Err(error.clone()),
     };

@@ -2,54 +2,69 @@
 
 use std::sync::Arc;
 
-use super::crd_order;
 use super::turn::Turn;
+use super::undo::Step;
+use super::{crd_order, examine};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::object;
+use crate::ownership::{Cause, ItemPlan, Objects};
 use crate::progress::Outcome;
-use crate::release::{self, Action, Assessment, Destination, Options, Revision, Writer, drift, stamp};
+use crate::release::drift::{self, Scope};
+use crate::release::{self, Assessment, Destination, Options, Revision, Upgrade, Writer, stamp};
 use crate::render::Desired;
+use crate::run::Snapshot;
 
 impl Turn {
     /// Has helm make a new revision.
-    pub(super) fn deploy(&mut self, found: &Assessment, mut desired: Arc<Desired>) -> Result<Outcome> {
+    pub(super) fn deploy(
+        &mut self,
+        found: &Assessment,
+        mut desired: Arc<Desired>,
+        plan: &ItemPlan,
+    ) -> Result<Outcome> {
         let (destination, options, latest) =
             (&self.item.destination()?, &self.item.options()?, found.latest.as_ref());
         self.apply_crds(destination, found)?;
-        let was_rendered = desired.is_rendered();
-        if was_rendered {
+        if desired.is_rendered() {
             self.await_kinds(destination, &desired)?;
         }
-        // With more kinds served, a chart that looks at the cluster may render differently.
+        // With more kinds served, a chart that looks at the cluster may render other objects.
+        let mut replanned = None;
         if found.crds.count() > 0 || desired.traits.uses.capabilities {
-            desired = self.prepare_again(destination, &desired, latest)?;
+            self.wrote();
+            let again = self.item.prepare(desired.values.clone(), Some(destination.live(latest)?))?;
+            let may_differ =
+                latest.is_some() && (desired.traits.uses.capabilities || desired.traits.uses.lookup);
+            if !Arc::ptr_eq(&again, &desired) && may_differ {
+                let finding = examine::wanted(&mut self.item, &again.values, examine::Mode::Force, None)?;
+                replanned =
+                    Some(self.objects.permit(Some(self.item.index), &finding, &self.item.snapshot)?.plan);
+            }
+            desired = again;
         }
+        let plan = replanned.as_ref().unwrap_or(plan);
         let is_live = options.diff.live && !destination.is_dry_run();
         if is_live {
-            drift::unblock_upgrade(destination, latest)?;
-        }
-        if self.item.run.settings.on_failure.rollback_all {
-            self.journal.add_upgrade(self.item.index, destination, latest)?;
+            drift::unblock_upgrade(destination, options, latest)?;
         }
         let skip_crds = found.crds.skip_in_helm;
-        let mut upgraded = self.upgrade(destination, options, &desired, latest, skip_crds);
-        // Helm finds a missing kind before it writes, so most charts need no render of their own to look for one.
-        if !was_rendered && upgraded.as_ref().is_err_and(|error| error.is(ErrorKind::MissingKind)) {
-            self.await_kinds(destination, &desired)?;
-            let latest = destination.latest()?;
-            desired = self.prepare_again(destination, &desired, latest.as_ref())?;
-            upgraded = self.upgrade(destination, options, &desired, latest.as_ref(), skip_crds);
-        }
+        let upgraded = self.upgrade(
+            destination,
+            Upgrade { options, desired: &desired, latest, plan, skip_crds, not_atomic: false },
+        );
         // A failed revision is the stack's too.
-        if let (Err(_), Some(stack)) = (&upgraded, &options.stack)
+        if upgraded.is_err()
+            && (options.stack.is_some() || options.is_protected)
             && let Ok(Some(failed)) = destination.latest()
         {
-            stamp::write(destination, &failed, None, Some(stack));
+            stamp::write(destination, options, &failed, None);
         }
         let (Some(revision), verb) = upgraded? else { return Ok(Outcome::dry_run()) };
-        self.stamp(destination, options, found, &desired, &revision);
+        if let Ok(objects) = destination.objects_of(&revision) {
+            self.stamp(destination, options, found, &desired, &revision, &objects);
+        }
         if is_live {
-            drift::repair(destination, &revision)?;
+            drift::repair(destination, options, &revision, &Scope::All)?;
         }
         if self.item.run.settings.show_notes
             && let Ok(record) = revision.record()
@@ -65,15 +80,19 @@ impl Turn {
         found: &Assessment,
         desired: &Desired,
         latest: &Revision,
+        plan: &ItemPlan,
     ) -> Result<Outcome> {
         let (destination, options) = (&self.item.destination()?, &self.item.options()?);
         self.apply_crds(destination, found)?;
-        let repairs = found.action == Action::Repair && options.diff.live;
-        let repaired = if repairs { drift::repair(destination, latest)? } else { 0 };
-        self.stamp(destination, options, found, desired, latest);
-        Ok(match (found.crds.count(), repaired) {
-            (0, 0) => Outcome::Unchanged(found.verdict.reason.clone()),
-            (_, 0) => Outcome::Changed("CRDs applied".into()),
+        let repaired =
+            found.drift.as_ref().map_or(Ok(0), |scope| drift::repair(destination, options, latest, scope))?;
+        plan.move_objects()?;
+        let swept = plan.delete(|_| true)?;
+        self.stamp(destination, options, found, desired, latest, &found.footprint.wants);
+        Ok(match (found.crds.count(), repaired, swept) {
+            (0, 0, 0) => Outcome::Unchanged(found.verdict.reason.clone()),
+            (_, 0, 0) => Outcome::Changed("CRDs applied".into()),
+            (_, 0, _) => Outcome::Changed(format!("removed {} of a failed revision", object::count(swept))),
             _ => Outcome::Changed(format!("repaired {}", object::count(repaired))),
         })
     }
@@ -93,39 +112,38 @@ impl Turn {
         crd_order::await_kinds(&self.item, cluster, object::managed(desired.documents()?))
     }
 
-    fn prepare_again(
-        &mut self,
-        destination: &Destination,
-        desired: &Desired,
-        latest: Option<&Revision>,
-    ) -> Result<Arc<Desired>> {
-        self.wrote();
-        self.item.prepare(desired.values.clone(), Some(destination.live(latest)?))
-    }
-
     /// The new revision, and what to call what happened.
     fn upgrade(
         &mut self,
         destination: &Destination,
-        options: &Options,
-        desired: &Desired,
-        latest: Option<&Revision>,
-        skip_crds: bool,
+        request: Upgrade,
     ) -> Result<(Option<Revision>, &'static str)> {
         let (lock, reporter) = (self.lock.clone(), &self.item.reporter());
         let writer = Writer { destination, lock: lock.take(&self.item.run, &[])?, reporter };
-        match release::upgrade(writer, options, desired, latest, skip_crds) {
+        let step = Step::new(self.item.index, request.latest, request.plan);
+        // Helm's own rollback would delete the objects that this upgrade only adopts.
+        let not_atomic =
+            !request.plan.adoptions.is_empty() && destination.helm.settings(&destination.release).is_atomic();
+        self.journal.add_step(step.clone());
+        match release::upgrade(writer, Upgrade { not_atomic, ..request }) {
             Err(error)
                 if error.is(ErrorKind::UpdateForbidden)
-                    && desired.release.spec.text("updateStrategy").is_some() =>
+                    && destination.release.spec.text("updateStrategy").is_some() =>
             {
                 reporter.say("the update is forbidden, so `updateStrategy` reinstalls the release");
-                self.uninstall(true)?;
+                self.uninstall(Cause::Reinstall)?;
+                let (latest, empty) = (destination.latest()?, destination.empty_footprint(Cause::Upgrade));
+                let plan = &self.objects.of(&empty.into(), &Snapshot::of_one_release())?;
                 Ok((
-                    release::upgrade(writer, options, desired, destination.latest()?.as_ref(), skip_crds)?,
+                    release::upgrade(writer, Upgrade { latest: latest.as_ref(), plan, ..request })?,
                     "reinstalled",
                 ))
             }
+            Err(error) if not_atomic => Err(match step.undo(&self.item, writer, &self.objects) {
+                Ok(Some(undone)) => error.note(format!("the release is {undone}, as `atomic` asks")),
+                Ok(None) => error,
+                Err(later) => error.and(later.about("cannot roll back")),
+            }),
             Ok(Some(first)) if first.number == 1 => Ok((Some(first), "installed")),
             result => Ok((result?, "upgraded")),
         }
@@ -138,12 +156,14 @@ impl Turn {
         found: &Assessment,
         desired: &Desired,
         revision: &Revision,
+        objects: &Objects,
     ) {
         // A comparison with a caveat does not show that the deployed revision came from these inputs.
         let is_certain = found.action.deploys() || found.verdict.caveat.is_none();
         let is_trusted = is_certain && !self.has_warning && !found.crds.has_stale;
         let fingerprint = stamp::fingerprint(desired, options).filter(|_| is_trusted);
-        let stamp = stamp::new(revision, desired, fingerprint, &found.crds.kinds);
-        stamp::write(destination, revision, Some(stamp), options.stack.as_deref());
+        let stamp =
+            stamp::new(revision, desired, fingerprint, &found.crds.kinds, (objects, &found.footprint.ships));
+        stamp::write(destination, options, revision, Some(stamp));
     }
 }

@@ -3,25 +3,33 @@
 use std::sync::Arc;
 
 use super::check::Checked;
-use super::examine::{self, Depth, Finding};
+use super::examine::{self, Finding, Mode};
 use super::locking::RunLock;
 use super::manifest_sets;
+use super::object_plan::{ObjectPlan, Review};
 use super::undo::Journal;
+use crate::cluster::ApplyOptions;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::diff::Verb;
 use crate::helm::Values;
 use crate::hooks::{CommandHook, Output, Phase, guess};
+use crate::lock::Lock;
 use crate::log;
+use crate::manifests::ManifestSet;
 use crate::model::{Event, Task};
+use crate::object;
+use crate::ownership::{Cause, ItemPlan};
 use crate::plan::Purpose;
 use crate::process::stop_if_interrupted;
-use crate::progress::Outcome;
-use crate::release::{self, Action, Writer};
-use crate::run::{Run, RunRelease};
+use crate::progress::{Outcome, Reporter};
+use crate::release::{self, Action, Destination, Writer};
+use crate::run::{Run, RunRelease, Snapshot};
 use crate::services::Freshness;
 
 pub struct Turn {
     pub item: RunRelease,
     pub lock: Arc<RunLock>,
+    pub objects: Arc<ObjectPlan>,
     pub journal: Journal,
     /// Whether its `cleanup` hooks are yet to run.
     pub cleanup_is_due: bool,
@@ -57,86 +65,90 @@ impl Turn {
 
     fn sync(&mut self, Checked { values, finding, .. }: Checked) -> Result<Outcome> {
         let values = values.map_or_else(|| self.item.helm_values(), Ok)?;
-        let compares = self.item.run.command().skips_unchanged();
-        let mut found = match compares {
-            false => finding,
-            true => match self.compare(&values, finding) {
-                // A hook may yet bring what is missing. If not, the error comes again.
-                Err(error) if self.item.has_hooks(Event::Presync) && !error.is(ErrorKind::Refused) => None,
-                found => Some(found?),
-            },
+        let mut found = match self.examine(&values, Mode::of(&self.item.run), finding) {
+            // A hook may yet bring what is missing. If not, the error comes again.
+            Err(error) if self.item.has_hooks(Event::Presync) && !error.is(ErrorKind::Refused) => None,
+            found => Some(found?),
         };
         let mut found_at = self.item.snapshot.freshness;
         if self.item.changed {
             self.take_lock()?;
         }
-        self.ensure_namespace()?;
+        self.ensure_namespace(found.as_ref().map(|(finding, _)| finding))?;
         self.between_sync_hooks(|turn| {
             // A script's hooks run for an unchanged release too, and may have changed what it renders.
             if !turn.item.changed && turn.item.snapshot.freshness != found_at {
+                let known = found.take().map(|(finding, _)| finding);
                 (found, found_at) =
-                    (Some(turn.compare(&values, found.take())?), turn.item.snapshot.freshness);
+                    (Some(turn.examine(&values, Mode::Compare, known)?), turn.item.snapshot.freshness);
                 turn.journal.fire(&mut turn.item, Event::Presync, None, |due| due.skipped())?;
             }
-            let is_current = compares && turn.item.snapshot.freshness == found_at;
-            found.iter().try_for_each(|found| turn.show_changes(found))?;
-            let depth = match &found {
-                Some(Finding::Release(known)) if !known.action.deploys() => Depth::Changes,
-                _ => Depth::Policies,
-            };
-            match found {
-                _ if turn.item.release.is_manifest_set() && turn.item.changed => turn.apply_manifests(),
-                Some(found) if is_current => turn.act(found),
+            found.iter().try_for_each(|(_, review)| turn.show_changes(review))?;
+            let (finding, review) = match found {
+                Some(found) if turn.item.snapshot.freshness == found_at => found,
                 found => {
-                    examine::wanted(&mut turn.item, &values, depth, found).and_then(|found| turn.act(found))
+                    // Its hooks were told that it changes, so only what took no new revision is open again.
+                    let known = found.map(|(finding, _)| finding);
+                    let repairs =
+                        known.as_ref().and_then(Finding::assessment).is_some_and(|one| !one.action.deploys());
+                    turn.examine(&values, if repairs { Mode::Compare } else { Mode::Force }, known)?
                 }
-            }
+            };
+            turn.act(&finding, review)
         })
     }
 
     fn remove(&mut self) -> Result<Outcome> {
-        let mut found = examine::removal(&self.item)?;
-        self.item.changed = found.verdict().changes_something();
+        let finding = examine::removal(&self.item, Cause::Uninstall)?;
+        let review = self.objects.permit(Some(self.item.index), &finding, &self.item.snapshot)?;
+        self.item.changed = review.verdict.changes_something();
         if !self.item.changed {
-            return self.act(found);
+            return Ok(Outcome::Unchanged(review.verdict.reason));
         }
-        self.show_changes(&found)?;
-        let found_at = self.item.snapshot.freshness;
+        self.show_changes(&review)?;
         self.take_lock()?;
-        if self.item.snapshot.freshness != found_at {
-            found = examine::removal(&self.item)?;
-        }
         match self.item.run.command().purpose {
-            Purpose::Destroy => self.act(found),
-            _ => self.between_sync_hooks(|turn| turn.act(found)),
+            Purpose::Destroy => self.act(&finding, review),
+            _ => self.between_sync_hooks(|turn| turn.act(&finding, review)),
         }
     }
 
-    /// Where a release's state turns into an action.
-    fn act(&mut self, found: Finding) -> Result<Outcome> {
-        let found = match found {
-            Finding::ManifestSet(verdict) if verdict.changes_something() => return self.uninstall(false),
-            Finding::ManifestSet(verdict) => return Ok(Outcome::Unchanged(verdict.reason)),
-            Finding::Release(found) => found,
+    /// Where an item's state turns into an action.
+    fn act(&mut self, finding: &Finding, review: Review) -> Result<Outcome> {
+        let Some(found) = finding.assessment() else {
+            return match review.verdict.verb {
+                Verb::Uninstall => self.uninstall(Cause::Uninstall),
+                Verb::Install | Verb::Upgrade => self.apply_manifests(&review.plan),
+                Verb::Unchanged | Verb::Run => Ok(Outcome::Unchanged(review.verdict.reason)),
+            };
         };
         match (found.action, found.desired.clone(), &found.latest) {
-            (Action::Uninstall, ..) => self.uninstall(false),
+            (Action::Uninstall, ..) => self.uninstall(Cause::Uninstall),
             (Action::Install | Action::Upgrade | Action::Recover, Some(desired), _) => {
-                self.deploy(&found, desired)
+                let review = self.dry_run(finding, review)?;
+                self.deploy(found, desired, &review.plan)
             }
             (Action::Keep | Action::Repair, Some(desired), Some(latest)) => {
-                self.repair(&found, &desired, latest)
+                self.repair(found, &desired, latest, &review.plan)
             }
-            _ => Ok(Outcome::Unchanged(found.verdict.reason)),
+            _ => Ok(Outcome::Unchanged(review.verdict.reason)),
         }
     }
 
-    /// What `apply` finds of the item, which its hooks are then told.
-    fn compare(&mut self, values: &Values, known: Option<Finding>) -> Result<Finding> {
+    /// What the item needs, which its hooks are then told, and what the object plan permits.
+    fn examine(&mut self, values: &Values, mode: Mode, known: Option<Finding>) -> Result<(Finding, Review)> {
         self.item.changed = true;
-        let found = examine::wanted(&mut self.item, values, Depth::Changes, known)?;
-        self.item.changed = found.verdict().changes_something();
-        Ok(found)
+        let finding = examine::wanted(&mut self.item, values, mode, known)?;
+        let review = self.objects.permit(Some(self.item.index), &finding, &self.item.snapshot)?;
+        self.item.changed = review.verdict.changes_something();
+        Ok((finding, review))
+    }
+
+    /// Every hook that could have cleared the way has run by now.
+    fn dry_run(&self, finding: &Finding, mut review: Review) -> Result<Review> {
+        review.refusals.clear();
+        self.objects.dry_run(&self.item, finding, &mut review)?;
+        Diagnostic::all(review.refusals.iter().map(|refusal| refusal.error().clone())).map(|()| review)
     }
 
     /// The run may have seemed to have nothing to write. What it read without the lock is then read again.
@@ -148,30 +160,41 @@ impl Turn {
         Ok(())
     }
 
-    fn show_changes(&self, found: &Finding) -> Result<()> {
+    fn show_changes(&self, review: &Review) -> Result<()> {
         let RunRelease { run, release, .. } = &self.item;
         if run.settings.show_diffs && run.command().skips_unchanged() {
-            run.observer.show(&found.verdict().text_for(release, &run.settings.diff)?);
+            run.observer.show(&review.verdict.text_for(release, &run.settings.diff)?);
         }
         Ok(())
     }
 
     /// Helm makes the namespace too, but only after the hooks that may want to put something in it.
-    fn ensure_namespace(&self) -> Result<()> {
+    fn ensure_namespace(&self, finding: Option<&Finding>) -> Result<()> {
         let RunRelease { run, release, .. } = &self.item;
         let leaves_it_to = |hook: &CommandHook| {
             guess::creates_namespace(*hook, &release.file.dir)
                 || (release.id.context.is_empty() && guess::switches_context(*hook, &release.file.dir))
         };
         if release.flag("createNamespace") == Some(false)
-            || !self.item.has_hooks(Event::Presync)
             || CommandHook::all(&release.spec, Event::Presync).iter().any(leaves_it_to)
         {
             return Ok(());
         }
-        run.services
-            .cluster_of(release)?
-            .map_or(Ok(()), |cluster| cluster.ensure_namespace(cluster.namespace_of(release)))
+        let own =
+            finding.and_then(Finding::assessment).map(|found| found.own_namespace()).transpose()?.flatten();
+        if own.is_none() && !self.item.has_hooks(Event::Presync) {
+            return Ok(());
+        }
+        let Some(cluster) = run.services.cluster_of(release)? else { return Ok(()) };
+        let name = cluster.namespace_of(release);
+        // Helm would refuse the chart's own Namespace if it came without the release's marks.
+        if let Some(own) =
+            own.filter(|_| cluster.has_namespace(name).is_ok_and(|exists| exists == Some(false)))
+        {
+            let options = ApplyOptions { field_manager: "helm".into(), ..ApplyOptions::default() };
+            cluster.apply(&[object::owned_by_helm(own, &release.id.name, name)], &options)?;
+        }
+        cluster.ensure_namespace(name)
     }
 
     /// As in Helmfile, `postsync` runs after a failure too, and is told of it.
@@ -185,26 +208,30 @@ impl Turn {
         self.first_error(result, after)
     }
 
-    fn apply_manifests(&mut self) -> Result<Outcome> {
+    fn apply_manifests(&mut self, plan: &ItemPlan) -> Result<Outcome> {
         self.journal.add_irreversible(format!("the objects of {}, which has no revisions", self.item.name()));
-        manifest_sets::apply(&mut self.item)
+        manifest_sets::apply(&mut self.item, plan)
     }
 
-    pub(super) fn uninstall(&mut self, force_wait: bool) -> Result<Outcome> {
-        self.fire(Event::Preuninstall, None)?;
-        stop_if_interrupted()?;
-        let (item, reporter) = (&self.item, &self.item.reporter());
-        reporter.enter("uninstall");
-        self.journal.add_irreversible(format!("the removal of {}", item.name()));
-        let mut is_dry_run = false;
-        if item.release.is_manifest_set() {
-            manifest_sets::remove(&item.run, &item.snapshot, &item.release)?;
-        } else {
-            let (destination, lock) = (&item.destination()?, self.lock.take(&item.run, &[])?);
-            let latest = destination.latest()?;
-            release::uninstall(Writer { destination, lock, reporter }, latest.as_ref(), force_wait)?;
-            is_dry_run = destination.is_dry_run();
+    pub(super) fn uninstall(&mut self, cause: Cause) -> Result<Outcome> {
+        let permit = |turn: &Self| {
+            let item = RunRelease { snapshot: Snapshot::of_one_release(), ..turn.item.clone() };
+            let finding = examine::removal(&item, cause)?;
+            turn.objects
+                .permit(Some(item.index), &finding, &item.snapshot)
+                .map(|review| (finding, review.plan))
+        };
+        let mut permitted = permit(self)?;
+        if self.item.has_hooks(Event::Preuninstall) {
+            self.fire(Event::Preuninstall, None)?;
+            permitted = permit(self)?;
         }
+        stop_if_interrupted()?;
+        let (RunRelease { run, release, .. }, reporter) = (&self.item, &self.item.reporter());
+        reporter.enter("uninstall");
+        self.journal.add_removal(&self.item);
+        remove(run, self.lock.take(run, &[])?, reporter, &permitted.0, &permitted.1)?;
+        let is_dry_run = !release.is_manifest_set() && self.item.destination()?.is_dry_run();
         self.wrote();
         self.fire(Event::Postuninstall, None)?;
         Ok(if is_dry_run { Outcome::dry_run() } else { Outcome::Changed("uninstalled".into()) })
@@ -228,6 +255,16 @@ impl Turn {
             (result, later) => later.and(result),
         }
     }
+}
+
+/// Removes a release or a manifest set as `plan` says, with none of the project's hooks.
+pub fn remove(run: &Run, lock: &Lock, reporter: &Reporter, finding: &Finding, plan: &ItemPlan) -> Result<()> {
+    let release = &plan.footprint.release;
+    let Some(found) = finding.assessment() else {
+        return ManifestSet::new(release, &run.services.clusters)?.remove(plan);
+    };
+    let writer = Writer { destination: &Destination::resolve(release, &run.services)?, lock, reporter };
+    found.latest.iter().try_for_each(|latest| release::uninstall(writer, latest, plan))
 }
 
 pub fn run_task(run: &Run, index: usize, task: &Task, freshness: Freshness) -> Ended {

@@ -1,19 +1,22 @@
 //! `--rollback-all`: takes the releases that a failed run has changed back to where they were.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use indexmap::IndexSet;
 
-use super::examine;
 use super::locking::RunLock;
+use super::object_plan::ObjectPlan;
 use super::report::Ledger;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::{HookProgress, Status};
+use crate::helm::HookProgress;
 use crate::hooks::Hooks;
 use crate::model::Event;
+use crate::object::ObjectId;
+use crate::ownership::{Cause, ItemPlan, Owner, Refusal};
 use crate::process::stop_if_interrupted;
-use crate::release::{self, Destination, Revision, Writer};
+use crate::release::{self, Revision, Writer};
 use crate::run::{Run, RunRelease, Snapshot};
 
 /// What a turn, or the whole run, has done so far.
@@ -24,12 +27,50 @@ pub struct Journal {
     irreversible: IndexSet<String>,
 }
 
-struct Step {
+/// One install or upgrade.
+#[derive(Clone)]
+pub struct Step {
     index: usize,
     started: Instant,
     /// The latest revision before the run, and the one that was deployed then.
     latest: Option<u32>,
     deployed: Option<u32>,
+    adopted: BTreeMap<ObjectId, Option<Owner>>,
+}
+
+impl Step {
+    pub fn new(index: usize, latest: Option<&Revision>, plan: &ItemPlan) -> Self {
+        let [latest, deployed] =
+            [latest, latest.and_then(Revision::deployed)].map(|revision| Some(revision?.number));
+        let adopted = plan.adoptions.iter().map(|one| (one.id.clone(), one.from.clone())).collect();
+        Self { index, started: Instant::now(), latest, deployed, adopted }
+    }
+
+    /// Says what became of the release, unless helm never came to change it.
+    pub fn undo(&self, item: &RunRelease, writer: Writer, objects: &ObjectPlan) -> Result<Option<String>> {
+        let Writer { destination, reporter, .. } = writer;
+        let Some(now) = destination.latest()?.filter(|now| Some(now.number) != self.latest) else {
+            return Ok(None);
+        };
+        let mut footprint = destination.footprint(Some(&now), Cause::Rollback)?;
+        footprint.adopted.clone_from(&self.adopted);
+        footprint.has.retain(|_, listed| !listed.is_leftover);
+        let target = self.deployed.map(|number| destination.revision(number)).transpose()?.flatten();
+        if target.is_none() && self.latest.is_some() {
+            return Err(Diagnostic::new("it had no deployed revision to go back to"));
+        }
+        footprint.wants =
+            target.as_ref().map(|target| destination.objects_of(target)).transpose()?.unwrap_or_default();
+        let plan = objects.of(&footprint.into(), &item.snapshot)?;
+        Diagnostic::all(plan.refusals().into_iter().filter_map(Refusal::into_final))?;
+        reporter.enter("rollback");
+        match target.map(|target| target.number) {
+            Some(to) => {
+                release::roll_back(writer, &now, to, &plan).map(|()| Some(format!("back to revision {to}")))
+            }
+            None => release::uninstall(writer, &now, &plan).map(|()| Some("uninstalled again".into())),
+        }
+    }
 }
 
 impl Journal {
@@ -42,20 +83,14 @@ impl Journal {
         self.irreversible.insert(what);
     }
 
-    /// Helm is about to work on the release.
-    pub fn add_upgrade(
-        &mut self,
-        index: usize,
-        destination: &Destination,
-        latest: Option<&Revision>,
-    ) -> Result<()> {
-        let deployed = match latest {
-            Some(latest) if latest.status != Status::Deployed => destination.last_deployed()?,
-            latest => latest.cloned(),
-        };
-        let [latest, deployed] = [latest, deployed.as_ref()].map(|revision| Some(revision?.number));
-        self.steps.push(Step { index, started: Instant::now(), latest, deployed });
-        Ok(())
+    pub fn add_step(&mut self, step: Step) {
+        self.steps.push(step);
+    }
+
+    /// With its records gone, a release has no revision to go back to.
+    pub fn add_removal(&mut self, item: &RunRelease) {
+        self.steps.retain(|step| step.index != item.index);
+        self.add_irreversible(format!("the removal of {}", item.name()));
     }
 
     /// Fires a deploying event's hooks, whose work cannot be taken back.
@@ -72,12 +107,12 @@ impl Journal {
     }
 
     /// Goes on past a release that cannot be taken back.
-    pub fn undo(mut self, run: &Arc<Run>, lock: &RunLock, ledger: &mut Ledger) {
+    pub fn undo(mut self, run: &Arc<Run>, lock: &RunLock, objects: &ObjectPlan, ledger: &mut Ledger) {
         let mut steps = std::mem::take(&mut self.steps);
         steps.sort_by_key(|step| step.started);
         for step in steps.into_iter().rev() {
-            let item = RunRelease::new(run, step.index, &Snapshot::now());
-            let undone = stop_if_interrupted().and_then(|()| self.undo_step(&item, lock, &step));
+            let item = RunRelease::new(run, step.index, &Snapshot::of_one_release());
+            let undone = stop_if_interrupted().and_then(|()| self.undo_step(&item, lock, objects, &step));
             item.reporter().idle();
             if let Err(error) = &undone {
                 self.add_irreversible(format!("the release {}: {}", item.name(), error.message()));
@@ -87,7 +122,13 @@ impl Journal {
         ledger.not_undone = self.irreversible.into_iter().collect();
     }
 
-    fn undo_step(&mut self, item: &RunRelease, lock: &RunLock, step: &Step) -> Result<Option<String>> {
+    fn undo_step(
+        &mut self,
+        item: &RunRelease,
+        lock: &RunLock,
+        objects: &ObjectPlan,
+        step: &Step,
+    ) -> Result<Option<String>> {
         let (destination, reporter) = (&item.destination()?, &item.reporter());
         let Some(now) = destination.latest()?.filter(|now| Some(now.number) != step.latest) else {
             return Ok(None);
@@ -104,18 +145,6 @@ impl Journal {
                 self.add_irreversible(format!("the {event} hooks in the chart of {}", item.name()));
             }
         }
-        reporter.enter("rollback");
-        let writer = Writer { destination, lock: lock.take(&item.run, &[])?, reporter };
-        match (step.deployed, step.latest) {
-            (Some(to), _) => {
-                release::roll_back(writer, &now, to, true).map(|()| Some(format!("back to revision {to}")))
-            }
-            (None, None) => {
-                // For its warning about CRDs.
-                examine::removal(item)?;
-                release::uninstall(writer, Some(&now), false).map(|()| Some("uninstalled again".into()))
-            }
-            (None, Some(_)) => Err(Diagnostic::new("it had no deployed revision to go back to")),
-        }
+        step.undo(item, Writer { destination, lock: lock.take(&item.run, &[])?, reporter }, objects)
     }
 }

@@ -22,6 +22,8 @@ pub struct UpgradeOptions {
     pub no_hooks: bool,
     /// Install over a failed first revision, so that the chart's install hooks run.
     pub as_install: bool,
+    /// rrun rolls a failure back itself.
+    pub not_atomic: bool,
 }
 
 /// Whether a command's stdout says why it failed.

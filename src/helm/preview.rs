@@ -44,9 +44,9 @@ impl Helm {
         with_retries(|| self.call(target.release, &args, post_renderer.env.clone(), Stdout::Data))
     }
 
-    /// The latest record, asked of helm itself.
-    pub fn record(&self, release: &Release) -> Result<Option<Record>> {
-        match with_retries(|| self.ask(release, self.settings(release).record())) {
+    /// A revision's record, or the latest, asked of helm itself.
+    pub fn record(&self, release: &Release, revision: Option<u32>) -> Result<Option<Record>> {
+        match with_retries(|| self.ask(release, self.settings(release).record(revision))) {
             Ok(said) => Record::from_output(&said)
                 .map(Some)
                 .ok_or_else(|| Diagnostic::new("`helm status` prints no release")),

@@ -43,6 +43,7 @@ struct Chart {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Metadata {
+    name: String,
     version: String,
 }
 
@@ -105,6 +106,21 @@ impl Record {
     /// Unknown where `helm status` has left the chart out.
     pub fn chart_version(&self) -> Option<&str> {
         self.chart.as_ref().map(|chart| chart.metadata.version.as_str())
+    }
+
+    /// The text of a manifest that holds just these objects.
+    pub fn manifest_of(&self, documents: &[&Document]) -> String {
+        let chart = self.chart.as_ref().map_or("", |chart| &chart.metadata.name);
+        documents
+            .iter()
+            .map(|one| {
+                format!(
+                    "---\n# Source: {chart}/{}\n{}\n",
+                    one.source,
+                    one.text.strip_suffix('\n').unwrap_or(&one.text)
+                )
+            })
+            .collect()
     }
 
     /// Whether Helm 4 applied it server-side.

@@ -19,7 +19,8 @@ pub use phase::{Access, Phase};
 use serde_json::Value as Json;
 
 use crate::diagnostic::{Result, Span};
-use crate::model::{Release, StateFile};
+use crate::diff::Ignored;
+use crate::model::{Release, Selector, StateFile};
 use crate::value::Value;
 
 /// A script's function.
@@ -41,6 +42,9 @@ pub struct Scripted {
     pub hooks: Vec<ScriptHook>,
     pub patches: Vec<ObjectHook>,
     pub policies: Vec<ObjectHook>,
+    /// The releases whose records say that they must not be pruned.
+    pub protected: Vec<Selector>,
+    pub ignored: Vec<(Selector, Ignored)>,
     pub on_start: Vec<usize>,
     pub on_finish: Vec<usize>,
     /// The file that `on_start` and `on_finish` run for.

@@ -128,11 +128,7 @@ fn warn_of_no_permission(namespace: &str) {
     log::warn(&warning.help("grant get, list, create, update and delete on leases.coordination.k8s.io"));
 }
 
-/// Claims the releases, each in its cluster, waiting up to `timeout` for concurrent runs that hold any of them.
-pub fn acquire<'a>(
-    releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>,
-    timeout: Duration,
-) -> Result<Lock> {
+fn requests<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) -> Vec<LeaseRequest> {
     let mut by_context = BTreeMap::new();
     for (release, cluster) in releases {
         let (namespace, claim) = (cluster.namespace_of(release).to_owned(), claimed_as(release, &cluster));
@@ -141,7 +137,50 @@ pub fn acquire<'a>(
             .or_insert(LeaseRequest { cluster, releases: BTreeMap::new() });
         request.releases.entry(namespace).or_default().push(claim);
     }
-    let (requests, holder) = (Vec::from_iter(by_context.into_values()), identity());
+    by_context.into_values().collect()
+}
+
+/// For a run that takes no Lease: removes those that dead runs have left on its releases. One that has yet to
+/// expire is watched until it does, unless its run renews it.
+pub fn clear_abandoned<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) -> Result<()> {
+    for request in requests(releases) {
+        let first_seen = request.other_leases("")?;
+        let is_unrenewed = |lease: &Lease| {
+            first_seen.iter().any(|first| (&first.name, first.renewed) == (&lease.name, lease.renewed))
+        };
+        let (mut leases, mut poll) =
+            (first_seen.clone(), Poll::new(Duration::from_secs(LEASE_SECONDS as u64 + 1)));
+        while leases.iter().any(|lease| !lease.has_expired(request.cluster.now()) && is_unrenewed(lease))
+            && poll.again()?
+        {
+            leases = request.other_leases("")?;
+        }
+        let expired = leases.iter().filter(|lease| lease.has_expired(request.cluster.now()));
+        expired.for_each(|lease| clear(&request.cluster, lease));
+    }
+    Ok(())
+}
+
+/// Removes a dead run's Lease, unless it still proves that a pending revision is that run's.
+fn clear(cluster: &Cluster, lease: &Lease) {
+    let is_settled = |release: &String| {
+        let (namespace, name) = release.split_once('/').unwrap_or_default();
+        let summaries = cluster.release_summaries(Some(namespace), Some(name)).ok().flatten();
+        summaries.is_some_and(|found| found.values().all(|summary| !summary.status.is_pending()))
+    };
+    if lease.claim.running.keys().all(is_settled)
+        && let Err(error) = cluster.delete_lease(lease)
+    {
+        log::debug(|| error.to_string());
+    }
+}
+
+/// Claims the releases, each in its cluster, waiting up to `timeout` for concurrent runs that hold any of them.
+pub fn acquire<'a>(
+    releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>,
+    timeout: Duration,
+) -> Result<Lock> {
+    let (requests, holder) = (requests(releases), identity());
     let (mut poll, mut had_to_wait, mut announced) = (Poll::new(timeout), false, false);
     loop {
         if let Some(mut held) = try_acquire(&requests, &holder)? {

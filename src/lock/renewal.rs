@@ -172,18 +172,7 @@ impl Lock {
 
     /// Removes dead runs' Leases that no longer prove anything.
     pub fn clear_expired(&self) {
-        for (cluster, lease) in &self.expired {
-            let is_settled = |release: &String| {
-                let (namespace, name) = release.split_once('/').unwrap_or_default();
-                let summaries = cluster.release_summaries(Some(namespace), Some(name)).ok().flatten();
-                summaries.is_some_and(|found| found.values().all(|summary| !summary.status.is_pending()))
-            };
-            if lease.claim.running.keys().all(is_settled)
-                && let Err(error) = cluster.delete_lease(lease)
-            {
-                log::debug(|| error.to_string());
-            }
-        }
+        self.expired.iter().for_each(|(cluster, lease)| super::clear(cluster, lease));
     }
 
     /// Removes the Leases. One that may have left a release pending stays, expired, as proof for the next run.

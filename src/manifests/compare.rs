@@ -36,7 +36,6 @@ impl ManifestSet<'_> {
         }))
     }
 
-    /// `is_first` says that nothing in the run comes before the set, so the server's answers will not change.
     pub(super) fn compare_objects(&self, objects: &[Json], is_first: bool) -> Result<Vec<Change>> {
         let (built_in, custom): (Vec<_>, Vec<_>) =
             objects.iter().cloned().partition(|object| Kind::of(object).is_built_in());

@@ -3,86 +3,102 @@
 
 mod compare;
 pub mod namespaces;
-mod pruning;
 pub mod sources;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value as Json;
 
 use crate::cluster::inventory::{Entry, Inventory};
-use crate::cluster::{ApplyOptions, Cluster, Clusters, FIELD_MANAGER, Target};
+use crate::cluster::{ApplyOptions, Cluster, Clusters, Target};
 use crate::diagnostic::{ErrorKind, Locate, Result};
-use crate::diff::{self, Verb, Verdict};
+use crate::diff::{self, Change, Ignored, Verb, Verdict};
 use crate::model::Release;
-use crate::object::{self, Kind, ObjectId, crd};
+use crate::object::{self, ObjectId, crd};
+use crate::ownership::{Cause, Footprint, ItemPlan, Listed, Objects, Owner, Veto, objects_of};
 use crate::progress::Outcome;
 use crate::sync::in_parallel;
 use crate::wait;
 
-/// Objects, each with the field manager of the set that declares it.
-pub type Owners = BTreeMap<ObjectId, String>;
-/// Reads what the project's other sets declare in the same cluster.
-pub type OtherSets<'a> = &'a dyn Fn() -> Result<Owners>;
+/// What the project wants of a manifest set.
+pub struct Request {
+    pub objects: Vec<Json>,
+    pub stack: Option<String>,
+    pub is_protected: bool,
+    pub ignored: Vec<Ignored>,
+}
 
 /// A manifest set in its cluster.
 pub struct ManifestSet<'a> {
-    release: &'a Release,
+    release: &'a Arc<Release>,
     pub cluster: Arc<Cluster>,
     namespace: String,
 }
 
+fn entries(objects: &Objects) -> BTreeSet<Entry> {
+    let entry = |(ObjectId { namespace, name, kind, .. }, listed): (&ObjectId, &Listed)| Entry {
+        api_version: listed.api_version.clone(),
+        kind: kind.clone(),
+        namespace: namespace.clone(),
+        name: name.clone(),
+    };
+    objects.iter().map(entry).collect()
+}
+
 impl<'a> ManifestSet<'a> {
-    pub fn new(release: &'a Release, clusters: &Clusters) -> Result<Self> {
+    pub fn new(release: &'a Arc<Release>, clusters: &Clusters) -> Result<Self> {
         let cluster = clusters.get(&release.id.context)?;
         Ok(Self { release, namespace: cluster.namespace_of(release).into(), cluster })
     }
 
-    pub fn as_owner_of(&self, objects: &[Json]) -> Result<Owners> {
-        Ok(self.entries(objects)?.iter().map(|entry| (pruning::id_of(entry), self.manager())).collect())
-    }
-
-    pub fn compare(
-        &self,
-        objects: &[Json],
-        is_first: bool,
-        stack: Option<&str>,
-        others: OtherSets,
-    ) -> Result<Verdict> {
+    /// `is_first` says that nothing in the run comes before the set, so the server's answers will not change.
+    pub fn compare(&self, request: &Request, is_first: bool) -> Result<(Verdict, Footprint)> {
         let inventory = self.inventory()?;
-        let mut changes = self.compare_objects(objects, is_first).at(self.release.span())?;
+        let mut footprint = self.footprint(inventory.as_ref(), Cause::Upgrade, request.stack.as_deref());
+        footprint.wants = objects_of(&request.objects, Some(&self.cluster), &self.namespace)?;
+        if footprint.veto.is_none() && footprint.dropped().next().is_some() {
+            footprint.veto = sources::empty_input(self.release, &request.objects).map(Veto::EmptyInput);
+        }
+        let mut changes = self.compare_objects(&self.to_apply(request)?, is_first).at(self.release.span())?;
         let Some(inventory) = inventory else {
-            return Ok(Verdict { changes, ..Verdict::new(Verb::Install, "not applied yet") });
+            return Ok((Verdict { changes, ..Verdict::new(Verb::Install, "not applied yet") }, footprint));
         };
-        let entries = self.entries(objects)?;
-        changes.extend(self.removals(&inventory, &entries, others)?);
-        let is_claimed = stack.is_none() || inventory.stack.as_deref() == stack;
-        Ok(match diff::summary(&changes) {
+        changes.extend(self.removals(&footprint)?);
+        let verdict = match diff::summary(&changes) {
             Some(summary) => Verdict { changes, ..Verdict::new(Verb::Upgrade, summary) },
-            None if entries == inventory.entries && is_claimed => {
+            None if inventory == self.next_inventory(request, &inventory, entries(&footprint.wants)) => {
                 Verdict::new(Verb::Unchanged, "the cluster has these objects")
             }
             None => Verdict::new(Verb::Upgrade, "only its inventory changes"),
-        })
-    }
-
-    pub fn compare_removal(&self, others: OtherSets) -> Result<Verdict> {
-        let Some(inventory) = self.inventory()? else {
-            return Ok(Verdict::new(Verb::Unchanged, "not installed"));
         };
-        let changes = self.removals(&inventory, &BTreeSet::new(), others)?;
-        let reason = if self.release.installed { "it is installed" } else { "it has `installed: false`" };
-        Ok(Verdict { changes, ..Verdict::new(Verb::Uninstall, reason) })
+        Ok((verdict, footprint))
     }
 
-    pub fn apply(&self, objects: &[Json], stack: Option<&str>, others: OtherSets) -> Result<Outcome> {
+    pub fn compare_removal(&self, cause: Cause, stack: Option<&str>) -> Result<(Verdict, Footprint)> {
+        let inventory = self.inventory()?;
+        let footprint = self.footprint(inventory.as_ref(), cause, stack);
+        let reason = if self.release.installed { "it is installed" } else { "it has `installed: false`" };
+        let verdict = match inventory {
+            Some(_) => {
+                Verdict { changes: self.removals(&footprint)?, ..Verdict::new(Verb::Uninstall, reason) }
+            }
+            None => Verdict::new(Verb::Unchanged, "not installed"),
+        };
+        Ok((verdict, footprint))
+    }
+
+    pub fn apply(&self, request: &Request, plan: &ItemPlan) -> Result<Outcome> {
         let Self { release, cluster, namespace } = self;
-        let (entries, former) = (self.entries(objects)?, self.inventory()?.unwrap_or_default());
-        let stack = stack.map(str::to_owned).or(former.stack.clone());
+        let (objects, wanted) = (self.to_apply(request)?, entries(&plan.footprint.wants));
+        let former = self.inventory()?.unwrap_or_default();
         let write = |entries| {
-            cluster.write_inventory(namespace, &release.id.name, &Inventory { entries, stack: stack.clone() })
+            cluster.write_inventory(
+                namespace,
+                &release.id.name,
+                &self.next_inventory(request, &former, entries),
+            )
         };
         // A namespace of its own comes with its labels, which a policy of the cluster may demand.
         let is_own = |object: &&Json| object["kind"] == "Namespace" && object::name(object) == namespace;
@@ -92,7 +108,8 @@ impl<'a> ManifestSet<'a> {
         }
         // Listed before they are made, so that no failure leaves one unaccounted for. One that is there already
         // becomes this set's to delete only once it is applied.
-        write(&self.absent(&entries - &former.entries)? | &former.entries)?;
+        write(&self.absent(&wanted - &former.entries)? | &former.entries)?;
+        plan.move_objects()?;
         // The server takes a moment to follow a CRD's new schema.
         let delays = std::iter::repeat_n(
             Duration::from_millis(100),
@@ -100,33 +117,57 @@ impl<'a> ManifestSet<'a> {
         );
         wait::retry(
             delays,
-            || cluster.apply(objects, &self.options()),
+            || cluster.apply(&objects, &self.options()),
             |error| error.is(ErrorKind::SchemaViolation),
         )
         .at(release.span())?;
-        let pruned = self.prune_objects(&former, &entries, others)?;
-        write(entries)?;
+        let pruned = plan.delete(|_| true)?;
+        write(wanted)?;
         let pruned = if pruned == 0 { String::new() } else { format!(", pruned {pruned}") };
         Ok(Outcome::Changed(format!("applied {}{pruned}", object::count(objects.len()))))
     }
 
-    /// Leaves CRDs and namespaces.
-    pub fn remove(&self, others: OtherSets) -> Result<()> {
-        self.prune_objects(&self.inventory()?.unwrap_or_default(), &BTreeSet::new(), others)?;
+    pub fn remove(&self, plan: &ItemPlan) -> Result<()> {
+        plan.move_objects()?;
+        plan.delete(|_| true)?;
         self.cluster.delete_inventory(&self.namespace, &self.release.id.name)
     }
 
-    /// Each set manages its fields under a name of its own, so that two cannot overwrite each other in silence.
-    fn manager(&self) -> String {
-        format!("{FIELD_MANAGER}/{}/{}", self.namespace, self.release.id.name)
+    fn to_apply(&self, request: &Request) -> Result<Vec<Json>> {
+        diff::with_live_fields(&self.cluster, &request.objects, &self.namespace, &request.ignored)
+    }
+
+    fn footprint(&self, inventory: Option<&Inventory>, cause: Cause, stack: Option<&str>) -> Footprint {
+        let mut footprint = Footprint::new(self.release, Some(&self.cluster), cause);
+        let Some(inventory) = inventory else { return footprint };
+        let listed = |entry: &Entry| Listed { api_version: entry.api_version.clone(), ..Listed::default() };
+        footprint.has = inventory
+            .entries
+            .iter()
+            .map(|entry| (ObjectId::of(&entry.object(), ""), listed(entry)))
+            .collect();
+        let is_others = stack.zip(inventory.stack.as_deref()).is_some_and(|(own, written)| own != written);
+        let is_protected = inventory.is_protected && cause == Cause::Prune;
+        footprint.veto = is_protected.then_some(Veto::Protected).or(is_others.then_some(Veto::OtherStack));
+        footprint
+    }
+
+    fn removals(&self, footprint: &Footprint) -> Result<Vec<Change>> {
+        let removal = |(id, listed): &(&ObjectId, &Listed)| {
+            let live = self.cluster.find(&listed.target(id))?;
+            Ok(live.map(|live| Change::new((*id).clone(), Some(object::without_bookkeeping(live)), None)))
+        };
+        Ok(in_parallel(&Vec::from_iter(footprint.dropped()), removal)?.into_iter().flatten().collect())
     }
 
     fn options(&self) -> ApplyOptions {
         let force = self.release.spec.get(Release::MANIFESTS_KEY).and_then(|source| source.flag("force"))
             == Some(true);
+        let owner =
+            Owner::ManifestSet { namespace: self.namespace.clone(), name: self.release.id.name.clone() };
         ApplyOptions {
             default_namespace: Some(self.namespace.clone()),
-            field_manager: self.manager(),
+            field_manager: owner.field_manager(),
             force,
             dry_run: false,
         }
@@ -136,22 +177,12 @@ impl<'a> ManifestSet<'a> {
         self.cluster.read_inventory(&self.namespace, &self.release.id.name)
     }
 
-    fn entries(&self, objects: &[Json]) -> Result<BTreeSet<Entry>> {
-        let own_crds = objects.iter().filter(|object| crd::is_crd(object));
-        let mut scopes: BTreeMap<_, _> = own_crds
-            .flat_map(|one| crd::kinds(one).map(|kind| (kind, one["spec"]["scope"] != "Cluster")))
-            .collect();
-        let mut entries = BTreeSet::new();
-        for object in objects {
-            let kind = Kind::of(object);
-            if !scopes.contains_key(&kind) {
-                scopes.insert(kind.clone(), self.cluster.is_namespaced(&kind)?.unwrap_or(true));
-            }
-            let ObjectId { namespace, name, .. } = ObjectId::of(object, &self.namespace);
-            let namespace = if scopes[&kind] { namespace } else { String::new() };
-            entries.insert(Entry { api_version: kind.api_version, kind: kind.name, namespace, name });
+    fn next_inventory(&self, request: &Request, former: &Inventory, entries: BTreeSet<Entry>) -> Inventory {
+        Inventory {
+            entries,
+            stack: request.stack.clone().or(former.stack.clone()),
+            is_protected: request.is_protected,
         }
-        Ok(entries)
     }
 
     /// Those of `entries` that the cluster lacks.

@@ -8,10 +8,8 @@ use crate::cluster::{ApplyOptions, Cluster};
 use crate::diagnostic::{ErrorKind, Locate, Result};
 use crate::diff::{ServerDryRun, Verb, Verdict, live_changes};
 use crate::model::Namespace;
+use crate::ownership::Owner;
 use crate::progress::Outcome;
-
-/// What was set under this name and is no longer declared goes; what others have set stays.
-const MANAGER: &str = "rrun-namespace";
 
 pub struct ClusterNamespace<'a> {
     pub declared: &'a Namespace,
@@ -72,6 +70,7 @@ impl ClusterNamespace<'_> {
     }
 }
 
+/// What was set under this name and is no longer declared goes; what others have set stays.
 fn options() -> ApplyOptions {
-    ApplyOptions { field_manager: MANAGER.into(), force: true, ..ApplyOptions::default() }
+    ApplyOptions { field_manager: Owner::Namespace.field_manager(), force: true, ..ApplyOptions::default() }
 }

@@ -83,6 +83,18 @@ pub fn load(release: &Release) -> Result<Vec<Document>> {
     Ok(documents)
 }
 
+/// Names a source that holds nothing, as when a generator has failed or a folder has moved.
+pub fn empty_input(release: &Release, objects: &[Json]) -> Option<String> {
+    let source = release.spec.get(Release::MANIFESTS_KEY)?;
+    let is_empty = |key: &&str| source.get(key).is_some() && source.items_of(key).is_empty();
+    let list = ["files", "kustomize"].into_iter().find(is_empty).map(|key| format!("its `{key}`"));
+    let named =
+        source.texts("files").into_iter().flat_map(|name| paths::glob(&release.file.dir, &name)).flatten();
+    let mut files = named.flat_map(|path| cluster::manifest_files(&path, true)).flatten();
+    let file = files.find(|file| cluster::read_objects(file, false).is_ok_and(|objects| objects.is_empty()));
+    list.or(file.map(|file| paths::show(&file))).or(objects.is_empty().then(|| "the manifest set".into()))
+}
+
 fn is_kustomization(folder: &Path) -> bool {
     ["kustomization.yaml", "kustomization.yml", "Kustomization"]
         .iter()

@@ -37,7 +37,18 @@ impl ObjectId {
         }
     }
 
-    /// Such objects take others with them, so rrun never deletes one.
+    /// Whether this, in which an object of a kind without namespaces may have one, names the object `exact`.
+    pub fn is_at(&self, exact: &Self) -> bool {
+        (&self.name, &self.kind, &self.group) == (&exact.name, &exact.kind, &exact.group)
+            && (exact.namespace.is_empty() || self.namespace == exact.namespace)
+    }
+
+    /// "Deployment/web in shop".
+    pub fn in_full(&self) -> String {
+        if self.namespace.is_empty() { self.to_string() } else { format!("{self} in {}", self.namespace) }
+    }
+
+    /// Deleting such an object deletes others too.
     pub fn holds_others(&self) -> bool {
         matches!(
             (&*self.group, &*self.kind),
@@ -54,7 +65,7 @@ impl fmt::Display for ObjectId {
 }
 
 /// A kind in one version.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Kind {
     pub api_version: String,
     pub name: String,

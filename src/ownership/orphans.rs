@@ -5,17 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::json;
-
+use super::Veto;
+use crate::cluster::Cluster;
 use crate::cluster::inventory::INVENTORY_LABEL;
 use crate::cluster::records::STACK_LABEL;
-use crate::cluster::{Cluster, Target};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::fetch::cache::digest;
 use crate::helm::Status;
 use crate::model::{Project, Release, ReleaseId};
-use crate::object::{self, text};
-use crate::release::{Destination, Listing, Revision};
+use crate::object::text;
+use crate::release::Listing;
 use crate::services::Services;
 use crate::value::Value;
 use crate::yaml::Node;
@@ -35,6 +34,11 @@ pub fn why_unknown(project: &Project, has_selector: bool) -> Option<Diagnostic> 
         project.left_out.first().map(|file| format!("{} is left out of this run", paths::show(&file.path)));
     let why = has_selector.then(|| "a selector is in force".into()).or(skipped)?;
     Some(Diagnostic::new(format!("cannot tell which releases are orphans: {why}")))
+}
+
+/// A generator that failed, or a folder that moved, must not pass for a decision to remove what it declared.
+pub fn veto(project: &Project) -> Option<Veto> {
+    project.releases.is_empty().then(|| Veto::EmptyInput("the project".into()))
 }
 
 /// A release or manifest set that carries a stack's label.
@@ -140,28 +144,4 @@ fn as_release(Marked { id, is_manifest_set, .. }: Marked, project: &Project) -> 
         spec.insert(Release::MANIFESTS_KEY, Node::new(Value::empty_map(), &place));
     }
     Ok(Arc::new(Release { id, ..Release::new(spec, Arc::clone(file))? }))
-}
-
-/// Helm deletes all that a record lists, so what another release or a manifest set has taken over is struck
-/// from it first.
-pub fn disown_adopted(destination: &Destination, latest: &Revision) -> Result<()> {
-    let Some(cluster) = &destination.cluster else { return Ok(()) };
-    let (mut own, mut has_adopted) = (String::new(), false);
-    let documents = latest.record()?.documents();
-    for document in documents.iter().filter(|one| one.is_managed() && !object::name(&one.object).is_empty()) {
-        let target = Target::of(&document.object, &destination.namespace);
-        let live = cluster.find(&target)?.unwrap_or_default();
-        let mut managers = object::items(&live, "/metadata/managedFields").iter();
-        let by_set = managers.any(|entry| text(entry, "/manager").starts_with("rrun/"));
-        let by_release = object::helm_owner(&live).is_some() && !destination.owns(&live);
-        if by_set && !by_release {
-            // With these, the manifest set would never delete it.
-            let annotations =
-                json!({"meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null});
-            cluster.merge_patch(&target, &json!({"metadata": {"annotations": annotations}}))?;
-        }
-        has_adopted |= by_set || by_release;
-        own.extend((!by_set && !by_release).then(|| format!("---\n{}\n", document.text)));
-    }
-    if has_adopted { latest.edit(&json!({"manifest": own})) } else { Ok(()) }
 }

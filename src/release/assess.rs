@@ -1,15 +1,20 @@
 //! Gathers the facts about a release, from which [`State`] follows. It reads, and writes nothing.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use serde_json::Value as Json;
+
+use super::drift::{self, Scope};
 use super::state::{Facts, State, Wanted};
-use super::{Action, Destination, Options, Revision, drift, stamp};
+use super::{Action, Destination, Options, Revision, dry_run, stamp};
+use crate::cluster::Headers;
 use crate::crds::{self, CrdPlan};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::{self, Change, Verdict, summary};
 use crate::helm::{Status, Values};
-use crate::object::Document;
+use crate::object::{self, Document, Kind, ObjectId, managed};
+use crate::ownership::{self, Cause, Footprint, ItemPlan, Veto};
 use crate::render::Desired;
 use crate::services::Freshness;
 
@@ -21,24 +26,29 @@ pub struct Inquiry<'a> {
     pub options: &'a Options,
     pub desired: Arc<Desired>,
     pub latest: Option<Revision>,
-    /// Whether to compare with the latest revision. If not, the chart is rendered only for CRDs and policies.
-    pub compare: bool,
+    /// It is upgraded whether or not it has changed.
+    pub is_forced: bool,
     pub policy: Option<Policy<'a>>,
     pub freshness: Freshness,
+    pub headers: &'a Headers,
 }
 
 pub struct Assessment {
     pub action: Action,
     pub verdict: Verdict,
+    pub footprint: Arc<Footprint>,
     /// `None` for a release on its way out.
     pub desired: Option<Arc<Desired>>,
     pub latest: Option<Revision>,
     pub crds: CrdPlan,
+    /// What to take back, if anything has drifted.
+    pub drift: Option<Scope>,
     /// The latest revision is known to have come from these very inputs.
     pub matches_stamp: bool,
-    is_compared: bool,
-    /// The write after which it read objects, if it read any.
+    is_forced: bool,
+    /// The write after which it read objects, if another may change what it found.
     read_after: Option<Instant>,
+    rejection: OnceLock<Result<Option<Diagnostic>>>,
 }
 
 impl Assessment {
@@ -47,88 +57,142 @@ impl Assessment {
         self.desired.as_ref().is_some_and(|desired| Arc::ptr_eq(desired, &inquiry.desired))
             && Revision::is_same(self.latest.as_ref(), inquiry.latest.as_ref())
             && self.read_after.is_none_or(|write| write == inquiry.freshness.write)
-            && if inquiry.compare { self.is_compared } else { self.action.deploys() }
+            && if inquiry.is_forced { self.action.deploys() } else { !self.is_forced }
     }
 
-    fn new(wanted: Wanted, latest: Option<Revision>, mut changes: Vec<Change>, drift: Vec<Change>) -> Self {
-        let is_compared = !matches!(wanted, Wanted::Uncompared);
-        let revision = latest.as_ref().map(|latest| (latest.number, latest.status));
-        let state = State::of(Facts { latest: revision, wanted, drift: summary(&drift) });
-        // For an object that has drifted, the diff starts from what is really there.
-        changes.retain(|change| drift.iter().all(|drifted| drifted.id != change.id));
-        changes.extend(drift);
-        let (action, crds) = (state.action(), CrdPlan::default());
-        let verdict = Verdict { changes, ..Verdict::new(action.verb(), state.reason()) };
+    /// The Namespace that the release is installed in, if it is new among the release's own objects.
+    pub fn own_namespace(&self) -> Result<Option<&Json>> {
+        let name = self.footprint.namespace();
+        let is_added = self.footprint.added().any(|(id, _)| id.kind == "Namespace" && id.name == name);
+        let documents =
+            self.desired.as_ref().filter(|_| is_added).map(|desired| desired.documents()).transpose()?;
+        Ok(managed(documents.unwrap_or_default())
+            .find(|one| one["kind"] == "Namespace" && object::name(one) == name))
+    }
+
+    /// What the API server would reject. It is asked once.
+    pub fn dry_run(
+        &self,
+        destination: &Destination,
+        options: &Options,
+        plan: &ItemPlan,
+        headers: &Headers,
+    ) -> Result<Option<Diagnostic>> {
+        self.rejection.get_or_init(|| dry_run::rejection(destination, options, self, plan, headers)).clone()
+    }
+
+    fn new(state: &State, changes: Vec<Change>, latest: Option<Revision>, footprint: Arc<Footprint>) -> Self {
         Self {
-            action,
-            verdict,
+            action: state.action(),
+            verdict: Verdict { changes, ..Verdict::new(state.action().verb(), state.reason()) },
+            footprint,
             desired: None,
             latest,
-            crds,
+            crds: CrdPlan::default(),
+            drift: None,
             matches_stamp: false,
-            is_compared,
+            is_forced: false,
             read_after: None,
+            rejection: OnceLock::new(),
         }
     }
 }
 
-pub fn assess(inquiry: Inquiry) -> Result<Assessment> {
-    let Inquiry { destination, options, ref desired, ref latest, compare, policy, freshness } = inquiry;
-    let (latest, live) = (latest.as_ref(), compare && options.diff.live);
-    let matches_stamp = matches_stamp(&inquiry)?;
-    let by_stamp = compare && matches_stamp && !(live && desired.traits.has_crds_folder);
-    let recorded =
-        if by_stamp && (live || policy.is_some()) { Revision::documents_of(latest)? } else { vec![] };
-    let renders = !by_stamp && (compare || policy.is_some() || desired.traits.mentions_crds);
-    let documents = if renders { desired.documents()? } else { &recorded };
-    policy.map_or(Ok(()), |policy| policy(documents))?;
+/// What comparing with the deployed revision finds.
+struct Comparison {
+    wanted: Wanted,
+    changes: Vec<Change>,
+    crds: CrdPlan,
+    footprint: Footprint,
+}
 
-    let (wanted, changes, crds) = match latest.filter(|_| by_stamp) {
-        Some(latest) => (Wanted::SameInputs, vec![], CrdPlan::of_kinds(latest.stamp().kinds)),
-        None if compare => compare_with_latest(&inquiry, documents)?,
-        None => (Wanted::Uncompared, vec![], plan_crds(&inquiry, documents)?),
+pub fn assess(inquiry: Inquiry) -> Result<Assessment> {
+    let Inquiry { destination, options, ref desired, ref latest, is_forced, policy, freshness, headers } =
+        inquiry;
+    let latest = latest.as_ref();
+    let is_live = !is_forced && (options.diff.live || latest.is_some_and(Revision::is_disturbed));
+    let matches_stamp = matches_stamp(&inquiry)?;
+    let by_stamp = matches_stamp && !((is_live || is_forced) && desired.traits.has_crds_folder);
+    let recorded =
+        if by_stamp && (is_live || policy.is_some()) { Revision::documents_of(latest)? } else { vec![] };
+    let documents = if by_stamp { &recorded } else { desired.documents()? };
+    policy.map_or(Ok(()), |policy| policy(documents))?;
+    let Comparison { wanted, mut changes, crds, mut footprint } = match latest.filter(|_| by_stamp) {
+        Some(latest) => compare_by_stamp(destination, latest),
+        None => compare_by_rendering(&inquiry, documents)?,
     };
-    let drift = if live && latest.is_some() { drift::find(destination, documents)? } else { vec![] };
-    let mut assessment = Assessment::new(wanted, latest.cloned(), changes, drift);
-    if compare && renders {
-        let renumbered = desired.traits.uses.revision && latest.is_some() && assessment.action.deploys();
-        assessment.verdict.caveat = match desired.rendered()?.is_approximate {
-            true => Some(
-                "approximate: rendered without cluster access, because a CRD is not installed yet".into(),
-            ),
-            false => renumbered.then(|| {
-                "shown with the deployed `.Release.Revision`; what depends on that changes too".into()
-            }),
-        };
+
+    let mut facts =
+        Facts { latest: latest.map(|one| (one.number, one.status)), wanted, drift: None, is_forced };
+    let deploys = State::of(facts.clone()).action().deploys();
+    let scope = match latest {
+        Some(_) if is_live => Some(Scope::All),
+        // Helm's upgrade makes what is missing anew.
+        Some(_) if !deploys => drift::missing(destination, options, &footprint.wants, headers)?,
+        _ => None,
+    };
+    let mut drift = vec![];
+    if let Some(scope) = &scope {
+        let recorded = if by_stamp && !is_live { Revision::documents_of(latest)? } else { vec![] };
+        drift = drift::find(
+            destination,
+            options,
+            if recorded.is_empty() { documents } else { &recorded },
+            scope,
+        )?;
     }
-    let read_after = (live || desired.traits.mentions_crds).then_some(freshness.write);
-    Ok(Assessment { desired: Some(desired.clone()), crds, matches_stamp, read_after, ..assessment })
+    facts.drift = summary(&drift);
+    let scope = scope.filter(|_| !drift.is_empty());
+    // For an object that has drifted, the diff starts from what is really there.
+    changes.retain(|change| drift.iter().all(|drifted| drifted.id != change.id));
+    changes.extend(drift);
+
+    if deploys && desired.depends_on_revision() {
+        footprint.wants = destination.identify(managed(&desired.coming()?.documents))?;
+    }
+    if footprint.wants.is_empty() {
+        footprint.veto = Some(Veto::EmptyInput("its chart, with these values,".into()));
+    }
+    let mut assessment = Assessment::new(&State::of(facts), changes, latest.cloned(), footprint.into());
+    if !by_stamp {
+        assessment.verdict.caveat = caveat(desired, deploys && latest.is_some())?;
+    }
+    let read_after = (is_live || scope.is_some() || desired.traits.mentions_crds).then_some(freshness.write);
+    Ok(Assessment {
+        desired: Some(desired.clone()),
+        crds,
+        drift: scope,
+        matches_stamp,
+        is_forced,
+        read_after,
+        ..assessment
+    })
 }
 
 /// `values` are the release's, if they still load. They tell which of the deployed values are secret.
 pub fn assess_removal(
     destination: &Destination,
-    options: &Options,
+    options: &diff::Options,
     latest: Option<Revision>,
+    footprint: Arc<Footprint>,
     values: impl FnOnce() -> Values,
 ) -> Result<Assessment> {
-    let mut managed = Revision::documents_of(latest.as_ref())?;
-    managed.retain(Document::is_managed);
     if let Some(latest) = &latest {
         stamp::hide_former_secrets(latest, &values())?;
     }
-    let release = &destination.release;
-    crds::warn_of_deletion(release, managed.iter().map(|document| &document.object));
-    let wanted = if release.installed { Wanted::Destroyed } else { Wanted::Disabled };
-    Ok(Assessment::new(wanted, latest, changes_between(destination, options, &managed, &[]), vec![]))
+    let mut documents =
+        Revision::documents_of(latest.as_ref().map(|latest| latest.deployed().unwrap_or(latest)))?;
+    documents.retain(Document::is_managed);
+    let wanted = if destination.release.installed { Wanted::Destroyed } else { Wanted::Disabled };
+    let revision = latest.as_ref().map(|latest| (latest.number, latest.status));
+    let state = State::of(Facts { latest: revision, wanted, drift: None, is_forced: false });
+    Ok(Assessment::new(&state, changes_between(destination, options, &documents, &[])?, latest, footprint))
 }
 
 /// Whether the deployed revision is known to have come from these very inputs, and its CRDs are still there.
 fn matches_stamp(Inquiry { destination, options, desired, latest, freshness, .. }: &Inquiry) -> Result<bool> {
-    let Some(stamp) = latest.as_ref().filter(|latest| latest.status == Status::Deployed).map(Revision::stamp)
-    else {
-        return Ok(false);
-    };
+    let is_settled = |latest: &&Revision| latest.status == Status::Deployed && latest.is_swept();
+    let Some(stamp) = latest.as_ref().filter(is_settled).map(Revision::stamp) else { return Ok(false) };
     if stamp.fingerprint.is_none() || stamp.fingerprint != stamp::fingerprint(desired, options) {
         return Ok(false);
     }
@@ -139,52 +203,84 @@ fn matches_stamp(Inquiry { destination, options, desired, latest, freshness, .. 
     Ok(stamp.kinds.iter().all(|kind| served.contains(kind)))
 }
 
-fn compare_with_latest(inquiry: &Inquiry, documents: &[Document]) -> Result<(Wanted, Vec<Change>, CrdPlan)> {
-    let Inquiry { destination, options, desired, latest, .. } = inquiry;
-    let mut chart = None;
-    if let Some(latest) = latest {
-        stamp::hide_former_secrets(latest, &desired.values)?;
-        // Helmfile names the charts that it makes differently, and adopting its release is no reason to upgrade.
-        let is_generated = desired.is_rebuilt && desired.release.spec.text("version").is_none();
-        let deployed = latest.record()?.chart_version().filter(|_| !is_generated);
-        chart = deployed.and_then(|deployed| version_change(deployed, &desired.chart.version));
+fn compare_by_stamp(destination: &Destination, latest: &Revision) -> Comparison {
+    let (stamp, mut footprint) = (latest.stamp(), destination.empty_footprint(Cause::Upgrade));
+    (footprint.has, footprint.ships) = stamp::objects(&stamp);
+    footprint.wants = footprint.has.clone();
+    Comparison {
+        wanted: Wanted::SameInputs,
+        changes: vec![],
+        crds: CrdPlan::of_kinds(stamp.kinds),
+        footprint,
     }
-    let changes = changes_between(destination, options, &Revision::documents_of(latest.as_ref())?, documents);
-    let removed = changes.iter().filter(|change| change.after.is_none());
-    crds::warn_of_deletion(&desired.release, removed.flat_map(|change| &change.before));
-    let crds = plan_crds(inquiry, documents)?;
-    let crd_changes = crds.changes();
-    let wanted = Wanted::Rendered { chart, objects: summary(&changes), crds: summary(&crd_changes) };
-    Ok((wanted, [crd_changes, changes].concat(), crds))
 }
 
-fn plan_crds(
-    Inquiry { destination, options, desired, latest, freshness, .. }: &Inquiry,
-    documents: &[Document],
-) -> Result<CrdPlan> {
-    crds::plan(&crds::Request {
+/// A failed revision's objects may never have reached the cluster, so the deployed one is what counts.
+fn compare_by_rendering(inquiry: &Inquiry, documents: &[Document]) -> Result<Comparison> {
+    let Inquiry { destination, options, desired, latest, freshness, .. } = inquiry;
+    latest.iter().try_for_each(|latest| stamp::hide_former_secrets(latest, &desired.values))?;
+    let deployed = latest.as_ref().and_then(Revision::deployed);
+    // Helmfile names the charts that it makes differently, and adopting its release is no reason to upgrade.
+    let is_generated = desired.is_rebuilt && desired.release.spec.text("version").is_none();
+    let record = deployed.filter(|_| !is_generated).map(Revision::record).transpose()?;
+    let chart = record.and_then(|record| version_change(record.chart_version()?, &desired.chart.version));
+    let changes = changes_between(destination, &options.diff, &Revision::documents_of(deployed)?, documents)?;
+    let crds = crds::plan(&crds::Request {
         release: &destination.release,
         cluster: destination.cluster.as_deref().filter(|_| desired.traits.mentions_crds),
         mode: options.crds,
         documents,
-        deployed: &|| Revision::documents_of(latest.as_ref()),
+        deployed: &|| Revision::documents_of(deployed.or(latest.as_ref())),
         freshness: *freshness,
+    })?;
+    let (crd_changes, mut footprint) =
+        (crds.changes(), destination.footprint(latest.as_ref(), Cause::Upgrade)?);
+    (footprint.wants, footprint.ships) =
+        (destination.identify(managed(documents))?, ownership::shipped(documents));
+    let wanted = Wanted::Rendered { chart, objects: summary(&changes), crds: summary(&crd_changes) };
+    Ok(Comparison { wanted, changes: [crd_changes, changes].concat(), crds, footprint })
+}
+
+/// Why the diff may not be all that will happen.
+fn caveat(desired: &Desired, upgrades: bool) -> Result<Option<String>> {
+    Ok(match desired.rendered()?.is_approximate {
+        true => {
+            Some("approximate: rendered without cluster access, because a CRD is not installed yet".into())
+        }
+        false => (upgrades && desired.traits.uses.revision)
+            .then(|| "shown with the deployed `.Release.Revision`; what depends on that changes too".into()),
     })
 }
 
 fn changes_between(
     destination: &Destination,
-    options: &Options,
+    options: &diff::Options,
     before: &[Document],
     after: &[Document],
-) -> Vec<Change> {
-    let diff::Options { no_hooks, include_tests, .. } = options.diff;
+) -> Result<Vec<Change>> {
     let counts = |document: &&Document| {
-        document.is_managed() || (document.is_hook() && !no_hooks && (include_tests || !document.is_test()))
+        document.is_managed()
+            || (document.is_hook() && !options.no_hooks && (options.include_tests || !document.is_test()))
     };
-    let [before, after] =
-        [before, after].map(|side| side.iter().filter(counts).map(|document| &document.object));
-    diff::between(before, after, &destination.namespace)
+    let [before, after] = [before, after].map(|side| side.iter().filter(counts).map(|one| &one.object));
+    let (removed, mut changes): (Vec<_>, Vec<_>) = diff::between(before, after, &destination.namespace)
+        .into_iter()
+        .partition(|change| change.after.is_none());
+    for removal in removed {
+        // The server ignores the namespace that a chart gives an object of a kind that has none.
+        let anywhere = ObjectId { namespace: String::new(), ..removal.id.clone() };
+        let twin = changes.iter_mut().find(|other| other.before.is_none() && other.id.is_at(&anywhere));
+        match (twin, &removal.before, &destination.cluster) {
+            (Some(twin), Some(old), Some(cluster))
+                if cluster.is_namespaced(&Kind::of(old))? == Some(false) =>
+            {
+                twin.before = removal.before
+            }
+            _ => changes.push(removal),
+        }
+    }
+    changes.sort_by(|one, other| one.id.cmp(&other.id));
+    Ok(changes)
 }
 
 fn version_change(deployed: &str, wanted: &str) -> Option<String> {

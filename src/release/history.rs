@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::Destination;
 use crate::cluster::records::{self, Stamp, Summaries, Summary};
-use crate::cluster::{Cluster, Target};
+use crate::cluster::{Cluster, Headers, Target};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch::Memo;
 use crate::helm::{Record, Status};
@@ -24,17 +24,20 @@ pub struct Revision {
     /// `None` where only helm can read the record, and rrun can note nothing on it.
     secret: Option<(Arc<Cluster>, Arc<Summary>)>,
     record: Arc<OnceLock<Result<Record>>>,
+    /// The earlier revisions that are not superseded, oldest first.
+    earlier: Vec<Revision>,
 }
 
 impl Revision {
     fn in_secret(cluster: &Arc<Cluster>, summary: &Summary) -> Self {
         let secret = Some((cluster.clone(), Arc::new(summary.clone())));
-        Self { number: summary.revision, status: summary.status, secret, record: Arc::default() }
+        let earlier = summary.earlier.iter().map(|earlier| Self::in_secret(cluster, earlier)).collect();
+        Self { number: summary.revision, status: summary.status, secret, record: Arc::default(), earlier }
     }
 
     fn from_helm(record: Record) -> Self {
         let (number, status) = (record.revision, record.info.status);
-        Self { number, status, secret: None, record: Arc::new(Ok(record).into()) }
+        Self { number, status, secret: None, record: Arc::new(Ok(record).into()), earlier: vec![] }
     }
 
     pub fn summary(&self) -> Option<&Summary> {
@@ -51,6 +54,48 @@ impl Revision {
 
     pub fn is_editable(&self) -> bool {
         self.secret.is_some()
+    }
+
+    /// The revision that is in force, though later ones may have failed.
+    pub fn deployed(&self) -> Option<&Self> {
+        self.in_force().into_iter().next().filter(|first| first.status == Status::Deployed)
+    }
+
+    /// The deployed revision and all after it: those whose objects may be in the cluster.
+    pub fn in_force(&self) -> Vec<&Self> {
+        let mut all: Vec<_> = self.earlier.iter().chain([self]).collect();
+        let is_start = |one: &&Self| matches!(one.status, Status::Deployed | Status::Uninstalled);
+        all.drain(..all.iter().rposition(is_start).unwrap_or(0));
+        all.retain(|one| one.status != Status::Uninstalled);
+        all
+    }
+
+    /// The revisions that failed just before the deployed one, unless rrun has removed what they left.
+    pub fn unswept(&self) -> Vec<&Self> {
+        let Some(deployed) =
+            self.deployed().filter(|deployed| deployed.stamp().objects.is_none() || self.is_disturbed())
+        else {
+            return vec![];
+        };
+        let before = self.earlier.iter().rev().filter(|one| one.number < deployed.number);
+        let in_a_row =
+            before.zip((0..deployed.number).rev()).take_while(|(one, number)| one.number == *number);
+        in_a_row.map(|(one, _)| one).take_while(|one| one.status != Status::Uninstalled).collect()
+    }
+
+    /// The stamp is written last, so it shows that the run which deployed this revision finished its work.
+    pub fn is_swept(&self) -> bool {
+        self.stamp().objects.is_some() && !self.is_disturbed()
+    }
+
+    /// Whether an earlier revision's record has changed since the stamp: a helm that was paused has gone on.
+    pub fn is_disturbed(&self) -> bool {
+        let stamp = self.stamp();
+        self.status == Status::Deployed && stamp.objects.is_some() && stamp.earlier != self.earlier_versions()
+    }
+
+    pub fn earlier_versions(&self) -> Vec<String> {
+        self.earlier.iter().filter_map(|one| Some(one.summary()?.resource_version.clone())).collect()
     }
 
     /// Whether two readings found the same.
@@ -92,10 +137,17 @@ impl Revision {
         self.edit(&json!({"info": {"status": status, "description": description}}))
     }
 
-    /// Merges `edit` into the stored record.
-    pub fn edit(&self, edit: &Json) -> Result<()> {
+    /// Makes the stored record list just these objects.
+    pub fn set_manifest(&self, documents: &[&Document]) -> Result<()> {
+        self.edit(&json!({"manifest": self.record()?.manifest_of(documents)}))
+    }
+
+    /// Merges `edit` into the stored record, of which its stamp then no longer speaks.
+    fn edit(&self, edit: &Json) -> Result<()> {
         let (cluster, target, secret) = self.read_secret()?;
-        cluster.merge_patch(&target, &Record::patch_for(&secret, edit)?)
+        let mut patch = Record::patch_for(&secret, edit)?;
+        patch["metadata"]["annotations"][records::STAMP_ANNOTATION] = Json::Null;
+        cluster.merge_patch(&target, &patch)
     }
 
     fn read_secret(&self) -> Result<(&Cluster, Target, Json)> {
@@ -120,10 +172,7 @@ impl Destination {
     /// Reads the latest revision now. `None` also for a release of which only the history is kept.
     pub fn latest(&self) -> Result<Option<Revision>> {
         let Some(cluster) = self.record_store() else {
-            let record = self.helm.record(&self.release)?;
-            return Ok(record
-                .filter(|record| record.info.status != Status::Uninstalled)
-                .map(Revision::from_helm));
+            return self.latest_from_helm();
         };
         let summaries = cluster.release_summaries(Some(&self.namespace), Some(&self.release.id.name))?;
         let summaries = summaries.ok_or_else(|| {
@@ -133,11 +182,28 @@ impl Destination {
         Ok(self.latest_among(cluster, &summaries))
     }
 
-    /// The revision that is in force, though later ones may have failed.
-    pub fn last_deployed(&self) -> Result<Option<Revision>> {
-        let Some(cluster) = self.record_store() else { return Ok(None) };
-        let summary = cluster.deployed_summary(&self.namespace, &self.release.id.name)?;
+    pub fn revision(&self, number: u32) -> Result<Option<Revision>> {
+        let Some(cluster) = self.record_store() else {
+            return Ok(self.helm.record(&self.release, Some(number))?.map(Revision::from_helm));
+        };
+        let summary = cluster.revision_summary(&self.namespace, &self.release.id.name, number)?;
         Ok(summary.map(|summary| Revision::in_secret(cluster, &summary)))
+    }
+
+    fn latest_from_helm(&self) -> Result<Option<Revision>> {
+        let record =
+            self.helm.record(&self.release, None)?.filter(|record| record.info.status != Status::Uninstalled);
+        let Some(mut latest) = record.map(Revision::from_helm) else { return Ok(None) };
+        let is_unfinished = |status: Status| status == Status::Failed || status.is_pending();
+        while let oldest = latest.earlier.first().unwrap_or(&latest)
+            && is_unfinished(oldest.status)
+            && oldest.number > 1
+            && let Some(before) =
+                self.revision(oldest.number - 1)?.filter(|one| one.status != Status::Superseded)
+        {
+            latest.earlier.insert(0, before);
+        }
+        Ok(Some(latest))
     }
 
     fn latest_among(&self, cluster: &Arc<Cluster>, summaries: &Summaries) -> Option<Revision> {
@@ -148,20 +214,27 @@ impl Destination {
 
 type Listed = Option<Arc<Summaries>>;
 
-/// The latest revisions of all releases: one request for each cluster, where RBAC allows that.
+/// Lists that many releases share. Their latest revisions take one request for each cluster, where RBAC allows that.
 pub struct Listing {
     /// Nothing in it is older.
     started: Instant,
     lists: Memo<(String, Option<String>), Result<Listed>>,
+    headers: Headers,
 }
 
 impl Listing {
     pub fn new() -> Self {
-        Self { started: Instant::now(), lists: Memo::default() }
+        Self { started: Instant::now(), lists: Memo::default(), headers: Headers::cached() }
     }
 
     pub fn is_as_of(&self, time: Instant) -> bool {
         time <= self.started
+    }
+
+    /// Which objects exist, as of `since` or later.
+    pub fn headers(&self, since: Instant) -> &Headers {
+        static UNCACHED: Headers = Headers::UNCACHED;
+        if self.is_as_of(since) { &self.headers } else { &UNCACHED }
     }
 
     /// A release's latest revision, as of `since` or later.

@@ -3,7 +3,9 @@
 
 mod assess;
 pub mod drift;
+mod dry_run;
 mod history;
+mod objects;
 pub mod recover;
 mod resume;
 pub mod stamp;
@@ -16,7 +18,7 @@ use std::sync::Arc;
 pub use assess::{Assessment, Inquiry, Policy, assess, assess_removal};
 pub use history::{Listing, Revision};
 pub use state::Action;
-pub use upgrade::upgrade;
+pub use upgrade::{Upgrade, upgrade};
 pub use write::{Writer, roll_back, uninstall};
 
 use crate::cluster::Cluster;
@@ -51,14 +53,10 @@ impl Destination {
         self.helm.settings(&self.release).is_dry_run()
     }
 
-    /// Whether Helm's annotations on `object` name this release.
-    pub fn owns(&self, object: &serde_json::Value) -> bool {
-        crate::object::helm_owner(object) == Some((&self.release.id.name, &self.namespace))
-    }
-
     /// What the chart sees when it is rendered for this destination.
     pub fn live(&self, latest: Option<&Revision>) -> Result<Live> {
         let reused = latest.filter(|_| self.helm.settings(&self.release).reuses_values());
+        let reused = reused.map(|latest| latest.deployed().unwrap_or(latest));
         Ok(Live {
             cluster: self.cluster.clone(),
             revision: latest.map_or(0, |latest| latest.number),
@@ -78,4 +76,6 @@ pub struct Options {
     pub stack: Option<String>,
     /// Recover a pending release even with no proof that its run is dead.
     pub recover: bool,
+    pub is_protected: bool,
+    pub skip_dry_run: bool,
 }

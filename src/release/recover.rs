@@ -1,14 +1,13 @@
-//! Releases that a killed helm has left pending, and the objects that unfinished revisions leave behind.
+//! Releases that a killed helm has left pending.
 
-use std::collections::BTreeSet;
-
-use super::{Destination, Options, Revision, Writer, roll_back};
-use crate::cluster::Target;
+use super::write::run_rollback;
+use super::{Destination, Revision, Writer};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff;
 use crate::helm::Status;
 use crate::lock::{Lock, RENEW_EVERY};
-use crate::object::{self, Document, ObjectId, managed};
+use crate::object::managed;
+use crate::ownership::{Class, ItemPlan};
 use crate::render::Desired;
 
 /// Allows for a renewal that was late, and for times that are kept in whole seconds.
@@ -49,7 +48,7 @@ struct Pending {
     is_editable: bool,
     /// It has just the objects of the coming revision.
     is_same_change: bool,
-    /// The deployed revision, if going back to it deletes nothing that the coming revision keeps.
+    /// The deployed revision, if going back to it deletes only what the plan does, and brings nothing back.
     safe_to_restore: Option<u32>,
 }
 
@@ -66,57 +65,62 @@ impl Pending {
     }
 }
 
-/// Makes a pending release one that helm will work on. Returns the latest revision's number then, and the objects
-/// that the pending revision may have left behind.
+/// Makes a pending release one that helm will work on, and returns the latest revision's number then.
 pub(super) fn recover(
     writer: Writer,
-    options: &Options,
     desired: &Desired,
     pending: &Revision,
-) -> Result<(Option<u32>, Vec<Document>)> {
-    let Writer { destination, lock, reporter } = writer;
-    check_allowed(destination, lock, options.recover, pending)?;
-    let (stuck, coming) = (pending.record()?.documents(), desired.documents()?);
-    let (deployed, ids) =
-        (destination.last_deployed()?, |documents: &[Document]| ids(documents, &destination.namespace));
-    let added = &ids(&stuck) - &ids(&Revision::documents_of(deployed.as_ref())?);
+    plan: &ItemPlan,
+) -> Result<Option<u32>> {
+    let Writer { destination, reporter, .. } = writer;
+    let deployed = pending.deployed().filter(|deployed| deployed.number + 1 == pending.number);
+    let (stuck, former) =
+        (destination.objects_of(pending)?, deployed.map(|one| destination.objects_of(one)).transpose()?);
+    let loses_nothing = former.is_some_and(|former| {
+        former.keys().all(|id| stuck.contains_key(id))
+            && stuck.keys().all(|id| former.contains_key(id) || !plan.footprint.wants.contains_key(id))
+    });
     let facts = Pending {
         revision: pending.number,
         status: pending.status,
         is_editable: pending.is_editable(),
-        is_same_change: diff::between(managed(&stuck), managed(coming), "").is_empty(),
-        safe_to_restore: deployed.filter(|_| added.is_disjoint(&ids(coming))).map(|deployed| deployed.number),
+        is_same_change: diff::between(
+            managed(&pending.record()?.documents()),
+            managed(desired.documents()?),
+            "",
+        )
+        .is_empty(),
+        safe_to_restore: deployed.filter(|_| loses_nothing).map(|deployed| deployed.number),
     };
     let target = facts.rollback_target();
+    // Where the record cannot be marked failed, the rollback is the only way on.
+    let lost =
+        stuck.keys().filter(|id| plan.footprint.wants.contains_key(id) && Class::of(id) != Class::Other);
+    if let Some(to) = target.filter(|_| !loses_nothing) {
+        let restored = destination
+            .revision(to)?
+            .map(|one| destination.objects_of(&one))
+            .transpose()?
+            .unwrap_or_default();
+        if let Some(id) = lost.into_iter().find(|id| !restored.contains_key(id)) {
+            return Err(Diagnostic::new(format!(
+                "recovering revision {} by a rollback would delete {}",
+                pending.number,
+                id.in_full()
+            ))
+            .help(
+                "annotate the object with helm.sh/resource-policy=keep, and roll the release back with helm",
+            ));
+        }
+    }
     let how = target.map_or("marking it failed".into(), |to| format!("rolling back to revision {to}"));
     reporter.enter("recover");
     reporter.say(&format!("recovering revision {}, left {}, by {how}", pending.number, pending.status));
     let Some(to) = target else {
-        return pending
-            .mark_failed(pending.status == Status::PendingInstall)
-            .map(|()| (Some(pending.number), stuck));
+        return pending.mark_failed(pending.status == Status::PendingInstall).map(|()| Some(pending.number));
     };
-    roll_back(writer, pending, to, false)?;
-    Ok((destination.latest()?.map(|latest| latest.number), vec![]))
-}
-
-fn ids(documents: &[Document], namespace: &str) -> BTreeSet<ObjectId> {
-    managed(documents).map(|object| ObjectId::of(object, namespace)).collect()
-}
-
-/// Deletes the objects of `left_behind` that are not `kept`, which helm has forgotten.
-pub(super) fn sweep(destination: &Destination, left_behind: &[Document], kept: &[Document]) -> Result<()> {
-    let Destination { cluster: Some(cluster), namespace, .. } = destination else { return Ok(()) };
-    let kept = ids(kept, namespace);
-    let is_stray =
-        |live| destination.owns(&live) && object::annotation(&live, "helm.sh/resource-policy").is_none();
-    for object in managed(left_behind) {
-        let (id, target) = (ObjectId::of(object, namespace), Target::of(object, namespace));
-        if !kept.contains(&id) && !id.holds_others() && cluster.find(&target)?.is_some_and(is_stray) {
-            cluster.delete(&target)?;
-        }
-    }
-    Ok(())
+    run_rollback(writer, pending, to, false)?;
+    Ok(destination.latest()?.map(|latest| latest.number))
 }
 
 #[cfg(test)]

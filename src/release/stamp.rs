@@ -1,11 +1,15 @@
 //! Notes on Helm's record what a revision was made from, so that the next run need not render it.
 
-use serde_json::Value as Json;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value as Json, json};
 
 use super::{Destination, Options, Revision};
 use crate::cluster::records::{self, Stamp};
 use crate::diagnostic::{Result, Source};
 use crate::helm;
+use crate::object::ObjectId;
+use crate::ownership::{Listed, Objects};
 use crate::render::Desired;
 use crate::value::Value;
 use crate::yaml::{self, Dialect};
@@ -13,28 +17,72 @@ use crate::{log, redact};
 
 /// An annotation has room for far more.
 const MAX_SECRET_VALUES: usize = 1000;
+/// An object's annotations may take 256 KiB. A larger release is rendered on every run.
+const MAX_NAME_BYTES: usize = 128 << 10;
 
 pub fn fingerprint(desired: &Desired, Options { crds, diff, .. }: &Options) -> Option<String> {
     desired.fingerprint(&format!("{} {} {}", crds.word(), diff.include_tests, diff.no_hooks))
 }
 
 /// With no `fingerprint`, the next run compares again, say to repeat a warning.
-pub fn new(revision: &Revision, desired: &Desired, fingerprint: Option<String>, kinds: &[String]) -> Stamp {
-    Stamp::new(revision.number, fingerprint, secret_values(&desired.values), kinds.into())
+pub fn new(
+    revision: &Revision,
+    desired: &Desired,
+    fingerprint: Option<String>,
+    kinds: &[String],
+    footprint: (&Objects, &BTreeSet<ObjectId>),
+) -> Stamp {
+    let (objects, ships) = footprint;
+    let mut stamp = Stamp::new(revision.number);
+    (stamp.fingerprint, stamp.kinds, stamp.earlier) =
+        (fingerprint, kinds.into(), revision.earlier_versions());
+    stamp.secret_values = secret_values(&desired.values);
+    stamp.crds = ships.iter().map(|id| id.name.clone()).collect();
+    if objects.keys().map(|id| id.name.len() + 3).sum::<usize>() < MAX_NAME_BYTES {
+        let by_kind = stamp.objects.insert(BTreeMap::new());
+        for (id, listed) in objects {
+            let by_namespace = by_kind.entry(listed.kind(id).to_string()).or_default();
+            by_namespace.entry(id.namespace.clone()).or_default().push(id.name.clone());
+        }
+    }
+    stamp
 }
 
-/// Writes `stamp` and the stack's label on a revision's record, where they are not there yet.
-pub fn write(destination: &Destination, revision: &Revision, stamp: Option<Stamp>, stack: Option<&str>) {
+/// The stamped revision's objects, and the CRDs of its chart's `crds/`.
+pub fn objects(stamp: &Stamp) -> (Objects, BTreeSet<ObjectId>) {
+    let id = |api_version: &str, kind: &str, namespace: &str, name: &str| {
+        ObjectId::of(&json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}}), namespace)
+    };
+    let mut objects = Objects::new();
+    for (kind, by_namespace) in stamp.objects.iter().flatten() {
+        let (api_version, kind) = kind.rsplit_once('/').unwrap_or_default();
+        let listed = Listed { api_version: api_version.into(), ..Listed::default() };
+        for (namespace, names) in by_namespace {
+            objects.extend(names.iter().map(|name| (id(api_version, kind, namespace, name), listed.clone())));
+        }
+    }
+    let crds =
+        stamp.crds.iter().map(|name| id("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", name));
+    (objects, crds.collect())
+}
+
+/// Writes `stamp`, the stack's label and the release's protection on a revision's record, where they differ.
+pub fn write(destination: &Destination, options: &Options, revision: &Revision, stamp: Option<Stamp>) {
     let (Some(cluster), Some(summary)) = (destination.record_store(), revision.summary()) else { return };
-    let says_something = |stamp: &Stamp| stamp.fingerprint.is_some() || !stamp.secret_values.is_empty();
-    let stamp = stamp.filter(|stamp| says_something(stamp) && *stamp != summary.stamp);
-    let stack = stack.filter(|stack| Some(*stack) != summary.stack.as_deref());
-    if stamp.is_none() && stack.is_none() {
+    let (stamp, mut labels) = (stamp.filter(|stamp| *stamp != summary.stamp), json!({}));
+    if options.stack.is_some() && options.stack != summary.stack {
+        labels[records::STACK_LABEL] = json!(options.stack);
+    }
+    if options.is_protected != summary.is_protected {
+        labels[records::PROTECTED_LABEL] = json!(options.is_protected.then_some("true"));
+    }
+    let has_labels = labels != json!({});
+    if stamp.is_none() && !has_labels {
         return;
     }
     let record = records::record_target(&summary.namespace, &summary.name, summary.revision);
-    match cluster.stamp(&record, stamp.as_ref(), stack) {
-        Err(error) if stack.is_some() => {
+    match cluster.stamp(&record, stamp.as_ref(), &labels) {
+        Err(error) if has_labels => {
             log::warn(&error.about(&format!("`{}` is not marked as this stack's", destination.release.id)))
         }
         // The release is deployed. Without a stamp, the next run only takes longer.
@@ -73,13 +121,16 @@ fn find_secrets(value: &Value, pointer: &str, found: &mut Vec<String>) {
 }
 
 /// A diff also shows the deployed values, among them the secrets that these values replace.
-pub fn hide_former_secrets(deployed: &Revision, values: &helm::Values) -> Result<()> {
-    let config = &deployed.record()?.config;
-    for pointer in secret_values(values).iter().chain(&deployed.stamp().secret_values) {
-        match config.pointer(pointer) {
-            Some(Json::Number(number)) => redact::register(&number.to_string()),
-            Some(former) => Value::from(former).for_each_string(&mut redact::register),
-            None => {}
+pub fn hide_former_secrets(latest: &Revision, values: &helm::Values) -> Result<()> {
+    let revisions = [latest.in_force(), latest.unswept()].concat();
+    let stamped = revisions.iter().flat_map(|revision| revision.stamp().secret_values);
+    for pointer in secret_values(values).into_iter().chain(stamped) {
+        for revision in &revisions {
+            match revision.record()?.config.pointer(&pointer) {
+                Some(Json::Number(number)) => redact::register(&number.to_string()),
+                Some(former) => Value::from(former).for_each_string(&mut redact::register),
+                None => {}
+            }
         }
     }
     Ok(())

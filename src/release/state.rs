@@ -8,8 +8,10 @@ use crate::helm::Status;
 pub struct Facts {
     pub latest: Option<(u32, Status)>,
     pub wanted: Wanted,
-    /// A summary of the objects that differ from the cluster's, under `--live`.
+    /// A summary of the objects that the cluster lacks, or under `--live` has otherwise.
     pub drift: Option<String>,
+    /// Under `sync`.
+    pub is_forced: bool,
 }
 
 /// What the project wants, beside the latest revision.
@@ -19,8 +21,6 @@ pub enum Wanted {
     Destroyed,
     /// It has `installed: false`.
     Disabled,
-    /// `sync` does not compare.
-    Uncompared,
     /// The revision's stamp matches the fingerprint.
     SameInputs,
     /// Each is a summary of what differs.
@@ -38,7 +38,7 @@ pub enum State {
     Pending(u32, Status),
     /// The latest revision is finished, and is not the deployed one.
     Failed(u32, Status),
-    Uncompared,
+    Forced,
     OutOfDate(String),
     CrdsOutOfDate(String),
     Drifted(String),
@@ -55,13 +55,13 @@ pub enum Action {
     Upgrade,
     /// Finish off the pending revision, and then upgrade.
     Recover,
-    /// Apply CRDs or take drifted fields back, which takes no new revision.
+    /// Apply CRDs, restore objects or take drifted fields back, which takes no new revision.
     Repair,
     Uninstall,
 }
 
 impl State {
-    pub fn of(Facts { latest, wanted, drift }: Facts) -> Self {
+    pub fn of(Facts { latest, wanted, drift, is_forced }: Facts) -> Self {
         match (latest, wanted) {
             (None, Wanted::Destroyed | Wanted::Disabled) => Self::Absent,
             (Some(_), Wanted::Destroyed) => Self::Unwanted { is_disabled: false },
@@ -69,11 +69,11 @@ impl State {
             (None, _) => Self::Missing,
             (Some((revision, status)), _) if status.is_pending() => Self::Pending(revision, status),
             (Some((revision, status)), _) if status != Status::Deployed => Self::Failed(revision, status),
-            (_, Wanted::Uncompared) => Self::Uncompared,
             (_, Wanted::Rendered { chart: Some(chart), objects, .. }) => {
                 Self::OutOfDate(format!("{chart}; {}", objects.as_deref().unwrap_or("no object changes")))
             }
             (_, Wanted::Rendered { objects: Some(objects), .. }) => Self::OutOfDate(objects),
+            _ if is_forced => Self::Forced,
             (_, Wanted::Rendered { crds: Some(crds), .. }) => Self::CrdsOutOfDate(crds),
             (Some((revision, _)), wanted) => drift.map_or(
                 Self::InSync { revision, by_stamp: matches!(wanted, Wanted::SameInputs) },
@@ -88,7 +88,7 @@ impl State {
             Self::Unwanted { .. } => Action::Uninstall,
             Self::Missing => Action::Install,
             Self::Pending(..) => Action::Recover,
-            Self::Failed(..) | Self::Uncompared | Self::OutOfDate(_) => Action::Upgrade,
+            Self::Failed(..) | Self::Forced | Self::OutOfDate(_) => Action::Upgrade,
             Self::CrdsOutOfDate(_) | Self::Drifted(_) => Action::Repair,
         }
     }
@@ -101,7 +101,7 @@ impl State {
             Self::Pending(revision, status) | Self::Failed(revision, status) => {
                 format!("revision {revision} is {status}")
             }
-            Self::Uncompared => "`sync` upgrades every release".into(),
+            Self::Forced => "`sync` upgrades every release".into(),
             Self::OutOfDate(summary) | Self::CrdsOutOfDate(summary) => summary.clone(),
             Self::Drifted(summary) => format!("drift: {summary}"),
             Self::InSync { revision, by_stamp: true } => format!("same inputs as revision {revision}"),
@@ -143,13 +143,17 @@ mod tests {
         Wanted::Rendered { chart: text(chart), objects: text(objects), crds: text(crds) }
     }
 
-    fn every_comparison() -> [Wanted; 4] {
-        [Wanted::Uncompared, Wanted::SameInputs, rendered("", "", ""), rendered("chart", "objects", "crds")]
+    fn every_comparison() -> [Wanted; 3] {
+        [Wanted::SameInputs, rendered("", "", ""), rendered("chart", "objects", "crds")]
     }
 
     fn decide(status: Option<Status>, wanted: &Wanted, drift: &str) -> (Action, String) {
-        let facts =
-            Facts { latest: status.map(|status| (3, status)), wanted: wanted.clone(), drift: text(drift) };
+        let facts = Facts {
+            latest: status.map(|status| (3, status)),
+            wanted: wanted.clone(),
+            drift: text(drift),
+            is_forced: false,
+        };
         let state = State::of(facts);
         (state.action(), state.reason())
     }
@@ -165,9 +169,16 @@ mod tests {
             (rendered("", "B changes", "C changes"), "A changes", Upgrade, "B changes"),
             (rendered("chart 1 -> 2", "B changes", ""), "", Upgrade, "chart 1 -> 2; B changes"),
             (rendered("chart 1 -> 2", "", "C changes"), "", Upgrade, "chart 1 -> 2; no object changes"),
-            (Wanted::Uncompared, "", Upgrade, "`sync` upgrades every release"),
         ] {
             assert_eq!(decide(Some(Deployed), &wanted, drift), (action, reason.into()), "{wanted:?}");
+        }
+    }
+
+    #[test]
+    fn sync_upgrades_whatever_the_comparison_finds() {
+        for wanted in every_comparison().into_iter().chain([rendered("", "", "crds")]) {
+            let facts = Facts { latest: Some((3, Deployed)), wanted, drift: None, is_forced: true };
+            assert_eq!(State::of(facts).action(), Upgrade);
         }
     }
 

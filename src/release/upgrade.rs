@@ -3,23 +3,39 @@
 use std::cell::Cell;
 
 use super::resume::{self, Retry, Trace};
-use super::{Destination, Options, Revision, Writer, recover};
+use super::{Destination, Options, Revision, Writer, objects, recover};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{HookProgress, Status, Target, UpgradeOptions};
 use crate::object::Document;
+use crate::ownership::ItemPlan;
 use crate::process::stop_if_interrupted;
 use crate::render::Desired;
 
+#[derive(Clone, Copy)]
+pub struct Upgrade<'a> {
+    pub options: &'a Options,
+    pub desired: &'a Desired,
+    pub latest: Option<&'a Revision>,
+    pub plan: &'a ItemPlan,
+    pub skip_crds: bool,
+    /// The caller rolls a failure back, where `atomic` would have helm do that.
+    pub not_atomic: bool,
+}
+
 /// Returns the new revision, or `None` after a dry run. A pending `latest` is recovered first.
-pub fn upgrade(
-    writer: Writer,
-    options: &Options,
-    desired: &Desired,
-    latest: Option<&Revision>,
-    skip_crds: bool,
-) -> Result<Option<Revision>> {
-    let Writer { destination, reporter, .. } = writer;
-    let flags = flags_for(destination, options, latest)?;
+pub fn upgrade(writer: Writer, request: Upgrade) -> Result<Option<Revision>> {
+    let (
+        Writer { destination, lock, reporter },
+        Upgrade { options, desired, latest, plan, skip_crds, not_atomic },
+    ) = (writer, request);
+    if let Some(pending) = latest.filter(|latest| latest.status.is_pending()) {
+        recover::check_allowed(destination, lock, options.recover, pending)?;
+    }
+    let has_edited = latest.map_or(Ok(false), |latest| objects::spare(destination, latest, plan))?;
+    let edited = if has_edited { destination.latest()? } else { None };
+    let latest = edited.as_ref().or(latest);
+    plan.move_objects()?;
+    let flags = UpgradeOptions { not_atomic, ..flags_for(destination, options, latest)? };
     let is_install = latest.map_or(Ok(true), Revision::is_interrupted_install)?;
     let events = if is_install { ["pre-install", "post-install"] } else { ["pre-upgrade", "post-upgrade"] };
     let has_hooks = || -> Result<bool> {
@@ -28,12 +44,9 @@ pub fn upgrade(
     };
     // Upgrading a failed first install would skip the install hooks.
     let as_install = Cell::new(latest.is_some() && is_install && has_hooks()?);
-    let (before, left_behind) = match latest {
-        Some(pending) if pending.status.is_pending() => recover::recover(writer, options, desired, pending)?,
-        Some(failed) if failed.status == Status::Failed => {
-            (Some(failed.number), failed.record()?.documents())
-        }
-        _ => (latest.map(|latest| latest.number), vec![]),
+    let before = match latest {
+        Some(pending) if pending.status.is_pending() => recover::recover(writer, desired, pending, plan)?,
+        _ => latest.map(|latest| latest.number),
     };
 
     let helm = |retry| {
@@ -44,7 +57,7 @@ pub fn upgrade(
         desired.helm.upgrade(&Target { skip_crds, ..desired.target() }, &flags)
     };
     let resume = |before, after: Option<&Revision>| {
-        let is_atomic = desired.helm.settings(&desired.release).is_atomic();
+        let is_atomic = desired.helm.settings(&desired.release).is_atomic() && !not_atomic;
         Ok(match (resume::trace(before, after.map(|after| after.number), is_atomic), after) {
             (_, Some(after)) if after.status.is_pending() => None,
             (Trace::Nothing, _) => Some(Retry::WithHooks),
@@ -70,8 +83,12 @@ pub fn upgrade(
         Diagnostic::new("helm reports success, but the release has no new revision")
             .help("if `helmBinary` is a wrapper, check that it runs helm with the context and namespace that it is given")
     })?;
-    if !left_behind.is_empty() {
-        recover::sweep(destination, &left_behind, &written.record()?.documents())?;
+    if plan.deletions().next().is_some() {
+        // Helm has deleted what the deployed revision listed. It forgets what only a failed one did.
+        let deployed =
+            latest.and_then(Revision::deployed).map(|one| destination.objects_of(one)).transpose()?;
+        let (deployed, kept) = (deployed.unwrap_or_default(), destination.objects_of(&written)?);
+        plan.delete(|one| !deployed.contains_key(&one.id) && !kept.contains_key(&one.id))?;
     }
     Ok(Some(written))
 }

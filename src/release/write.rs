@@ -1,10 +1,11 @@
 //! Runs helm's writing commands under the Lease, and again after a transient error.
 
 use super::resume::{self, Retry};
-use super::{Destination, Revision, recover};
+use super::{Destination, Revision, objects};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::helm::{HookProgress, RETRY_DELAYS, Status};
 use crate::lock::Lock;
+use crate::ownership::{Cause, ItemPlan};
 use crate::progress::Reporter;
 use crate::{log, process, wait};
 
@@ -96,12 +97,12 @@ impl Writer<'_> {
     }
 }
 
-pub fn uninstall(writer: Writer, latest: Option<&Revision>, force_wait: bool) -> Result<()> {
+pub fn uninstall(writer: Writer, latest: &Revision, plan: &ItemPlan) -> Result<()> {
     let Destination { helm, release, .. } = writer.destination;
-    // Helm removes only the objects of the latest revision, even if that never came into force.
-    let is_unfinished = latest.is_some_and(|latest| latest.status != Status::Deployed);
-    let in_force = if is_unfinished { writer.destination.last_deployed()? } else { None };
-    let left_behind = Revision::documents_of(in_force.as_ref())?;
+    objects::prepare_uninstall(writer.destination, latest, plan)?;
+    plan.move_objects()?;
+    // A reinstall must not meet the old objects.
+    let force_wait = plan.footprint.cause == Cause::Reinstall;
     let resume = |_, after: Option<&Revision>| {
         let Some(record) = after.map(Revision::record).transpose()? else {
             return Ok(Some(Retry::WithHooks));
@@ -109,11 +110,19 @@ pub fn uninstall(writer: Writer, latest: Option<&Revision>, force_wait: bool) ->
         Ok(Some(resume::retry(record.hook_progress("pre-delete"), record.hook_progress("post-delete"))))
     };
     let uninstall = |retry| helm.uninstall(release, force_wait, retry == Retry::WithoutHooks);
-    writer.write(latest.map(|latest| latest.number), uninstall, resume)?;
-    recover::sweep(writer.destination, &left_behind, &[])
+    writer.write(Some(latest.number), uninstall, resume).map(drop)
 }
 
-pub fn roll_back(writer: Writer, latest: &Revision, to: u32, with_hooks: bool) -> Result<()> {
+pub fn roll_back(writer: Writer, latest: &Revision, to: u32, plan: &ItemPlan) -> Result<()> {
+    objects::spare(writer.destination, latest, plan)?;
+    plan.move_objects()?;
+    run_rollback(writer, latest, to, true)?;
+    // Helm deletes only what the latest revision lists.
+    let listed = writer.destination.objects_of(latest)?;
+    plan.delete(|one| !listed.contains_key(&one.id)).map(drop)
+}
+
+pub(super) fn run_rollback(writer: Writer, latest: &Revision, to: u32, with_hooks: bool) -> Result<()> {
     let Destination { helm, release, .. } = writer.destination;
     // A rollback copies its record from an older one, with the results of that one's hooks.
     let resume = |_, after: Option<&Revision>| {

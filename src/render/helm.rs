@@ -21,7 +21,15 @@ fn revision(desired: &Desired) -> u32 {
 
 /// Renders like the deployed revision, so that only a change of inputs makes a difference.
 pub fn as_deployed(desired: &Desired) -> Result<Rendered> {
-    let (uses, revision) = (desired.traits.uses, revision(desired));
+    as_revision(desired, revision(desired))
+}
+
+pub fn as_next(desired: &Desired) -> Result<Rendered> {
+    as_revision(desired, revision(desired) + 1)
+}
+
+fn as_revision(desired: &Desired, revision: u32) -> Result<Rendered> {
+    let uses = desired.traits.uses;
     let renumbered =
         (uses.revision && revision > 1).then(|| desired.chart.at_revision(revision)).transpose()?;
     let chart = &renumbered.as_ref().unwrap_or(&desired.chart).path;

@@ -67,6 +67,7 @@ pub struct Desired {
     /// While this stays the same, so does all the rest.
     key: String,
     rendered: OnceLock<Result<Rendered>>,
+    coming: OnceLock<Result<Rendered>>,
 }
 
 impl Desired {
@@ -77,6 +78,20 @@ impl Desired {
     /// What helm would deploy. The chart is rendered once.
     pub fn rendered(&self) -> Result<&Rendered> {
         self.rendered.get_or_init(|| helm::as_deployed(self)).as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether the next revision may render other objects than the deployed one does from the same inputs.
+    pub fn depends_on_revision(&self) -> bool {
+        let (uses, revision) = (self.traits.uses, self.live.as_ref().map_or(0, |live| live.revision));
+        (uses.is_upgrade && revision == 1) || (uses.revision && revision > 0)
+    }
+
+    /// What the next revision will hold.
+    pub fn coming(&self) -> Result<&Rendered> {
+        if !self.depends_on_revision() {
+            return self.rendered();
+        }
+        self.coming.get_or_init(|| helm::as_next(self)).as_ref().map_err(Clone::clone)
     }
 
     pub fn documents(&self) -> Result<&[Document]> {
@@ -137,7 +152,7 @@ impl Renderer {
             return Ok(same.clone());
         }
 
-        let (release, rendered) = (release.clone(), OnceLock::new());
+        let (release, rendered, coming) = (release.clone(), OnceLock::new(), OnceLock::new());
         let mut desired = Desired {
             release,
             helm,
@@ -150,6 +165,7 @@ impl Renderer {
             inputs,
             key,
             rendered,
+            coming,
         };
         if needs_rebuild {
             let Desired { release, chart, values, live, .. } = &desired;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 pub use self::release::RunRelease;
+use crate::cluster::Headers;
 use crate::crds::CrdMode;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff;
@@ -14,6 +15,7 @@ use crate::graph::Policy;
 use crate::hooks::{Call, Outputs, Phase, Scripted, TaskResults};
 use crate::model::{Project, StateFile};
 use crate::object::Document;
+use crate::ownership::Consent;
 use crate::plan::{Plan, Purpose};
 use crate::progress::{Observer, Reporter};
 use crate::release::Listing;
@@ -31,6 +33,9 @@ pub struct Settings {
     pub crds: CrdMode,
     /// What marks this stack's releases, if `--stack` is given.
     pub stack: Option<String>,
+    pub prune: bool,
+    pub consent: Consent,
+    pub skip_dry_run: bool,
     pub has_selector: bool,
     pub on_failure: FailurePolicy,
 }
@@ -52,7 +57,18 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn now() -> Self {
-        Self { freshness: Freshness::now(), listing: Arc::new(Listing::new()) }
+        let freshness = Freshness::now();
+        Self { freshness, listing: Arc::new(Listing::new()) }
+    }
+
+    /// Makes no shared list, and reads each record and object when it is asked for.
+    pub fn of_one_release() -> Self {
+        let listing = Arc::new(Listing::new());
+        Self { freshness: Freshness::now(), listing }
+    }
+
+    pub fn headers(&self) -> &Headers {
+        self.listing.headers(self.freshness.command)
     }
 }
 

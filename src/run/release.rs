@@ -7,6 +7,7 @@ use super::{Run, Snapshot};
 use crate::chart::Patches;
 use crate::crds::CrdMode;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::diff;
 use crate::helm::Values;
 use crate::helmfile::{Effects, ReleaseValues};
 use crate::hooks::{Call, Hooks, Phase, Placeholders, ReleaseSource};
@@ -120,13 +121,27 @@ impl RunRelease {
         self.snapshot.listing.latest(destination, self.snapshot.freshness.command)
     }
 
+    pub fn is_protected(&self) -> bool {
+        self.run.script.protected.iter().any(|selector| selector.matches(&self.release.labels))
+    }
+
+    pub fn diff_options(&self) -> Result<diff::Options> {
+        let mut options = self.run.settings.diff.for_release(&self.release)?;
+        let own =
+            self.run.script.ignored.iter().filter(|(selector, _)| selector.matches(&self.release.labels));
+        options.ignore_difference.extend(own.map(|(_, rule)| rule.clone()));
+        Ok(options)
+    }
+
     pub fn options(&self) -> Result<Options> {
         let (settings, helm) = (&self.run.settings, self.run.services.helms.of(&self.release.file)?);
         Ok(Options {
-            diff: settings.diff.for_release(&self.release)?,
+            diff: self.diff_options()?,
             crds: CrdMode::of(&self.release, &helm, settings.crds),
             stack: settings.stack.clone(),
             recover: settings.on_failure.recover,
+            is_protected: self.is_protected(),
+            skip_dry_run: settings.skip_dry_run,
         })
     }
 

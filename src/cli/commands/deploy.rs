@@ -1,7 +1,6 @@
 //! `apply`, `sync` and `destroy`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::cli::flags::{Changes, Global, HelmArgs, Needs, Rendering, Scheduling, Syncing};
@@ -10,13 +9,12 @@ use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::diff::Format;
-use crate::execute::{self, DeployOptions, Report, Survey};
+use crate::execute::{self, DeployOptions, Proposal, Report};
 use crate::helm::Flags;
-use crate::model::Release;
-use crate::ownership::orphans;
+use crate::ownership::AllowDelete;
 use crate::plan::Purpose;
 use crate::run::{FailurePolicy, Run};
-use crate::{duration, log};
+use crate::{duration, log, redact};
 
 /// The flags of every command that changes a cluster.
 #[derive(clap::Args)]
@@ -46,10 +44,7 @@ pub struct Deploy {
     /// Recover releases that are stuck `pending-*`, whoever left them so
     #[arg(long)]
     recover: bool,
-    /// Afterwards, remove what this stack once deployed and no longer declares
-    #[arg(long, requires = "stack")]
-    prune: bool,
-    /// Prune without asking
+    /// Prune without asking. Deleting data still takes --allow-delete
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
@@ -76,8 +71,8 @@ impl Deploy {
             },
             ..Request::new(command, Purpose::Deploy)
         };
-        let options = DeployOptions { prepare: true, prune: self.prune, interactive: global.interactive };
-        let exit = self.common.deploy(global, request, options, self.yes)?;
+        let options = DeployOptions { prepare: true, interactive: global.interactive, yes: self.yes };
+        let exit = self.common.deploy(global, request, options)?;
         Ok(if exit == Exit::Changes && !self.detailed_exitcode { Exit::Success } else { exit })
     }
 }
@@ -97,6 +92,9 @@ pub struct Destroy {
     /// How long to wait for that [default: 300]
     #[arg(long = "deleteTimeout", value_name = "SECONDS")]
     delete_timeout: Option<u32>,
+    /// Let a Namespace or CRD be deleted with the objects that it holds
+    #[arg(long, value_name = "KIND[/NAME]")]
+    allow_delete: Vec<AllowDelete>,
     /// Do not run `prepare` and `cleanup` hooks
     #[arg(long)]
     skip_charts: bool,
@@ -106,34 +104,23 @@ impl Destroy {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let Self { cascade, delete_wait, delete_timeout, .. } = self;
         let helm = Flags { cascade, delete_wait, delete_timeout, ..self.args.flags() };
-        let request = Request { helm, ..Request::new("destroy", Purpose::Destroy) };
+        let mut request = Request { helm, ..Request::new("destroy", Purpose::Destroy) };
+        request.changes.allow_delete = self.allow_delete;
         let options =
-            DeployOptions { prepare: !self.skip_charts, prune: false, interactive: global.interactive };
-        let exit = self.common.deploy(global, request, options, false)?;
+            DeployOptions { prepare: !self.skip_charts, interactive: global.interactive, yes: false };
+        let exit = self.common.deploy(global, request, options)?;
         Ok(if exit == Exit::Changes { Exit::Success } else { exit })
     }
 }
 
 impl CommonFlags {
-    fn deploy(
-        &self,
-        global: &Global,
-        mut request: Request,
-        options: DeployOptions,
-        yes: bool,
-    ) -> Result<Exit> {
+    fn deploy(&self, global: &Global, mut request: Request, options: DeployOptions) -> Result<Exit> {
         (request.scheduling, request.on_failure.lock_timeout) = (self.scheduling, self.lock_timeout);
         let (command, file) = (request.command, self.report.as_deref().map(ReportFile::create).transpose()?);
         let mut report = Report::default();
         let result = with_run(global, request, |run| {
-            if let Some(error) =
-                orphans::why_unknown(&run.project, run.settings.has_selector).filter(|_| options.prune)
-            {
-                return Err(error.about("refusing to prune"));
-            }
             let result;
-            (report, result) =
-                execute::deploy(run, options, &|survey, orphans| approve(run, survey, orphans, yes));
+            (report, result) = execute::deploy(run, options, &|proposal| approve(run, proposal, options.yes));
             let printed = report::print_table(&report);
             result
                 .and(printed)
@@ -148,28 +135,37 @@ impl CommonFlags {
     }
 }
 
-fn approve(run: &Run, survey: Option<&Survey>, orphans: &[Arc<Release>], yes: bool) -> Result<bool> {
-    let mut question = None;
+fn approve(run: &Run, Proposal { survey, orphans, data }: &Proposal, yes: bool) -> Result<bool> {
+    let (command, mut asks) = (run.command().name, !data.is_empty() || !(yes || orphans.is_empty()));
     if let Some(survey) = survey {
         if run.command().purpose == Purpose::Deploy {
             output::print(&survey.diff(run)?)?;
         }
         output::print(&super::plan::table(run, survey, &[]))?;
-        let is_idle =
-            run.command().name != "sync" && !survey.changes_something() && !execute::acts_on_unchanged(run);
-        question = (!is_idle).then(|| format!("Do you really want to {}?", run.command().name));
+        asks |= command == "sync" || survey.changes_something() || execute::acts_on_unchanged(run);
     }
-    if !orphans.is_empty() {
-        let names: String = orphans.iter().map(|orphan| format!("  {}\n", orphan.id)).collect();
-        output::print(&format!("--prune removes:\n{names}"))?;
-        if question.is_some() || !yes {
-            question = Some(format!("Do you really want to {}, and remove these?", run.command().name));
-        }
-    }
-    let advise = |error: Diagnostic| {
-        if survey.is_some() { error } else { error.help("pass --yes to prune without asking") }
+    let list = |title: &str, lines: Vec<String>| {
+        let lines: String = lines.iter().map(|line| format!("  {}\n", redact::hide(line))).collect();
+        if lines.is_empty() { Ok(()) } else { output::print(&format!("{title}:\n{lines}")) }
     };
-    let is_approved = question.map_or(Ok(true), |question| output::confirm(&question)).map_err(advise)?;
+    list("--prune removes", orphans.iter().map(|orphan| orphan.id.to_string()).collect())?;
+    list("These are deleted, with their data", data.clone())?;
+    let question = match (data.is_empty(), orphans.is_empty()) {
+        (false, _) => format!("Do you really want to {command}, and delete this data?"),
+        (true, false) => format!("Do you really want to {command}, and remove these?"),
+        (true, true) => format!("Do you really want to {command}?"),
+    };
+    let advise = |mut error: Diagnostic| {
+        if survey.is_none() {
+            error = error.help("pass --yes to prune without asking");
+        }
+        if data.is_empty() {
+            error
+        } else {
+            error.help("pass --allow-delete KIND/NAME for each object with data")
+        }
+    };
+    let is_approved = !asks || output::confirm(&question).map_err(advise)?;
     if !is_approved {
         log::info("nothing was changed");
     }

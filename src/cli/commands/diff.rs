@@ -44,6 +44,9 @@ impl Comparison {
         with_run(global, request, |run| {
             let survey = execute::with_prepare_hooks(run, || execute::survey(run, &Snapshot::now()))?;
             show(run, &survey)?;
+            for (name, refusal) in &survey.refusals {
+                log::warn(&refusal.error().clone().about(&format!("`apply` would stop at {name}")));
+            }
             Ok(if self.detailed_exitcode && survey.changes_something() {
                 Exit::Changes
             } else {

@@ -42,6 +42,8 @@ struct Line {
     action: &'static str,
     reason: String,
     caveat: Option<String>,
+    /// Why `apply` would stop.
+    refusals: Vec<String>,
     changes: Vec<ChangedObject>,
     hooks: Vec<Hook>,
 }
@@ -65,7 +67,7 @@ impl Plan {
         self.comparison.run("plan", Format::Diff, global, |run, survey| {
             let unknown = orphans::why_unknown(&run.project, run.settings.has_selector).filter(|_| run.settings.stack.is_some());
             unknown.iter().for_each(log::warn);
-            let orphans = if unknown.is_none() { execute::orphans(run, &Listing::new())? } else { vec![] };
+            let orphans = if unknown.is_none() && !run.settings.prune { execute::orphans(run, &Listing::new())? } else { vec![] };
             output::print(&match self.output.as_str() {
                 "json" => {
                     let (releases, environment) = (lines(run, survey, &orphans), global.environment());
@@ -100,7 +102,11 @@ fn lines(run: &Run, survey: &Survey, orphans: &[Arc<Release>]) -> Vec<Line> {
     let reason = "no longer declared; `apply --prune` removes it";
     let orphans =
         orphans.iter().map(|orphan| Line { action: "orphan", reason: reason.into(), ..named(orphan) });
-    namespaces.chain(items).chain(orphans).collect()
+    let pruned = survey
+        .orphans
+        .iter()
+        .map(|(orphan, verdict)| Line { action: "orphan", ..with_verdict(named(orphan), verdict) });
+    namespaces.chain(items).chain(pruned).chain(orphans).collect()
 }
 
 fn named(release: &Release) -> Line {
@@ -126,7 +132,8 @@ fn with_verdict(line: Line, verdict: &Verdict) -> Line {
         }
     });
     let (reason, caveat) = (redact::hide(&verdict.reason), verdict.caveat.as_deref().map(redact::hide));
-    Line { action: verdict.verb.word(), reason, caveat, changes: changes.collect(), ..line }
+    let refusals = verdict.refusals.iter().map(|refusal| redact::hide(refusal)).collect();
+    Line { action: verdict.verb.word(), reason, caveat, refusals, changes: changes.collect(), ..line }
 }
 
 fn hooks(run: &Run, release: &Release, action: Verb) -> Vec<Hook> {
@@ -153,7 +160,8 @@ impl Line {
             Some(caveat) => format!("{}; {caveat}", self.reason),
             None => self.reason.clone(),
         };
-        [self.id.clone(), self.action.into(), reason, hooks.join(", ")]
+        let refused: String = self.refusals.iter().map(|refusal| format!("; refused: {refusal}")).collect();
+        [self.id.clone(), self.action.into(), reason + refused.as_str(), hooks.join(", ")]
     }
 }
 
@@ -194,6 +202,7 @@ pub fn tally(survey: &Survey) -> String {
     let parts: Vec<_> = [Verb::Install, Verb::Upgrade, Verb::Uninstall, Verb::Unchanged]
         .into_iter()
         .filter_map(part)
+        .chain((!survey.orphans.is_empty()).then(|| format!("{} to prune", survey.orphans.len())))
         .collect();
     if parts.is_empty() { "nothing to compare".into() } else { parts.join(", ") }
 }

@@ -44,14 +44,19 @@ impl Settings<'_> {
         if with_hooks {
             self.waiting(&mut args);
         }
+        // As helm's own rollback on failure does.
+        args.switch(if self.version.is_4() { "force-replace" } else { "force" }, self.on("force"));
+        args.switch("force-conflicts", self.forces_conflicts());
+        args.values("server-side", self.server_side());
         args.switch("no-hooks", !with_hooks);
         args.value("history-max", self.release.number("historyMax").unwrap_or(10));
         self.connection(&mut args);
         args
     }
 
-    pub fn record(self) -> Arguments {
+    pub fn record(self, revision: Option<u32>) -> Arguments {
         let mut args = self.on_release("status");
+        args.values("revision", revision.map(|number| number.to_string()));
         args.value("output", "json");
         // The record is where the upgrade went.
         let destination = ["--namespace", "-n", "--kubeconfig", "--kube-context", "--kube-apiserver"];
@@ -81,6 +86,22 @@ impl Settings<'_> {
     pub fn reuses_values(self) -> bool {
         let asked = !self.flags.reset_values && (self.flags.reuse_values || self.on("reuseValues"));
         asked || self.users_words().iter().any(|word| word.ends_with("reuse-values"))
+    }
+
+    fn has_switch(self, name: &str) -> bool {
+        self.users_words().iter().any(|word| matches!(word.strip_prefix(name), Some("" | "=true")))
+    }
+
+    pub fn adopts_objects(self) -> bool {
+        self.takes_ownership() || self.has_switch("--take-ownership")
+    }
+
+    pub fn replaces_objects(self) -> bool {
+        self.on("force") || self.has_switch("--force") || self.has_switch("--force-replace")
+    }
+
+    pub fn forces_conflicts(self) -> bool {
+        self.on("forceConflicts") || self.has_switch("--force-conflicts")
     }
 
     /// Whether helm itself rolls back or uninstalls a revision that fails.
@@ -134,6 +155,16 @@ impl Arguments {
             self.switch(flag, on && self.0.iter().all(|(word, _)| word.strip_prefix("--") != Some(flag)));
         }
         self.0.retain(|(word, _)| !(options.keep_namespace && word == "--create-namespace"));
+        if options.not_atomic {
+            self.0.retain(|(word, _)| {
+                !word.starts_with("--atomic") && !word.starts_with("--rollback-on-failure")
+            });
+            // Those flags imply it.
+            self.switch(
+                "wait",
+                self.0.iter().all(|(word, _)| word != "--wait" && !word.starts_with("--wait=")),
+            );
+        }
         if options.as_install {
             self.0.retain(|(word, _)| {
                 !ONLY_FOR_UPGRADES.iter().any(|flag| word.starts_with(flag)) && word != "--server-side=auto"

@@ -8,6 +8,7 @@ use super::arguments::pairs;
 use super::{Arguments, Builtin, Site};
 use crate::crds::crds_among;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::diff::Ignored;
 use crate::hooks::{Access, ObjectHook, Scripted};
 use crate::model::shape::Record;
 use crate::model::shape::Shape::{Any, Flag, Integer, List, MapOf, OneOrList, Text};
@@ -49,6 +50,26 @@ pub const BUILTINS: &[Builtin] = &[
         access: Access::Declare,
         arity: 1..=2,
         run: |site, arguments| object_hook(site, arguments, |scripted| &mut scripted.policies),
+    },
+    Builtin {
+        usage: "ignore_differences([selector,] #{ kind, name, paths })",
+        about: "Takes these fields of the matching releases' live objects as they are, as `--ignore-difference` does. \
+                A path is written as `spec.replicas` or `webhooks[*].clientConfig`, and `*` is the whole object.",
+        access: Access::Declare,
+        arity: 1..=2,
+        run: ignore_differences,
+    },
+    Builtin {
+        usage: "prevent_pruning([selector])",
+        about: "Records with each matching release or manifest set, when it is deployed, that `--prune` must not \
+                remove it. `policies::protect` calls this.",
+        access: Access::Declare,
+        arity: 0..=1,
+        run: |site, arguments| {
+            let selector = arguments.selector()?;
+            lock(&site.host.declarations).scripted.protected.push(selector);
+            Ok(Dynamic::UNIT)
+        },
     },
     Builtin {
         usage: "ctx.manifests()",
@@ -134,6 +155,23 @@ fn namespace(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         });
     namespaces[at].labels.extend(pairs(&options, "labels"));
     namespaces[at].annotations.extend(pairs(&options, "annotations"));
+    Ok(Dynamic::UNIT)
+}
+
+fn ignore_differences(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    const RULE: Record = Record {
+        name: "`ignore_differences`",
+        fields: &[&[("kind", Text), ("name", Text), ("paths", OneOrList(&Text))]],
+    };
+    let (selector, rule) = (arguments.selector()?, arguments.record(site, &RULE)?);
+    let (Some(kind), paths @ [_, ..]) = (rule.text("kind"), rule.items_of("paths")) else {
+        return Err(arguments.misuse("needs `kind` and `paths`"));
+    };
+    for path in paths {
+        let ignored = Ignored::new(kind, rule.text("name"), path.as_text().unwrap_or_default());
+        let ignored = ignored.map_err(|problem| Diagnostic::new(problem).at(&path.span))?;
+        lock(&site.host.declarations).scripted.ignored.push((selector.clone(), ignored));
+    }
     Ok(Dynamic::UNIT)
 }
 

@@ -1,0 +1,44 @@
+//! Corrects a diff by the object plan: it must call removed only what goes, and added only what is new.
+
+use super::{ItemPlan, Ruling};
+use crate::diff::{self, Change, Ownership, Verb, Verdict};
+use crate::object;
+
+impl ItemPlan {
+    pub fn annotated(&self, verdict: &Verdict) -> Verdict {
+        let mut verdict = verdict.clone();
+        let Verdict { changes, reason, .. } = &mut verdict;
+        let mut mark = |change: &mut Change, ownership: Ownership| {
+            let phrase = change.phrase();
+            change.ownership = Some(ownership);
+            *reason = reason.replace(&phrase, &change.phrase());
+        };
+        for one in &self.dropped {
+            let listed = changes.iter().position(|change| change.after.is_none() && change.id.is_at(&one.id));
+            match (listed, &one.ruling) {
+                (Some(at), Ruling::Keep(why)) => mark(&mut changes[at], Ownership::Stays(why)),
+                (Some(at), Ruling::Move(to)) => mark(&mut changes[at], Ownership::MovesTo(to.to_string())),
+                // The deployed revision does not list what a failed one has made.
+                (None, Ruling::Delete | Ruling::NeedsConsent | Ruling::Vetoed) => changes.push(Change::new(
+                    one.id.clone(),
+                    Some(object::without_bookkeeping(one.live.clone())),
+                    None,
+                )),
+                _ => {}
+            }
+        }
+        for one in self.adoptions.iter().filter(|one| one.from.as_ref() != Some(&self.footprint.owner)) {
+            if let Some(change) =
+                changes.iter_mut().find(|change| change.before.is_none() && change.id.is_at(&one.id))
+            {
+                mark(change, Ownership::AdoptedFrom(one.from.as_ref().map(ToString::to_string)));
+                change.after = change.after.as_ref().map(object::as_stored);
+                change.before = change.after.as_ref().map(|wanted| object::projected(&one.live, wanted));
+            }
+        }
+        if let (Verb::Unchanged, Some(summary)) = (verdict.verb, diff::summary(&verdict.changes)) {
+            (verdict.verb, verdict.reason) = (Verb::Upgrade, format!("left by a failed revision: {summary}"));
+        }
+        verdict
+    }
+}
