@@ -3,6 +3,7 @@
 mod ambient;
 mod api;
 mod apply;
+mod client_side;
 mod contexts;
 mod crds;
 mod credentials;

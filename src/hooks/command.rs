@@ -1,7 +1,6 @@
 //! Helmfile's own hooks: a command, or `kubectlApply`.
 
 use super::{Call, Phase, guess};
-use crate::cluster::ApplyOptions;
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::helmfile::Effects;
 use crate::helmfile::template_data::{self, text};
@@ -148,10 +147,7 @@ impl<'spec> CommandHook<'spec> {
             Action::ApplyFiles(name) => sources::read(&name, &call.file.dir)?,
             Action::ApplyKustomization(name) => sources::kustomized(&name, &call.file)?,
         };
-        // Under this name the API server carries on from what `kubectl apply` has recorded.
-        let options =
-            ApplyOptions { field_manager: "kubectl".into(), force: true, ..ApplyOptions::default() };
-        for object in call.cluster()?.apply(&objects, &options)? {
+        for object in call.cluster()?.apply_as_kubectl(&objects)? {
             show(&format!("{} applied", ObjectId::of(&object, "")));
         }
         Ok(())

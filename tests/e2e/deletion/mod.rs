@@ -1,5 +1,6 @@
 //! What a release or a chart can say about the deletion of its objects.
 
+mod kubectl_apply;
 mod resource_policy;
 mod update_strategy;
 
