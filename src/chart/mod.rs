@@ -27,6 +27,7 @@ use crate::process::scratch;
 use crate::sync::in_parallel;
 use dependencies::Build;
 use files::Files;
+pub use rebuild::Access;
 use remote::Downloads;
 use repositories::Repositories;
 use source::Source;

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use self::fingerprint::digest;
 pub use self::helm::Rendered;
-use crate::chart::{Chart, Patches, Traits};
+use crate::chart::{Access, Chart, Patches, Traits};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Locate, Result};
 use crate::fetch::Memo;
@@ -171,9 +171,11 @@ impl Renderer {
             let Desired { release, chart, values, live, .. } = &desired;
             let (patches, render_file) =
                 (patcher.kustomize_patches()?, |path: &Path| patcher.render_file(path));
-            desired.chart = charts
-                .rebuild(release, chart, values, &patches, live.is_some(), &render_file)
-                .at(release.span())?;
+            let access = live
+                .as_ref()
+                .map(|live| Access { cluster: live.cluster.as_deref(), is_installed: live.revision > 0 });
+            desired.chart =
+                charts.rebuild(release, chart, values, &patches, access, &render_file).at(release.span())?;
         }
         if patcher.has_script_patches()
             && let Some(patched) = patcher.patched(&helm::for_patches(&desired)?)?

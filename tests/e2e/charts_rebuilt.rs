@@ -76,7 +76,15 @@ fn patches_manifests_and_kustomizations_give_helmfiles_objects() {
         .write("helmfile.yaml", &format!("repositories: [{{name: r, url: '{}'}}]{RELEASES}", server.url()));
     for (helm, command, count) in [(Helm::V3, "template", 13), (Helm::V4, "template --include-crds", 18)] {
         project = project.helm(helm);
-        let ours = objects(project.rrun(command).stderr_lacks("warning"));
+        let mut ours = objects(project.rrun(command).stderr_lacks("warning"));
+        if command == "template" {
+            // Helmfile moves the patched release's templated CRD to `crds/`, which this command leaves out.
+            let is_moved = |object: &serde_json::Value| {
+                object["metadata"]["name"] == "cats.example.com"
+                    && object["metadata"]["labels"]["team"] == "yes"
+            };
+            ours.remove(ours.iter().position(is_moved).expect("the templated CRD is in the manifest"));
+        }
         assert_eq!(ours, objects(&project.helmfile(command)));
         assert_eq!(ours.len(), count);
     }

@@ -4,12 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use serde_json::Value as Json;
+
 use super::namespace;
 use crate::chart::RenderFile;
 use crate::chart::files::Files;
 use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::object::{self, Document, crd};
 use crate::paths;
-use crate::yaml::{self, Dialect, Node};
+use crate::yaml::{self, Dialect};
+
+pub const PATCHED: &str = "templates/patched_resources.yaml";
+pub const PATCHED_CRDS: &str = "crds/patched_crds.yaml";
 
 /// Helm deletes `<no value>` from what a template prints, in one pass, which leaves one of two nested ones.
 const KEEP_NO_VALUE: &str = r#"replace "<no value>" "<no <no value>value>""#;
@@ -71,36 +77,31 @@ impl Manifests {
         Ok(())
     }
 
-    /// Lays out kustomize's output as Helmfile does, so that helm owns the same objects after a switch:
-    /// CRDs go to `crds`, unless the chart has a `templates/crds`.
-    pub fn replaced_by(&self, patched: &str, wants_crds: bool) -> Result<Self> {
-        let templates_crds = self.0.keys().any(|path| path.starts_with("templates/crds/"));
-        let mut unwanted = BTreeSet::new();
-        for (_, source) in self.0.iter().filter(|(path, _)| templates_crds && !wants_crds && is_in_crds(path))
-        {
-            unwanted.extend(
-                yaml::parse_documents(&source.whole(), Dialect::Kubernetes)?.iter().filter_map(crd_name),
-            );
-        }
-        let mut documents = Vec::new();
-        for text in patched.split("\n---\n").filter(|text| !text.trim().is_empty()) {
-            let may_be_crd = text.contains("CustomResourceDefinition");
-            let document = may_be_crd
-                .then(|| crate::chart::files::parse("kustomize's output".as_ref(), text.as_bytes()));
-            let path = match document.transpose()?.as_ref().and_then(crd_name) {
-                Some(name) if templates_crds && !unwanted.contains(&name) => {
-                    "templates/crds/patched_crds.yaml"
+    /// Lays out kustomize's output. What came from a `crds` folder goes back there, and the rest is the release's.
+    pub fn replaced_by(&self, patched: &str) -> Self {
+        let (mut in_crds, mut templated) = (BTreeMap::new(), BTreeSet::new());
+        for (path, source) in &self.0 {
+            for document in object::split(&source.text) {
+                match is_in_crds(path) {
+                    true => _ = in_crds.insert(kind_and_name(&document.object), path.as_str()),
+                    false => _ = templated.insert(kind_and_name(&document.object)),
                 }
-                Some(_) => "crds/patched_crds.yaml",
-                None => "templates/patched_resources.yaml",
-            };
-            documents.push((path, text.strip_suffix('\n').unwrap_or(text)));
+            }
         }
-        Ok(Self::of_documents(documents))
+        let templates_crds = templated.iter().any(|(kind, _)| kind == "CustomResourceDefinition");
+        let path_of = |object: &Json| match kind_and_name(object) {
+            id if templated.contains(&id) => PATCHED,
+            id if let Some(path) = in_crds.get(&id) => path,
+            // A patch has renamed it, and it can only have come from `crds`.
+            _ if crd::is_crd(object) && !templates_crds => PATCHED_CRDS,
+            _ => PATCHED,
+        };
+        let documents = object::split(patched);
+        Self::of_documents(documents.iter().map(|one| (path_of(&one.object), body(one))))
     }
 
     /// A chart with the name, version and default values of `original`, whose templates print these texts.
-    pub fn into_chart(self, original: &Files, wants_crds: bool) -> Result<Files> {
+    pub fn into_chart(self, original: &Files) -> Result<Files> {
         let mut files = BTreeMap::new();
         if let Some(mut metadata) = original.document("Chart.yaml")? {
             metadata.remove("dependencies");
@@ -109,10 +110,9 @@ impl Manifests {
         files.extend(original.0.get("values.yaml").map(|values| ("values.yaml".into(), values.clone())));
         for (path, source) in self.0 {
             let text = source.text.clone().into_bytes();
-            if path.starts_with("crds/") {
+            if is_in_crds(&path) {
+                declare_subcharts(&path, &mut files);
                 files.insert(path, text);
-            } else if is_in_crds(&path) && !wants_crds {
-                files.insert(format!("crds/{path}"), text);
             } else {
                 let stored = format!("files/{path}");
                 let template =
@@ -126,21 +126,16 @@ impl Manifests {
         }
         Ok(Files(files))
     }
+}
 
-    /// Puts files back into subcharts, which Helm leaves out of the record: large CRDs would take it past 1 MiB.
-    pub fn add_as_subcharts(self, files: &mut Files) {
-        for (path, source) in self.0 {
-            let mut rest = path.as_str();
-            while let Some((name, inside)) =
-                rest.strip_prefix("charts/").and_then(|rest| rest.split_once('/'))
-            {
-                let metadata = serde_json::json!({"apiVersion": "v2", "name": name, "version": "0.0.0"});
-                let folder = &path[..path.len() - inside.len()];
-                files.0.insert(format!("{folder}Chart.yaml"), metadata.to_string().into());
-                rest = inside;
-            }
-            files.0.insert(path, source.text.clone().into_bytes());
-        }
+/// A subchart's `crds` stay in a subchart, which Helm leaves out of the record: large CRDs would take it past 1 MiB.
+fn declare_subcharts(path: &str, files: &mut BTreeMap<String, Vec<u8>>) {
+    let mut rest = path;
+    while let Some((name, inside)) = rest.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
+        let metadata = serde_json::json!({"apiVersion": "v2", "name": name, "version": "0.0.0"});
+        let folder = &path[..path.len() - inside.len()];
+        files.insert(format!("{folder}Chart.yaml"), metadata.to_string().into());
+        rest = inside;
     }
 }
 
@@ -150,7 +145,12 @@ pub fn is_in_crds(path: &str) -> bool {
     subchart.map_or(path.starts_with("crds/"), |(_, inside)| is_in_crds(inside))
 }
 
-fn crd_name(object: &Node) -> Option<String> {
-    let metadata = object.get("metadata").filter(|_| object.text("kind") == Some("CustomResourceDefinition"));
-    Some(metadata?.text("name")?.into())
+/// Without the namespace, which a patch or `forceNamespace` may set.
+pub fn kind_and_name(object: &Json) -> (String, String) {
+    (object::text(object, "/kind").into(), object::name(object).into())
+}
+
+/// A document's text as [`Manifests::of_documents`] takes it.
+pub fn body(document: &Document) -> &str {
+    document.text.strip_suffix('\n').unwrap_or(&document.text)
 }

@@ -1,5 +1,6 @@
 //! Makes a chart of its own for a release that adds to its chart or patches it, or whose `chart` is none.
 
+mod deployed_crds;
 mod kustomize;
 mod manifests;
 mod namespace;
@@ -8,6 +9,7 @@ use super::dependencies::read_settled;
 use super::files::Files;
 use super::source::{self, Source};
 use super::{Chart, Charts, Patches, RenderFile, Scope, is_bare_folder};
+use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::disk;
 use crate::helm::{Target, Values};
@@ -16,8 +18,17 @@ use crate::object::Document;
 use crate::semver::Version;
 use crate::value::Value;
 use crate::yaml::{self, Node};
+use deployed_crds::DeployedCrds;
 use kustomize::Kustomize;
 use manifests::Manifests;
+
+/// What a command with cluster access knows of the release.
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    /// `None` where only helm knows the cluster.
+    pub cluster: Option<&'a Cluster>,
+    pub is_installed: bool,
+}
 
 pub fn is_asked_for(release: &Release) -> bool {
     let lists = ["dependencies", "jsonPatches", "strategicMergePatches", "transformers"];
@@ -32,15 +43,8 @@ impl Charts {
 
     /// A chart that goes by the name of `chart`, and renders just these objects.
     pub fn of_documents(&self, chart: &Chart, documents: &[Document]) -> Result<Chart> {
-        let texts =
-            documents.iter().map(|one| (&*one.source, one.text.strip_suffix('\n').unwrap_or(&one.text)));
-        let (of_subcharts, rest) = Manifests::of_documents(texts)
-            .0
-            .into_iter()
-            .partition(|(path, _)| path.starts_with("charts/") && manifests::is_in_crds(path));
-        let mut files = Manifests(rest).into_chart(&Files::read(&chart.path)?, false)?;
-        Manifests(of_subcharts).add_as_subcharts(&mut files);
-        Chart::temporary(&files)
+        let texts = documents.iter().map(|one| (&*one.source, manifests::body(one)));
+        Chart::temporary(&Manifests::of_documents(texts).into_chart(&Files::read(&chart.path)?)?)
     }
 
     pub fn rebuild(
@@ -49,7 +53,7 @@ impl Charts {
         chart: &Chart,
         values: &Values,
         patches: &Patches,
-        cluster_access: bool,
+        access: Option<Access>,
         render: RenderFile,
     ) -> Result<Chart> {
         let helm = self.helms.of(&release.file)?;
@@ -81,19 +85,19 @@ impl Charts {
             let whole = if added.is_empty() { chart.clone() } else { Chart::temporary(&files)? };
             let target = Target { release, chart: &whole.path, values, skip_crds: false };
             manifests =
-                Manifests::of_rendering(&files.metadata()?.name, &helm.render(&target, cluster_access)?);
+                Manifests::of_rendering(&files.metadata()?.name, &helm.render(&target, access.is_some())?);
         }
         manifests.0.extend(bare.unwrap_or_default().0);
         if let Some(namespace) = namespace {
             manifests.default_namespace(namespace)?;
         }
-        let flags = helm.flags();
-        let wants_crds = if cluster_access { !flags.skip_crds } else { flags.include_crds };
         if is_patched {
-            let patched = kustomize.patch(&manifests, patches, &chart.path)?;
-            manifests = manifests.replaced_by(&patched, wants_crds)?;
+            manifests = manifests.replaced_by(&kustomize.patch(&manifests, patches, &chart.path)?);
         }
-        Chart::temporary(&manifests.into_chart(&files, wants_crds)?)
+        if let Some(Access { cluster, is_installed: true }) = access {
+            DeployedCrds { release, helm: &helm, cluster, is_patched }.keep_in_place(&mut manifests)?;
+        }
+        Chart::temporary(&manifests.into_chart(&files)?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a release or a chart can say about the deletion of its objects.
 
 mod kubectl_apply;
+mod patched_crds;
 mod resource_policy;
 mod update_strategy;
 
