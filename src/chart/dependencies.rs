@@ -78,7 +78,7 @@ impl Scope<'_> {
     }
 
     fn changes(self, chart: &Path, build: Build, above: &[&Path]) -> Result<Changes> {
-        let is_old = chart.join("requirements.yaml").exists();
+        let is_old = paths::exists(&chart.join("requirements.yaml"))?;
         let list = chart.join(if is_old { "requirements.yaml" } else { "Chart.yaml" });
         let document = files::parse(&list, &disk::read(&list)?)?;
         let entries = document.items_of("dependencies");
@@ -228,7 +228,7 @@ impl Parent<'_> {
         if above.contains(&path) {
             return Err(Diagnostic::new(format!("the chart {} depends on itself", paths::show(path))));
         }
-        if !path.join("Chart.yaml").is_file() {
+        if !paths::is_file(&path.join("Chart.yaml"))? {
             return Err(Diagnostic::new(format!("there is no chart in {}", paths::show(path))));
         }
         let file = self.scope.file;

@@ -45,6 +45,12 @@ fn find<'a>(lock: &'a Lock, request: &Pin, devel: bool) -> Result<Option<&'a Pin
     Ok(fitting.into_iter().min_by_key(|pin| !pin.is_from(&request.repository)))
 }
 
+/// [`Charts::locked_version`] for before the run, which reports any fault of the lock file itself.
+pub fn pinned_version(release: &Release) -> Option<String> {
+    let (request, lock) = (request(release)?, Lock::read(&path_of(&release.file)).ok()??);
+    Some(find(&lock, &request, release.flag("devel") == Some(true)).ok()??.version.clone())
+}
+
 impl Charts {
     /// The version that the lock file holds for a release, if there is a lock file and the chart belongs in it.
     pub fn locked_version(&self, release: &Release) -> Result<Option<String>> {

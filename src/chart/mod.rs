@@ -27,6 +27,7 @@ use crate::process::scratch;
 use crate::sync::in_parallel;
 use dependencies::Build;
 use files::Files;
+pub use lock::pinned_version;
 pub use rebuild::Access;
 use remote::Downloads;
 use repositories::Repositories;
@@ -163,7 +164,7 @@ impl Charts {
         let scope = Scope { charts: self, file, helm: &helm, refresh: !self.options.skip_refresh };
         for release in releases.iter().filter(|release| release.installed) {
             let path = paths::join(&file.dir, &release.chart);
-            if path.join("Chart.yaml").is_file() && !crate::fetch::is_read_only(&path) {
+            if paths::is_file(&path.join("Chart.yaml"))? && !crate::fetch::is_read_only(&path) {
                 let update = || scope.build_dependencies(&path, Build::Update);
                 let updated = self.built.get((path.clone(), Build::Update), update);
                 updated.map_err(|error| error.at(release.spec.span_of("chart")))?;
@@ -193,7 +194,7 @@ impl Charts {
     }
 }
 
-/// A folder of manifests, or a kustomization.
-fn is_bare_folder(path: &Path) -> bool {
-    path.is_dir() && !path.join("Chart.yaml").exists()
+/// A folder of manifests, or a kustomization. One whose Chart.yaml cannot be examined fails as a chart.
+pub fn is_bare_folder(path: &Path) -> bool {
+    path.is_dir() && matches!(paths::exists(&path.join("Chart.yaml")), Ok(false))
 }

@@ -37,7 +37,7 @@ pub struct Lock {
 
 impl Lock {
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        if !path.exists() {
+        if !crate::paths::exists(path)? {
             return Ok(None);
         }
         let document = files::parse(path, &disk::read(path)?)?;

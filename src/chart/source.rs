@@ -47,7 +47,7 @@ impl Scope<'_> {
         let remote = |repo, name| Ok(Source::Remote(self.want(repo, name, version).into()));
         if fetch::is_remote(chart) {
             let path = self.charts.fetcher.locate(chart)?;
-            if !path.exists() {
+            if !paths::exists(&path)? {
                 return Err(Diagnostic::new(format!("there is no chart at {}", http::show(chart))));
             }
             return Ok(Source::Fetched(path));
@@ -64,7 +64,7 @@ impl Scope<'_> {
         let is_registry = |name| {
             self.file.repositories().any(|one| one.name() == name && one.spec.flag("oci") == Some(true))
         };
-        if path.exists() && !named.is_some_and(|(name, _)| is_registry(name)) {
+        if !named.is_some_and(|(name, _)| is_registry(name)) && paths::exists(&path)? {
             return Ok(Source::Local(path));
         }
         let Some((repository, name)) = named else { return Err(no_local_chart(chart, &path)) };

@@ -114,7 +114,7 @@ impl<'a> Session<'a> {
             ["lint", "unittest", "test", "status", "fetch", "deps", "build", "write-values"];
         let selection =
             Selection { charts_only: CHART_COMMANDS.contains(&request.command), ..request.selection };
-        let plan = Plan::new(&project, request.purpose, &selection)?;
+        let plan = Plan::new(&project, request.purpose, &selection, &self.clusters())?;
         if let Some(sandbox) = &self.sandbox {
             let of_items = plan.items.iter().map(|item| item.context());
             let contexts: BTreeSet<_> =

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::helmfile::is_template;
-use crate::model::{LeftOut, Selector};
+use crate::model::{LeftOut, Omission, Selector};
 use crate::paths;
 use crate::plan::Item;
 use crate::run::Run;
@@ -22,9 +22,9 @@ pub fn reasons(run: &Run, index: usize) -> Result<Vec<String>> {
     let (selectors, labels) = (&item.file().selectors, item.labels());
     let mut qualifies = Selector::any_matches(selectors, labels);
     let mut reasons = match selectors.iter().find(|selector| selector.matches(labels)) {
-        Some(selector) => vec![format!("it matches the selector `{selector}`{}", source_of(run, selector))],
+        Some(selector) => vec![format!("it matches the selector `{selector}`{}", source_of(selector))],
         None if qualifies => vec!["no selector narrows its file".into()],
-        None => selectors.iter().map(|selector| mismatch(run, selector, item)).collect(),
+        None => selectors.iter().map(|selector| mismatch(selector, item)).collect(),
     };
     if let Some(release) = item.release() {
         if let Some(condition) = release.spec.text("condition") {
@@ -52,7 +52,7 @@ pub fn reasons(run: &Run, index: usize) -> Result<Vec<String>> {
     Ok(reasons)
 }
 
-fn mismatch(run: &Run, selector: &Selector, item: &Item) -> String {
+fn mismatch(selector: &Selector, item: &Item) -> String {
     let text = selector.to_string();
     let fails = |term: &&str| Selector::parse(term).is_ok_and(|term| !term.matches(item.labels()));
     let labels = text.split(',').filter(fails).filter_map(|term| term.split(['!', '=']).next());
@@ -61,27 +61,22 @@ fn mismatch(run: &Run, selector: &Selector, item: &Item) -> String {
         None => format!("it has no label `{key}`"),
     });
     let why = labels.collect::<Vec<_>>().join(" and ");
-    format!("it does not match the selector `{text}`{}: {why}", source_of(run, selector))
+    format!("it does not match the selector `{text}`{}: {why}", source_of(selector))
 }
 
 /// The place of a selector that an entry of `helmfiles` gives.
-fn source_of(run: &Run, selector: &Selector) -> String {
-    let entries = run.project.files.iter().flat_map(|file| file.spec.items_of("helmfiles"));
-    let text = selector.to_string();
-    let mut written = entries.flat_map(|entry| entry.items_of("selectors"));
-    written
-        .find(|node| node.as_text() == Some(&text))
-        .map(|node| format!(" ({})", node.span))
-        .unwrap_or_default()
+fn source_of(selector: &Selector) -> String {
+    selector.entry().map(|place| format!(" ({place})")).unwrap_or_default()
 }
 
 fn why_left_out(file: &LeftOut, environment: &str) -> String {
     let path = paths::show(&file.path);
-    match file.by_selector {
-        true => format!(
+    match file.reason {
+        Omission::Missing | Omission::Stale => file.to_string(),
+        Omission::Selector => format!(
             "{path} is left out: the selectors of its `helmfiles` entry contradict the command line's"
         ),
-        false => format!(
+        Omission::Environment => format!(
             "{path} is left out in the environment `{environment}`: it lacks it, or a policy skips it"
         ),
     }

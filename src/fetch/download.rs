@@ -18,8 +18,8 @@ enum Failure {
     Refused(Diagnostic),
 }
 
-/// The folder that holds the file, or the archive's content.
-pub fn fetch(file: &RemoteFile, may_be_stale: bool) -> Result<PathBuf> {
+/// The folder that holds the file, or the archive's content. With `stale`, an earlier copy will do.
+pub fn fetch(file: &RemoteFile, stale: Option<&super::StaleSources>) -> Result<PathBuf> {
     let shown = http::show(file.url.as_str());
     let form = match &file.content {
         Content::Plain { name } => name.clone(),
@@ -28,8 +28,8 @@ pub fn fetch(file: &RemoteFile, may_be_stale: bool) -> Result<PathBuf> {
     let key = format!("{} {form} {:?}", file.url, file.checksum);
     let bytes = match if file.on_s3 { from_s3(&file.url) } else { from_web(&file.url) } {
         Ok(bytes) => bytes,
-        Err(Failure::Unreachable(error)) if may_be_stale => {
-            return super::last_copy(KIND, &key, &shown, error);
+        Err(Failure::Unreachable(error)) if let Some(stale) = stale => {
+            return super::last_copy(KIND, &key, &shown, error, stale);
         }
         Err(Failure::Unreachable(error) | Failure::Refused(error)) => return Err(error),
     };

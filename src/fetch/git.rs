@@ -28,8 +28,8 @@ const REPOSITORY_VARIABLES: [&str; 7] = [
 const CREDENTIAL_HELPER: &str =
     r#"!f() { printf 'username=%s\npassword=%s\n' "$RRUN_GIT_USER" "$RRUN_GIT_PASSWORD"; }; f"#;
 
-/// `None` if the ref does not exist.
-pub fn checkout(repository: &Repository, may_be_stale: bool) -> Result<Option<PathBuf>> {
+/// `None` if the ref does not exist. With `stale`, an earlier copy will do.
+pub fn checkout(repository: &Repository, stale: Option<&super::StaleSources>) -> Result<Option<PathBuf>> {
     let remote = Remote::new(repository)?;
     let reference = repository.reference.as_str();
     let is_hash = reference.len() >= 4 && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -41,9 +41,9 @@ pub fn checkout(repository: &Repository, may_be_stale: bool) -> Result<Option<Pa
         Ok(Some((name, commit))) => remote.entry(&name, &commit)?,
         Ok(None) if is_hash => remote.entry(reference, reference)?,
         Ok(None) => None,
-        Err(error) if may_be_stale => {
+        Err(error) if let Some(stale) = stale => {
             let source = format!("{} at {reference}", http::show(&remote.url));
-            return super::last_copy(KIND, &key, &source, error).map(Some);
+            return super::last_copy(KIND, &key, &source, error, stale).map(Some);
         }
         Err(error) => return Err(error),
     };

@@ -11,6 +11,7 @@ mod memo;
 mod tests;
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 pub use address::is_remote;
 use address::{Address, Origin};
@@ -19,6 +20,7 @@ pub use git::untouched_commit;
 pub use memo::Memo;
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::sync::lock;
 use crate::value::parse_go_bool;
 use crate::{log, paths};
 
@@ -36,7 +38,11 @@ pub fn is_read_only(path: &Path) -> bool {
 #[derive(Default)]
 pub struct Fetcher {
     folders: Memo<(Origin, bool), Result<Option<PathBuf>>>,
+    stale: StaleSources,
 }
+
+/// The sources that could not be fetched, and for which an earlier run's copy was used.
+type StaleSources = Mutex<Vec<String>>;
 
 impl Fetcher {
     /// The local path of a remote source. As the part inside a repository may be a pattern, it may not exist.
@@ -62,16 +68,27 @@ impl Fetcher {
             return Err(Diagnostic::new(message));
         }
         let Address { origin, inside, may_be_stale } = Address::parse(source)?;
+        let stale = may_be_stale.then_some(&self.stale);
         let folder = self.folders.get((origin.clone(), may_be_stale), || match &origin {
-            Origin::Git(repository) => git::checkout(repository, may_be_stale),
-            Origin::File(file) => download::fetch(file, may_be_stale).map(Some),
+            Origin::Git(repository) => git::checkout(repository, stale),
+            Origin::File(file) => download::fetch(file, stale).map(Some),
         })?;
         Ok(folder.map(|folder| paths::join(&folder, inside)))
+    }
+
+    pub fn stale_sources(&self) -> Vec<String> {
+        lock(&self.stale).clone()
     }
 }
 
 /// What an earlier run fetched for `key`, with a warning; or else the `failure` of this run.
-fn last_copy(kind: &str, key: &str, source: &str, failure: Diagnostic) -> Result<PathBuf> {
+fn last_copy(
+    kind: &str,
+    key: &str,
+    source: &str,
+    failure: Diagnostic,
+    stale: &StaleSources,
+) -> Result<PathBuf> {
     let Some((folder, time)) = cache::recall(kind, key).filter(|_| crate::process::interrupted().is_none())
     else {
         return Err(failure);
@@ -82,5 +99,6 @@ fn last_copy(kind: &str, key: &str, source: &str, failure: Diagnostic) -> Result
             .note(failure.message())
             .help("add `cache=false` to the source's query to make this an error"),
     );
+    lock(stale).push(source.into());
     Ok(folder)
 }

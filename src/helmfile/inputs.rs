@@ -174,7 +174,7 @@ impl<'spec> Missing<'spec> {
             }
             _ => {
                 let path = paths::join(dir, &name);
-                let siblings = paths::glob(paths::parent(&path), "*").unwrap_or_default();
+                let siblings = paths::glob_readable(paths::parent(&path), "*");
                 let names = siblings.iter().filter_map(|sibling| sibling.file_name()?.to_str());
                 return Err(Diagnostic::new(format!("the {} `{name}` does not exist", self.what))
                     .at(place)
@@ -193,6 +193,7 @@ type Replay = (Vec<Result<Vec<u8>>>, usize);
 pub struct Effects<'inputs> {
     inputs: &'inputs Inputs,
     postponing: bool,
+    postpones_references: bool,
     postponed: AtomicBool,
     batch: Option<&'inputs Batch<'inputs>>,
     /// `.Values` as the last template that changed them left them.
@@ -203,12 +204,25 @@ pub struct Effects<'inputs> {
 impl<'inputs> Effects<'inputs> {
     pub fn new(inputs: &'inputs Inputs) -> Self {
         let (postponed, changed_values, results) = Default::default();
-        Self { inputs, postponing: false, postponed, batch: None, changed_values, results }
+        Self {
+            inputs,
+            postponing: false,
+            postpones_references: false,
+            postponed,
+            batch: None,
+            changed_values,
+            results,
+        }
     }
 
     /// Refuses whatever could depend on what the run has yet to deploy.
     pub fn postponing(inputs: &'inputs Inputs) -> Self {
         Self { postponing: true, ..Self::new(inputs) }
+    }
+
+    /// Runs no command and looks up no reference, since not even a `prepare` hook has run yet.
+    pub(super) fn inert(inputs: &'inputs Inputs) -> Self {
+        Self { postpones_references: true, ..Self::postponing(inputs) }
     }
 
     /// Only notes references in `batch`, and postpones whatever needs their results.
@@ -264,7 +278,7 @@ impl Host for Effects<'_> {
 
     fn expand_references(&self, value: &Value, dir: &Path) -> Result<Value> {
         let reads_cluster = || value.any_string(|text| text.contains("ref+k8s:"));
-        if self.postponing && reads_cluster() {
+        if self.postpones_references || (self.postponing && reads_cluster()) {
             return self.postpone();
         }
         match self.batch {

@@ -1,6 +1,8 @@
 //! Loads Helmfile YAML into the model: parts, bases, environments, nested files and values.
 
 mod assign;
+mod blank;
+mod content;
 mod environment;
 mod inheritance;
 mod inputs;
@@ -17,6 +19,7 @@ mod values;
 use std::path::PathBuf;
 
 pub use assign::{assign, parse_state_values, value_of};
+pub use content::differences;
 pub use inheritance::{Answer, MissingEnvironment, NestedFile, Policy};
 pub use inputs::{Effects, Inputs, is_template};
 pub use release::resolve as resolve_release;

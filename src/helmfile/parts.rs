@@ -1,8 +1,10 @@
 //! Reads one helmfile: its `---` parts in turn, each with its bases, and each seeing the values of those before.
 
-use std::path::Path;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::blank::is_blank;
 use super::environment::EnvironmentReader;
 use super::inputs::{Effects, is_template};
 use super::overlay::{Lists, overlay, overlay_on_base};
@@ -49,6 +51,8 @@ pub struct PartReader<'a> {
     pub options: &'a Options,
     /// The helmfile's folder. Paths in its bases start here too.
     pub dir: &'a Path,
+    /// Gathers the bases that are blank.
+    pub blank_bases: &'a RefCell<Vec<PathBuf>>,
 }
 
 impl PartReader<'_> {
@@ -111,7 +115,11 @@ impl PartReader<'_> {
         let path =
             if fetch::is_remote(name) { inputs.fetcher.locate(name)? } else { paths::join(self.dir, name) };
         let given = Given { below: known.clone(), above: Environment::new(&known.name) };
-        let state = self.read(&inputs.read(&path)?, &given, Role::Base).state?;
+        let source = inputs.read(&path)?;
+        if is_blank(&source.text) {
+            self.blank_bases.borrow_mut().push(path);
+        }
+        let state = self.read(&source, &given, Role::Base).state?;
         Ok(state.map_or_else(|| Node::map(vec![], &entry.span), |state| state.spec))
     }
 

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::inputs::{Effects, parse_map};
-use super::release_templates::ReleaseTemplates;
-use super::template_data;
+use super::{release_templates, template_data};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::model::shape::Shape;
 use crate::model::{Release, StateFile};
@@ -25,12 +24,7 @@ const FLAG_TEMPLATES: [(&str, &str); 4] = [
 ];
 
 pub fn resolve(written: &Node, file: &Arc<StateFile>, effects: &Effects) -> Result<Release> {
-    render(&ReleaseTemplates::of(file).apply(written)?, file, effects)
-}
-
-/// Takes a release that has inherited from its templates.
-pub(super) fn render(written: &Node, file: &Arc<StateFile>, effects: &Effects) -> Result<Release> {
-    let spec = with_file_defaults(written.clone(), file);
+    let spec = with_file_defaults(release_templates::apply(written, file)?, file);
     let mut previous = spec.clone();
     for _ in 0..MAX_ROUNDS {
         let data = template_data::release_fields(&previous, file);

@@ -1,18 +1,19 @@
 //! Walks from the top files down through `helmfiles`, and gathers the project.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::blank::is_blank;
 use super::environment::EnvironmentReader;
 use super::inheritance::{Caller, Candidate, Policy, Verdict, declares};
 use super::inputs::{Effects, Inputs, Missing};
 use super::overlay::inherit_keys;
 use super::parts::{Given, PartReader, State};
-use super::release_templates::ReleaseTemplates;
 use super::{DEFAULT_ENVIRONMENT, Options, release};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
-use crate::model::{Environment, LeftOut, Order, Origins, Project, Selector, StateFile};
+use crate::model::{Environment, LeftOut, Omission, Order, Origins, Project, Selector, StateFile};
 use crate::yaml::Node;
 use crate::{fetch, log, paths};
 
@@ -66,7 +67,10 @@ impl Loader {
         };
         let sources = match name {
             Some("-") => vec![read_stdin(dir)?],
-            Some(name) if fetch::is_remote(name) => self.sources_at(&self.inputs.fetcher.locate(name)?)?,
+            Some(name) if fetch::is_remote(name) => {
+                let path = self.inputs.fetcher.locate(name)?;
+                self.sources_at(&path)?
+            }
             Some(name) => self.sources_at(&paths::join(dir, name))?,
             None => self.sources_at(&default_path(dir)?)?,
         };
@@ -77,6 +81,10 @@ impl Loader {
 
     /// Ends the loading, whose outcome so far is `loaded`, and says what was left out.
     pub fn finish(&mut self, loaded: Result<()>) -> Result<Project> {
+        let stale = self.inputs.fetcher.stale_sources().into_iter();
+        self.project
+            .left_out
+            .extend(stale.map(|source| LeftOut { path: source.into(), reason: Omission::Stale }));
         let name = &self.options.environment;
         // Like Helmfile, take any name where values come from the command line and no file has environments.
         let takes_any = self.environments.is_empty() && (loaded.is_err() || self.has_command_line_values());
@@ -90,7 +98,8 @@ impl Loader {
             return match loaded {
                 Ok(()) if self.options.may_match_nothing && self.project.releases.is_empty() => {
                     log::warn(&unknown);
-                    Ok(Project::default())
+                    let Project { left_out, empty_inputs, .. } = std::mem::take(&mut self.project);
+                    Ok(Project { left_out, empty_inputs, ..Project::default() })
                 }
                 Ok(()) => Err(unknown),
                 Err(error) => Err(unknown.and(error)),
@@ -126,11 +135,15 @@ impl Loader {
         Ok(Environment { values, origins, ..known })
     }
 
-    fn sources_at(&self, path: &Path) -> Result<Vec<Arc<Source>>> {
+    fn sources_at(&mut self, path: &Path) -> Result<Vec<Arc<Source>>> {
         if !path.is_dir() {
             return Ok(vec![self.inputs.read(path)?]);
         }
-        files_in(path)?.iter().map(|file| self.inputs.read(file)).collect()
+        let files = files_in(path)?;
+        if files.is_empty() {
+            self.project.note_empty(paths::show(path));
+        }
+        files.iter().map(|file| self.inputs.read(file)).collect()
     }
 
     fn load_all(&mut self, sources: &[Arc<Source>], caller: &Caller) -> Result<(Order, Vec<Arc<StateFile>>)> {
@@ -157,8 +170,14 @@ impl Loader {
             return Err(Diagnostic::new(format!("the project loads more than {MAX_FILES} helmfiles"))
                 .note("a file counts each time that an entry of `helmfiles` names it"));
         }
-        let reader = PartReader { effects: &Effects::new(&self.inputs), options: &self.options, dir };
+        let (effects, blank_bases) = (&Effects::new(&self.inputs), &RefCell::default());
+        let reader = PartReader { effects, options: &self.options, dir, blank_bases };
         let (declared, verdict) = Candidate { source, caller, reader }.load();
+        if is_blank(&source.text) {
+            let is_stdin = path.ends_with("-");
+            self.project.note_empty(if is_stdin { "the standard input".into() } else { paths::show(path) });
+        }
+        blank_bases.take().iter().for_each(|base| self.project.note_empty(paths::show(base)));
         self.environments.extend(declared.iter().cloned());
         let (shown, name) = (paths::show(path), &caller.own.below.name);
         let about = |message: String| {
@@ -189,7 +208,7 @@ impl Loader {
                 self.refusals.push(about(format!("{shown} has no environment `{name}`")).help(help))
             }
         }
-        self.project.left_out.push(LeftOut { path: path.clone(), by_selector: false });
+        self.project.left_out.push(LeftOut { path: path.clone(), reason: Omission::Environment });
         Ok(None)
     }
 
@@ -235,13 +254,9 @@ impl Loader {
             entries.map(|entry| self.load_entry(entry, file, policy).at(&entry.span)).collect();
         self.open.pop();
         let mut sequence = nested?;
-        let (effects, mut templates) = (Effects::new(&self.inputs), ReleaseTemplates::of(file));
+        let effects = Effects::new(&self.inputs);
         for written in file.spec.items_of("releases") {
-            self.project.releases.push(Arc::new(release::render(
-                &templates.apply(written)?,
-                file,
-                &effects,
-            )?));
+            self.project.releases.push(Arc::new(release::resolve(written, file, &effects)?));
         }
         self.project.files.push(file.clone());
         sequence.push(Order::File(file.clone()));
@@ -255,14 +270,18 @@ impl Loader {
         let place = entry.span_of("path");
         let found =
             self.inputs.find(pattern, place, &parent.dir, &Missing::new("helmfile", &[&parent.spec]))?;
-        if found.is_empty() {
+        if found.is_empty() && paths::is_pattern(pattern) && !fetch::is_remote(pattern) {
+            self.project.note_empty(format!("the pattern `{pattern}`"));
+        } else if found.is_empty() {
             self.project.left_out.push(LeftOut {
                 path: paths::join(&parent.dir, fetch::http::show(pattern)),
-                by_selector: false,
+                reason: Omission::Missing,
             });
         }
         let Some(selectors) = self.selectors_of(entry, parent)? else {
-            self.project.left_out.extend(found.into_iter().map(|path| LeftOut { path, by_selector: true }));
+            self.project
+                .left_out
+                .extend(found.into_iter().map(|path| LeftOut { path, reason: Omission::Selector }));
             return Ok(Order::Sequence(vec![]));
         };
         let name = &parent.environment.name;
@@ -292,15 +311,15 @@ impl Loader {
         };
         let mut sequence = Vec::new();
         for path in found {
-            sequence.push(self.load_all(&self.sources_at(&path)?, &caller)?.0);
+            let sources = self.sources_at(&path)?;
+            sequence.push(self.load_all(&sources, &caller)?.0);
         }
         Ok(Order::Sequence(sequence))
     }
 
     /// The selectors for an entry's files, or `None` if the command line's rule all of them out.
     fn selectors_of(&self, entry: &Node, parent: &StateFile) -> Result<Option<Vec<Selector>>> {
-        let parse = |node: &Node| Selector::parse(node.as_text().unwrap_or_default()).at(&node.span);
-        let own = entry.items_of("selectors").iter().map(parse).collect::<Result<Vec<_>>>()?;
+        let own = entry.items_of("selectors").iter().map(Selector::of_entry).collect::<Result<Vec<_>>>()?;
         let asks_to_inherit = entry.flag("selectorsInherited") == Some(true);
         if asks_to_inherit && !own.is_empty() {
             return Err(Diagnostic::new(
@@ -330,7 +349,11 @@ fn read_stdin(dir: &Path) -> Result<Arc<Source>> {
 
 fn default_path(dir: &Path) -> Result<PathBuf> {
     const NAMES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
-    match NAMES.into_iter().filter(|name| dir.join(name).exists()).collect::<Vec<_>>().as_slice() {
+    let mut present = Vec::new();
+    for name in NAMES {
+        present.extend(paths::exists(&dir.join(name))?.then_some(name));
+    }
+    match present.as_slice() {
         [only] => Ok(dir.join(only)),
         [] => Err(Diagnostic::new(format!("found none of {} in {}", NAMES.join(", "), dir.display()))
             .help("name a helmfile with -f, or a script: rrun deploy.rhai")),

@@ -169,7 +169,7 @@ impl<'a> ReleaseValues<'a> {
     /// A file of `--values`. It is looked for where Helmfile looks, and then where the user stands.
     fn added_layer(&self, name: &Path) -> Result<Layer> {
         let beside = paths::join(self.release.file.working_dir(), name);
-        let path = if beside.exists() { beside } else { paths::absolute(name) };
+        let path = if paths::exists(&beside)? { beside } else { paths::absolute(name) };
         self.effects.inputs().read(&path).map(Layer::Text).at(&Span::named("--values"))
     }
 

@@ -12,6 +12,6 @@ pub mod shape;
 pub use event::Event;
 pub use file::{Environment, Repository, StateFile};
 pub use origin::{Origin, Origins, Transformed};
-pub use project::{LeftOut, Namespace, Order, Project, Task};
+pub use project::{LeftOut, Namespace, Omission, Order, Project, Task};
 pub use release::{Need, Release, ReleaseId};
 pub use selector::Selector;

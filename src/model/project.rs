@@ -1,11 +1,13 @@
 //! Everything that one run's files and script declare.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Need, Release, StateFile};
+use super::{Need, Release, Selector, StateFile};
 use crate::diagnostic::Span;
+use crate::paths;
 use crate::value::Value;
 
 #[derive(Default)]
@@ -18,8 +20,20 @@ pub struct Project {
     pub tasks: Vec<Arc<Task>>,
     pub namespaces: Vec<Namespace>,
     pub left_out: Vec<LeftOut>,
+    /// The inputs that could have declared releases and are empty, each as the subject of "... declares nothing".
+    pub empty_inputs: Vec<String>,
+    /// The selector of each of the script's patches.
+    pub patch_selectors: Vec<Selector>,
     /// The names of the environments that the files declare.
     pub environments: Vec<String>,
+}
+
+impl Project {
+    pub fn note_empty(&mut self, input: String) {
+        if !self.empty_inputs.contains(&input) {
+            self.empty_inputs.push(input);
+        }
+    }
 }
 
 pub enum Order {
@@ -56,9 +70,33 @@ pub struct Namespace {
     pub span: Span,
 }
 
-/// A nested file that was not loaded.
+/// An input that was not read, and so may declare releases that the project lacks.
 pub struct LeftOut {
+    /// For a stale source, its address.
     pub path: PathBuf,
-    /// Its entry's selectors contradict the command line's. Otherwise it lacks the environment, or is missing.
-    pub by_selector: bool,
+    pub reason: Omission,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Omission {
+    /// Its entry's selectors contradict the command line's.
+    Selector,
+    /// It lacks the environment, or a policy skips it.
+    Environment,
+    /// It does not exist, and `missingFileHandler` allows that.
+    Missing,
+    /// It could not be fetched, and an earlier run's copy was read in its place.
+    Stale,
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = paths::show(&self.path);
+        match self.reason {
+            Omission::Stale => {
+                write!(f, "{path} could not be fetched, and its cached copy may be out of date")
+            }
+            _ => write!(f, "{path} is left out of this run"),
+        }
+    }
 }

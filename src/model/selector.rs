@@ -5,18 +5,22 @@ use std::collections::BTreeMap;
 use derive_more::Display;
 use itertools::Itertools;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Locate, Result, Span};
+use crate::yaml::Node;
 
 #[derive(Clone, Default, Display)]
-#[display("{}", _0.iter().join(","))]
-pub struct Selector(Vec<Term>);
+#[display("{}", terms.iter().join(","))]
+pub struct Selector {
+    terms: Vec<Term>,
+    entry: Option<Span>,
+}
 
 #[derive(Clone, Display)]
 #[display("{key}{}{value}", if *equal { "=" } else { "!=" })]
-struct Term {
-    key: String,
+pub struct Term {
+    pub key: String,
     value: String,
-    equal: bool,
+    pub equal: bool,
 }
 
 impl Selector {
@@ -29,14 +33,29 @@ impl Selector {
             let (key, equal) = key.strip_suffix('!').map_or((key, true), |key| (key, false));
             (is_word(key) && is_word(value)).then(|| Term { key: key.into(), value: value.into(), equal })
         };
-        text.split(',').map(term).collect::<Option<_>>().map(Self).ok_or_else(|| {
+        text.split(',').map(term).collect::<Option<_>>().map(|terms| Self { terms, entry: None }).ok_or_else(|| {
             Diagnostic::new(format!("`{text}` is not a selector"))
                 .help("write `key=value` or `key!=value`, with commas between several: `name=web`, `tier=db,env!=dev`")
         })
     }
 
+    /// One of the `selectors` of an entry of `helmfiles`.
+    pub fn of_entry(node: &Node) -> Result<Self> {
+        let selector = Self::parse(node.as_text().unwrap_or_default()).at(&node.span)?;
+        Ok(Self { entry: Some(node.span.clone()), ..selector })
+    }
+
+    /// Where an entry of `helmfiles` gives it. `None` for one from the command line or a script.
+    pub fn entry(&self) -> Option<&Span> {
+        self.entry.as_ref()
+    }
+
+    pub fn terms(&self) -> &[Term] {
+        &self.terms
+    }
+
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.0.iter().all(|term| (labels.get(&term.key) == Some(&term.value)) == term.equal)
+        self.terms.iter().all(|term| (labels.get(&term.key) == Some(&term.value)) == term.equal)
     }
 
     /// Whether labels match any of the `selectors`. With none, all do.
@@ -47,7 +66,7 @@ impl Selector {
     /// Whether the two ask for different values of one label.
     pub fn contradicts(&self, other: &Self) -> bool {
         let clash = |a: &Term, b: &Term| a.equal && b.equal && a.key == b.key && a.value != b.value;
-        self.0.iter().any(|a| other.0.iter().any(|b| clash(a, b)))
+        self.terms.iter().any(|a| other.terms.iter().any(|b| clash(a, b)))
     }
 }
 

@@ -30,8 +30,7 @@ pub fn stack_label(name: &str, environment: &str, entry: &Path) -> String {
 
 /// Why a run cannot tell what is no longer declared, if it cannot.
 pub fn why_unknown(project: &Project, has_selector: bool) -> Option<Diagnostic> {
-    let skipped =
-        project.left_out.first().map(|file| format!("{} is left out of this run", paths::show(&file.path)));
+    let skipped = project.left_out.first().map(ToString::to_string);
     let why = has_selector.then(|| "a selector is in force".into()).or(skipped)?;
     Some(Diagnostic::new(format!("cannot tell which releases are orphans: {why}")))
 }

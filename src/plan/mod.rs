@@ -1,5 +1,7 @@
 //! From a project to the work of one command: what is selected, and what comes before what.
 
+mod duplicates;
+mod label_keys;
 mod needs;
 mod order;
 mod selection;
@@ -9,6 +11,7 @@ use std::sync::Arc;
 
 pub use selection::{Selection, Unselected};
 
+use crate::cluster::Clusters;
 use crate::diagnostic::{Result, Span};
 use crate::graph::Graph;
 use crate::model::{Need, Project, Release, StateFile, Task};
@@ -114,12 +117,22 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(project: &Project, purpose: Purpose, selection: &Selection) -> Result<Self> {
+    /// `clusters` only says what an empty context or namespace stands for: no request is made.
+    pub fn new(
+        project: &Project,
+        purpose: Purpose,
+        selection: &Selection,
+        clusters: &Clusters,
+    ) -> Result<Self> {
         let items = Item::all(project);
         let mut selected = selection::matching(&items, purpose)?;
+        label_keys::check(project, &selected, purpose)?;
         let links = needs::resolve(&items, &selected);
         selection::add_needs(&items, &links, selection, purpose, &mut selected);
-        selection::check_duplicates(&items, &selected, purpose)?;
+        if matches!(purpose, Purpose::Deploy | Purpose::Compare) {
+            duplicates::refuse_differing(project, &selected, clusters)?;
+        }
+        duplicates::check_selected(&items, &selected, purpose)?;
         let purpose = if selection.ignores_needs { Purpose::Describe } else { purpose };
         needs::check(project, &items, &links, &selected, purpose)?;
         let graph = order::build(project, &items, &links, &selected, purpose)?;

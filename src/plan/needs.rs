@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Item, Purpose};
 use crate::diagnostic::{Diagnostic, Result, closest};
-use crate::model::{Need, Project};
+use crate::model::{Need, Omission, Project};
 use crate::{log, paths};
 
 /// What one need names.
@@ -97,7 +97,10 @@ pub fn check(
     for (item, need, link) in needs.filter(|(.., link)| link.targets().is_empty()).take(MAX_REPORTED) {
         let (problem, may_be_unloaded) = match link {
             Link::Ambiguous(candidates) => (ambiguous(item, need, candidates, items), false),
-            _ => (unknown(item, need, items, project), project.left_out.iter().any(|file| file.by_selector)),
+            _ => (
+                unknown(item, need, items, project),
+                project.left_out.iter().any(|file| file.reason == Omission::Selector),
+            ),
         };
         if purpose == Purpose::Describe || may_be_unloaded {
             log::warn(&problem)

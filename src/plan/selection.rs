@@ -1,8 +1,5 @@
 //! Which items a command works on, and what the user should know about the ones that it leaves out.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use super::needs::Link;
 use super::{Item, Purpose};
 use crate::diagnostic::{Diagnostic, Result};
@@ -70,36 +67,6 @@ pub fn add_needs(
             }
         }
     }
-}
-
-/// Pairs of selected declarations of one release, each with the one before it.
-pub fn duplicates(items: &[Item], selected: &[bool]) -> Vec<(usize, usize)> {
-    let mut last = HashMap::new();
-    let releases = (0..items.len())
-        .filter(|index| selected[*index])
-        .filter_map(|index| Some((index, items[index].release()?)));
-    releases.filter_map(|(index, release)| Some((last.insert(&release.id, index)?, index))).collect()
-}
-
-pub fn check_duplicates(items: &[Item], selected: &[bool], purpose: Purpose) -> Result<()> {
-    let mut errors = Vec::new();
-    for (first, second) in duplicates(items, selected) {
-        let (first, second) = (&items[first], &items[second]);
-        let disabled =
-            |item: &Item| item.release().is_some_and(|release| matches!(release.enabled(), Ok(false)));
-        if purpose == Purpose::Describe && (disabled(first) || disabled(second)) {
-            continue;
-        }
-        let twice = Diagnostic::new(format!("the release `{}` is declared twice", second.id()))
-            .at(second.span())
-            .related(first.span(), "first here");
-        if Arc::ptr_eq(first.file(), second.file()) {
-            errors.push(twice.help("give one of them another name or namespace"));
-        } else {
-            log::warn(&twice.note("both run, one after the other, so the last one wins"));
-        }
-    }
-    Diagnostic::all(errors)
 }
 
 pub fn check_left_out(

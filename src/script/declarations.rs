@@ -30,6 +30,8 @@ pub struct Declarations {
     /// Each task's checked options, its function's number, and how many releases came before it.
     pub tasks: Vec<(Node, usize, usize)>,
     pub namespaces: Vec<Namespace>,
+    /// For [`Project::empty_inputs`]. The loader's project is locked while an environment policy runs.
+    pub empty_inputs: Vec<String>,
     pub scripted: Scripted,
     pub closures: Vec<Closure>,
 }
@@ -160,6 +162,9 @@ pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closu
         .map(|(spec, function, before)| Arc::new(task(spec, *function, *before, &main)))
         .collect();
     project.namespaces = std::mem::take(&mut declarations.namespaces);
+    declarations.empty_inputs.drain(..).for_each(|input| project.note_empty(input));
+    project.patch_selectors =
+        declarations.scripted.patches.iter().map(|patch| patch.selector.clone()).collect();
     project.orders.extend(files.0.values().cloned().map(Order::File));
     project.files.extend(files.0.into_values());
 

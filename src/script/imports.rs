@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rhai::{Engine, GlobalRuntimeState, Module, ModuleResolver, Position, Scope, Shared};
+use rhai::{Engine, GlobalRuntimeState, Module, ModuleResolver, Position, Scope, Shared, Token};
 
 use super::closure::Frame;
 use super::errors::{Thrown, throw};
@@ -13,6 +13,7 @@ use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::hooks::Phase;
 use crate::library::{self, Library, MANIFEST_NAME, Permission};
 use crate::paths;
+use crate::sync::lock;
 
 thread_local! {
     /// The files whose top level is running, outermost first.
@@ -76,13 +77,13 @@ fn locate(host: &Host, name: &str, position: Position) -> Result<(PathBuf, Optio
         (first, module) => {
             let library = library_named(host, importer.as_deref(), first, name)?;
             let path = paths::join(&library.dir, format!("{module}.rhai"));
-            if !path.is_file() {
+            if !paths::is_file(&path)? {
                 return Err(no_module(name, &modules_of(&library)));
             }
             (path, Some(library))
         }
     };
-    if !path.is_file() {
+    if !paths::is_file(&path)? {
         let message = format!("cannot import `{name}`: {} does not exist", paths::show(&path));
         return Err(Diagnostic::new(message));
     }
@@ -122,7 +123,7 @@ fn library_named(host: &Host, importer: Option<&Library>, name: &str, import: &s
 }
 
 fn modules_of(library: &Library) -> Vec<String> {
-    let files = paths::glob(&library.dir, "*.rhai").unwrap_or_default();
+    let files = paths::glob_readable(&library.dir, "*.rhai");
     let stems = files.iter().filter_map(|file| file.file_stem()?.to_str());
     stems
         .filter(|stem| !stem.ends_with("_test"))
@@ -149,6 +150,9 @@ pub fn evaluate(
     frame: &Frame,
 ) -> Thrown<Shared<Module>> {
     let source = stdlib::source(path).map_or_else(|| Source::read(path), Ok);
+    if source.as_ref().is_ok_and(|source| is_blank(engine, &source.text)) {
+        lock(&host.declarations).empty_inputs.push(paths::show(path));
+    }
     let compiled = source.and_then(|source| host.sources.compile(engine, source, owner));
     let ast = compiled.map_err(|error| throw(error, Position::NONE))?;
     let mut global = variables::new_state(engine, frame.clone());
@@ -158,4 +162,11 @@ pub fn evaluate(
     let module = Shared::new(module?);
     host.sources.update(path, |file| file.module = Some(module.clone()));
     Ok(module)
+}
+
+/// Whether a script holds only comments and white space.
+fn is_blank(engine: &Engine, text: &str) -> bool {
+    let code = [text.strip_prefix("#!").map_or(text, |rest| rest.split_once('\n').unwrap_or_default().1)];
+    let mut tokens = engine.lex(&code).0.map(|(token, _)| token);
+    matches!(tokens.find(|token| !matches!(token, Token::Comment(_))), None | Some(Token::EOF))
 }

@@ -17,6 +17,8 @@ mod sources;
 mod stdlib;
 mod syntax;
 pub mod testing;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 use std::path::{Path, PathBuf};

@@ -166,7 +166,7 @@ impl<'a> Guard<'a> {
             ),
         };
         admit(&paths::join(dir, &*pattern))?;
-        let found = paths::glob(dir, &pattern).unwrap_or_default();
+        let found = paths::glob_readable(dir, &pattern);
         found.iter().try_for_each(|path| admit(path)).map(|()| found)
     }
 

@@ -127,7 +127,7 @@ fn release_fields_are_templates_that_see_each_other() {
 }
 
 #[test]
-fn overriding_a_templates_setting_reaches_later_releases_with_a_warning() {
+fn false_over_a_templates_setting_has_no_effect_with_a_warning() {
     let project = Project::new().file(
         "helmfile.yaml",
         "
@@ -137,13 +137,38 @@ fn overriding_a_templates_setting_reaches_later_releases_with_a_warning() {
         releases:
           - {name: a, inherit: [{template: base}], wait: false}
           - {name: b, inherit: [{template: slow}], installed: true}
-          - {name: c, inherit: [{template: base}]}
         ",
     );
-    same_releases(&project, "")
-        .stderr_has("`wait: false` has no effect")
-        .stderr_has("this `timeout` also reaches later releases")
-        .stderr_has("this `installed` also reaches later releases");
+    same_releases(&project, "").stderr_has("`wait: false` has no effect");
+}
+
+#[test]
+fn an_override_stays_with_its_release_where_helmfile_passes_it_on() {
+    let helmfile = |first: &str| {
+        format!(
+            "
+            templates:
+              base: &base
+                {{chart: ./charts/note, timeout: 60, installed: false, waitTemplate: 'false', cascade: orphan,
+                 labels: {{a: b}}, values: [{{a: b}}], set: [{{name: a, value: b}}]}}
+              slow: {{inherit: [{{template: base}}], timeout: 600}}
+            releases:
+              {first}
+              - {{name: y, inherit: [{{template: base}}]}}
+              - {{name: z, <<: *base}}
+            "
+        )
+    };
+    let project = Project::new().file("helmfile.yaml", &helmfile(""));
+    let untouched = releases(project.helmfile("build --embed-values").succeeds());
+    let overrides = "installed: true, waitTemplate: 'true', cascade: foreground, labels: {a: c}, values: [{a: c}], \
+                     set: [{name: a, value: c}]";
+    for link in ["inherit: [{template: base}]", "inherit: [{template: slow}]", "<<: *base"] {
+        project.write("helmfile.yaml", &helmfile(&format!("- {{name: a, {link}, {overrides}}}")));
+        let built = releases(project.rrun("build --embed-values").succeeds().stderr_is(""));
+        assert_eq!(built[0]["installed"], true, "{link}");
+        assert_eq!(built[1..], untouched, "{link}");
+    }
 }
 
 #[test]

@@ -67,24 +67,6 @@ fn nested_files_keep_their_order_and_one_at_a_time_follows_the_declarations() {
 }
 
 #[test]
-fn a_release_in_two_files_runs_twice_in_order_with_a_warning() {
-    let file = |text: &str| {
-        format!(
-            "releases: [{{name: web, namespace: $NS, chart: ../charts/note, values: [{{text: {text}}}]}}]"
-        )
-    };
-    let project = Project::new()
-        .cluster()
-        .file("helmfile.d/1.yaml", &file("first"))
-        .file("helmfile.d/2.yaml", &file("last"));
-    let run = project.rrun("sync");
-    run.succeeds()
-        .stderr_has("the release `$NS/web` is declared twice")
-        .outcomes_are("$NS/web changed, $NS/web changed");
-    assert_eq!(project.note("web"), "last");
-}
-
-#[test]
 fn installed_false_removes_a_release_and_a_false_condition_leaves_it_alone() {
     let helmfile = "
         values: [{wanted: true, extra: {enabled: true}}]

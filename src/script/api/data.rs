@@ -4,8 +4,9 @@ use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::hooks::Access;
+use crate::hooks::{Access, Phase};
 use crate::script::convert;
+use crate::sync::lock;
 use crate::value::Value;
 use crate::yaml::{self, Dialect};
 use crate::{paths, redact};
@@ -98,9 +99,12 @@ fn glob(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let (pattern, dir) = (arguments.text("a pattern")?, &site.frame.dir);
     let as_written =
         |path: std::path::PathBuf| if pattern.starts_with('/') { path } else { paths::relative(&path, dir) };
-    let found =
-        paths::glob(dir, &pattern)?.into_iter().map(|path| as_written(path).to_string_lossy().into_owned());
-    Ok(found.collect())
+    let found = paths::glob(dir, &pattern)?;
+    // Only the top level can declare releases.
+    if found.is_empty() && site.frame.phase == Phase::TopLevel {
+        lock(&site.host.declarations).empty_inputs.push(format!("the pattern `{pattern}`"));
+    }
+    Ok(found.into_iter().map(|path| as_written(path).to_string_lossy().into_owned()).collect())
 }
 
 fn from_yaml(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {

@@ -58,12 +58,12 @@ fn locate(machine: &Machine, path: &str) -> PathBuf {
     if path.starts_with('/') { path.into() } else { paths::join(machine.run.context.dir, path) }
 }
 
-/// `None` if nothing is there.
+/// `None` if nothing is there. A dangling link is an error.
 fn is_dir(machine: &Machine, path: &str) -> Result<Option<bool>> {
     let path = locate(machine, path);
     match path.metadata() {
         Ok(metadata) => Ok(Some(metadata.is_dir())),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == ErrorKind::NotFound => paths::exists(&path).map(|_| None),
         Err(error) => Err(Diagnostic::io("look at", &path, &error)),
     }
 }
@@ -74,7 +74,7 @@ fn read_file(machine: &Machine, name: String) -> Result<Text> {
     let read =
         std::fs::File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     read.map_err(|error| {
-        let siblings = paths::glob(paths::parent(&path), "*").unwrap_or_default();
+        let siblings = paths::glob_readable(paths::parent(&path), "*");
         let names = siblings.iter().filter_map(|sibling| sibling.file_name()?.to_str());
         let error = Diagnostic::io("read", &path, &error);
         match closest(&path.file_name().unwrap_or_default().to_string_lossy(), names) {

@@ -1,8 +1,12 @@
 //! What a release or a chart can say about the deletion of its objects.
 
+mod declared_twice;
 mod kubectl_apply;
 mod patched_crds;
+mod removal_order;
 mod resource_policy;
+mod selectors;
+mod unreadable_input;
 mod update_strategy;
 
 use crate::harness::Project;

@@ -1,9 +1,11 @@
-//! Paths, handled by their text: only `cycle` follows links, and nothing changes the working directory.
+//! Paths, handled by their text: only `cycle` and `search` follow links, and nothing changes the working directory.
+
+mod search;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use crate::diagnostic::{Diagnostic, Result};
+pub use search::{exists, glob, glob_readable, is_file, is_pattern};
 
 static WORKING_DIR: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_dir().unwrap_or_default());
 
@@ -53,21 +55,6 @@ pub fn cycle(open: &[PathBuf], next: &Path) -> Option<String> {
     Some(chain.chain([show(next)]).collect::<Vec<_>>().join(" -> "))
 }
 
-/// The sorted paths that `pattern` matches from `base`, whose own name is never read as a pattern.
-pub fn glob(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
-    let plain = join(base, pattern);
-    if !pattern.contains(['*', '?', '[']) {
-        return Ok(plain.exists().then_some(plain).into_iter().collect());
-    }
-    let base = glob::Pattern::escape(&base.to_string_lossy());
-    let mut found: Vec<_> = glob::glob(&join(Path::new(&base), pattern).to_string_lossy())
-        .map_err(|error| Diagnostic::new(format!("`{pattern}` is not a valid pattern: {}", error.msg)))?
-        .filter_map(Result::ok)
-        .collect();
-    found.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    Ok(found)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -77,14 +64,5 @@ mod tests {
         assert_eq!(join(Path::new("/a/b"), "../c/./d"), Path::new("/a/c/d"));
         assert_eq!(join(Path::new("/a"), "../../c"), Path::new("/c"));
         assert_eq!(join(Path::new("/a"), "/b"), Path::new("/b"));
-    }
-
-    #[test]
-    fn brackets_in_the_base_folder_are_not_a_pattern() {
-        let root = tempfile::tempdir().unwrap();
-        let base = root.path().join("team [a]");
-        std::fs::create_dir(&base).unwrap();
-        std::fs::write(base.join("x.yaml"), "").unwrap();
-        assert_eq!(glob(&base, "*.yaml").unwrap(), [base.join("x.yaml")]);
     }
 }
