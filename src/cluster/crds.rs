@@ -22,6 +22,21 @@ const SETTLE: Duration = Duration::from_secs(1);
 const AT_ONCE: usize = 4;
 
 impl Cluster {
+    /// Runs `write` for each item, a few at once, and ends after the first batch with an error.
+    pub fn in_crd_batches<T: Sync, R: Send>(
+        items: &[T],
+        write: impl Fn(&T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let mut written = Vec::new();
+        for batch in items.chunks(AT_ONCE) {
+            stop_if_interrupted()?;
+            let outcomes = on_threads(batch, &write);
+            Diagnostic::all(outcomes.iter().filter_map(|outcome| outcome.as_ref().err().cloned()))?;
+            written.extend(outcomes.into_iter().flatten());
+        }
+        Ok(written)
+    }
+
     /// Applies CRDs over those of any other manager, waits until their kinds are served, and returns their names.
     pub fn install_crds(&self, objects: &[Json], field_manager: &str) -> Result<Vec<String>> {
         if let Some(other) = objects.iter().find(|object| !is_crd(object)) {
@@ -38,15 +53,17 @@ impl Cluster {
         prepared.retain(|one| names.insert(text(&one.object, "/metadata/name").to_owned()));
         prepared.reverse();
         let install = |one: &Prepared| self.applied(one, self.send_apply(one, &options)?);
-        let mut stored = Vec::new();
-        for batch in prepared.chunks(AT_ONCE) {
-            stop_if_interrupted()?;
-            let outcomes = on_threads(batch, install);
-            Diagnostic::all(outcomes.iter().filter_map(|outcome| outcome.as_ref().err().cloned()))?;
-            stored.extend(outcomes.into_iter().flatten());
-        }
+        let stored = Self::in_crd_batches(&prepared, install)?;
         self.wait_until_served(&stored.iter().collect::<Vec<_>>())?;
         Ok(stored.iter().map(|crd| text(crd, "/metadata/name").to_owned()).collect())
+    }
+
+    /// Applies one CRD over that of any other manager, and does not wait.
+    /// A `resourceVersion` in it is a precondition, and the error is a conflict if that fails.
+    pub fn apply_crd(&self, crd: &Json, dry_run: bool) -> Result<Json> {
+        let options = ApplyOptions { force: true, dry_run, ..ApplyOptions::default() };
+        let prepared = self.prepare(std::slice::from_ref(crd), &options)?;
+        self.applied(&prepared[0], self.send_apply(&prepared[0], &options)?)
     }
 
     /// `crds` are as the server stored them.

@@ -1,5 +1,8 @@
 //! Puts a release's CRDs in before helm runs. Nothing here deletes one. docs/crds.md is the manual.
 
+mod decision;
+mod folder;
+mod payload;
 mod templated;
 pub mod waiting;
 
@@ -8,8 +11,10 @@ use std::collections::BTreeSet;
 use clap::ValueEnum;
 use serde_json::Value as Json;
 
-use crate::cluster::{ApplyOptions, Cluster, FIELD_MANAGER, Target};
-use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use self::decision::{Decision, Reason};
+pub use self::folder::FolderCrd;
+use crate::cluster::{ApplyOptions, Cluster, Target};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
 use crate::diff::Change;
 use crate::helm::Helm;
 use crate::log;
@@ -19,12 +24,14 @@ use crate::progress::Reporter;
 use crate::services::Freshness;
 use crate::sync::in_parallel;
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum CrdMode {
-    /// Add missing CRDs, and warn of stale ones
+    /// Add missing CRDs, and apply changes that only add, unless another tool manages the CRD
     #[default]
+    Auto,
+    /// Add missing CRDs, and warn of stale ones
     Create,
-    /// Also replace stale ones, unless that would lose data
+    /// Add missing CRDs, and replace stale ones, unless that would lose data
     Upgrade,
     /// Install none from `crds/`
     Skip,
@@ -42,6 +49,7 @@ impl CrdMode {
 
     pub fn word(self) -> &'static str {
         match self {
+            Self::Auto => "auto",
             Self::Create => "create",
             Self::Upgrade => "upgrade",
             Self::Skip => "skip",
@@ -52,8 +60,10 @@ impl CrdMode {
 /// What a release's CRDs call for.
 #[derive(Default)]
 pub struct CrdPlan {
-    /// Objects of `crds/` to apply, each with what the cluster has now.
-    from_folder: Vec<(Option<Json>, Json)>,
+    /// The CRDs of `crds/` that the cluster lacks, or has in another form.
+    from_folder: Vec<FolderCrd>,
+    /// The other objects of `crds/` that it lacks.
+    others: Vec<Json>,
     /// New or changed CRDs of `templates/` that the rest of the chart uses.
     templated: Vec<Json>,
     /// CRDs of `crds/` that are stored but not served yet, as when another release has just put them in.
@@ -72,45 +82,51 @@ impl CrdPlan {
         Self { kinds, ..Self::default() }
     }
 
+    pub fn folder(&self) -> &[FolderCrd] {
+        &self.from_folder
+    }
+
+    fn to_write(&self) -> impl Iterator<Item = &FolderCrd> {
+        self.from_folder.iter().filter(|one| one.writes())
+    }
+
     /// Those of `templates/` are in the release's own diff.
     pub fn changes(&self) -> Vec<Change> {
-        let shown =
-            |object: &Json| if crd::is_crd(object) { crd::definition(object) } else { object.clone() };
-        let change = |(stored, shipped): &(Option<Json>, Json)| {
-            Change::new(ObjectId::of(shipped, ""), stored.as_ref().map(shown), Some(shown(shipped)))
-        };
-        self.from_folder.iter().map(change).collect()
+        let added = |object: &Json| Change::new(ObjectId::of(object, ""), None, Some(object.clone()));
+        self.to_write().map(FolderCrd::change).chain(self.others.iter().map(added)).collect()
     }
 
     pub fn count(&self) -> usize {
-        self.from_folder.len() + self.templated.len()
+        self.to_write().count() + self.others.len() + self.templated.len()
     }
 
-    /// Whether applying it changes the kinds that the cluster serves.
+    /// Whether `apply` has anything to write, to wait for, or to check again.
     pub fn has_work(&self) -> bool {
-        self.count() > 0 || !self.unserved.is_empty()
+        self.count() > 0
+            || !self.unserved.is_empty()
+            || self.from_folder.iter().any(|one| one.refusal().is_some())
     }
 
     pub fn apply(&self, cluster: &Cluster, namespace: &str, reporter: &Reporter) -> Result<()> {
-        let is_replaced =
-            |stored: &Json| self.from_folder.iter().any(|(old, _)| old.as_ref() == Some(stored));
-        cluster
-            .wait_until_served(&Vec::from_iter(self.unserved.iter().filter(|stored| !is_replaced(stored))))?;
+        self.from_folder.iter().try_for_each(|one| one.check_again(cluster))?;
+        cluster.wait_until_served(&Vec::from_iter(&self.unserved))?;
         if self.count() == 0 {
             return Ok(());
         }
         reporter.enter("crds");
-        let (crds, others): (Vec<_>, Vec<_>) =
-            self.from_folder.iter().map(|(_, shipped)| shipped.clone()).partition(crd::is_crd);
-        cluster.install_crds(&crds, FIELD_MANAGER)?;
+        let outcomes = Cluster::in_crd_batches(&Vec::from_iter(self.to_write()), |one| one.write(cluster))?;
+        cluster.wait_until_served(&Vec::from_iter(outcomes.iter().map(|outcome| &outcome.stored)))?;
         // Under any other name, Helm 4's next upgrade of a templated CRD would meet a conflict.
         cluster.install_crds(&self.templated, "helm")?;
         cluster.apply(
-            &others,
+            &self.others,
             &ApplyOptions { default_namespace: Some(namespace.into()), ..ApplyOptions::default() },
         )?;
-        let names: Vec<_> = crds.iter().chain(&self.templated).map(object::name).collect();
-        reporter.say(&format!("CRDs applied: {}", names.join(", ")));
+        let written = outcomes.iter().filter(|outcome| outcome.is_written).map(|outcome| &outcome.stored);
+        let names: Vec<_> = written.chain(&self.templated).map(object::name).collect();
+        if !names.is_empty() {
+            reporter.say(&format!("CRDs applied: {}", names.join(", ")));
+        }
         Ok(())
     }
 }
@@ -137,66 +153,87 @@ pub struct Request<'a> {
 }
 
 /// Reads, warns and refuses, but writes nothing.
+///
+/// Where something earlier in the run may yet upgrade a CRD, the refusal stays in the plan as
+/// [`FolderCrd::refusal`], for the caller who knows the run. [`CrdPlan::apply`] then checks it again.
 pub fn plan(request: &Request) -> Result<CrdPlan> {
     let Request { release, mode, documents, freshness, .. } = *request;
-    let Some(cluster) = request.cluster.filter(|_| mode != CrdMode::Skip) else {
+    let Some(cluster) = request.cluster else {
         return Ok(CrdPlan { skip_in_helm: mode == CrdMode::Skip, ..CrdPlan::default() });
     };
-    // Of two with one name, helm installs the first.
-    let mut names = BTreeSet::new();
-    let in_folder =
-        documents.iter().filter(|one| one.is_in_crds_folder() && names.insert(ObjectId::of(&one.object, "")));
-    let shipped: Vec<_> = in_folder.map(|document| &document.object).collect();
-    let mut plan = CrdPlan {
-        skip_in_helm: true,
-        templated: templated::to_apply_early(request, cluster)?,
-        kinds: shipped.iter().filter_map(|crd| crd::kinds(crd).next()).map(|kind| kind.to_string()).collect(),
-        ..CrdPlan::default()
-    };
+    let shipped = in_folder(documents);
+    let mut plan = CrdPlan { skip_in_helm: true, ..CrdPlan::default() };
+    if mode != CrdMode::Skip {
+        plan.templated = templated::to_apply_early(request, cluster)?;
+        plan.kinds =
+            shipped.iter().filter_map(|crd| crd::kinds(crd).next()).map(|kind| kind.to_string()).collect();
+    }
     let served = cluster.kinds_since(freshness.write)?;
     let is_served = |crd: &Json| crd::kinds(crd).all(|kind| served.contains(&kind));
-    let stored =
-        match in_parallel(&shipped, |one| cluster.find(&Target::of(one, cluster.namespace_of(release)))) {
-            Err(error) if error.is(ErrorKind::Forbidden) => {
-                return Ok(CrdPlan { skip_in_helm: shipped.into_iter().all(is_served), ..plan });
-            }
-            stored => stored?,
-        };
-    plan.unserved = stored.iter().flatten().filter(|stored| !is_served(stored)).cloned().collect();
-    let (mut stale, mut refusals) = (Vec::new(), Vec::new());
-    for (stored, shipped) in stored.into_iter().zip(shipped) {
-        match &stored {
-            Some(stored) if !crd::is_crd(shipped) || crd::is_current(stored, shipped) => continue,
-            Some(_) if mode == CrdMode::Create => {
-                stale.push(object::name(shipped));
-                continue;
-            }
-            Some(stored) => refusals.extend(check_upgrade(release, stored, shipped).err().map(|error| {
-                error.help("migrate its objects first, or leave the CRD as it is with --crds create")
-            })),
-            None => {}
+    let namespace = cluster.namespace_of(release);
+    // A skipped CRD matters only for the release's own objects.
+    let matters =
+        |one: &Json| mode != CrdMode::Skip || documents.iter().any(|user| crd::defines(one, &user.object));
+    let read = |one: &&Json| if matters(one) { cluster.find(&Target::of(one, namespace)) } else { Ok(None) };
+    let stored = match in_parallel(&shipped, read) {
+        Err(error) if error.is(ErrorKind::Forbidden) => {
+            let skip_in_helm = mode == CrdMode::Skip || shipped.into_iter().all(is_served);
+            return Ok(CrdPlan { skip_in_helm, ..plan });
         }
-        plan.from_folder.push((stored, shipped.clone()));
+        stored => stored?,
+    };
+    for (stored, shipped) in stored.into_iter().zip(shipped) {
+        if !crd::is_crd(shipped) {
+            plan.others.extend((stored.is_none() && mode != CrdMode::Skip).then(|| shipped.clone()));
+            continue;
+        }
+        let unserved = stored.as_ref().filter(|stored| mode != CrdMode::Skip && !is_served(stored)).cloned();
+        let one = FolderCrd::of(request, namespace, stored, shipped);
+        plan.unserved.extend(unserved.filter(|_| !one.as_ref().is_some_and(FolderCrd::writes)));
+        plan.from_folder.extend(one);
     }
-    Diagnostic::all(refusals)?;
-    if !stale.is_empty() {
-        let message =
-            format!("`{}` has stale CRDs, which differ from its chart's: {}", release.id, stale.join(", "));
-        log::warn(
-            &Diagnostic::new(message)
-                .note("Helm never upgrades what is in `crds/`")
-                .help("pass --crds upgrade"),
-        );
+    let rejections = Cluster::in_crd_batches(&plan.from_folder, |one| one.dry_run(cluster))?;
+    for (one, rejection) in plan.from_folder.iter_mut().zip(rejections) {
+        if let Some(reason) = rejection {
+            one.decision = Decision::Leave(reason);
+        }
     }
-    Ok(CrdPlan { has_stale: !stale.is_empty(), ..plan })
+    let upgrades = plan.from_folder.iter().filter_map(|one| one.check_replacement().err());
+    let certain = plan.from_folder.iter().filter(|one| !may_change_first(release, one));
+    Diagnostic::all(upgrades.chain(certain.filter_map(FolderCrd::refusal)))?;
+    plan.has_stale = folder::warn_of_stale(&plan.from_folder)
+        || plan.from_folder.iter().any(|one| one.refusal().is_some());
+    Ok(plan)
 }
 
-fn check_upgrade(release: &Release, stored: &Json, shipped: &Json) -> Result<()> {
+/// Of two with one name, helm installs the first.
+fn in_folder(documents: &[Document]) -> Vec<&Json> {
+    let mut names = BTreeSet::new();
+    let objects = documents.iter().filter(|one| one.is_in_crds_folder()).map(|one| &one.object);
+    objects.filter(|object| names.insert(ObjectId::of(object, ""))).collect()
+}
+
+/// Whether the stored CRD, or the user's right to change it, may be another by the time of the release's turn.
+fn may_change_first(release: &Release, one: &FolderCrd) -> bool {
+    use crd::Manager::{ManifestSet, Release};
+    !release.needs.is_empty()
+        || !release.spec.items_of("hooks").is_empty()
+        || matches!(
+            one.decision,
+            Decision::Leave(
+                Reason::Mode(CrdMode::Skip)
+                    | Reason::Managed(Release(_) | ManifestSet(_))
+                    | Reason::Rejected(_)
+            )
+        )
+}
+
+fn check_upgrade(chart: &Span, stored: &Json, shipped: &Json) -> Result<()> {
     let name = object::name(shipped);
     if let Some(problem) = crd::unsafe_change(stored, shipped) {
         return Err(Diagnostic::new(format!("refusing to upgrade the CRD {name}: the chart {problem}"))
             .with_kind(ErrorKind::Refused)
-            .at(release.spec.span_of("chart")));
+            .at(chart));
     }
     warn_of_removed_fields(stored, shipped);
     Ok(())

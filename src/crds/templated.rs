@@ -38,7 +38,7 @@ pub fn to_apply_early(request: &Request, cluster: &Cluster) -> Result<Vec<Json>>
         };
         if let Some(stored) = stored {
             match (object::helm_owner(&stored) == Some((name, namespace)), is_missing) {
-                (true, _) => check_upgrade(release, &stored, shipped)
+                (true, _) => check_upgrade(release.spec.span_of("chart"), &stored, shipped)
                     .map_err(|error| error.help("migrate its objects first"))?,
                 (false, true) => return Err(belongs_elsewhere(release, shipped)),
                 (false, false) => continue,

@@ -11,7 +11,7 @@ use super::examine::Finding;
 use super::order::{self, EarlyValues};
 use crate::chart::Traits;
 use crate::cluster::Cluster;
-use crate::crds::{CrdMode, crds_among, waiting};
+use crate::crds::{CrdMode, FolderCrd, crds_among, waiting};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::log;
 use crate::object::{self, Document, Kind, crd};
@@ -64,7 +64,7 @@ pub fn check(
         (_, None) => run.project.releases[**index].is_manifest_set(),
     };
     let shipped = shipped_by(&Vec::from_iter(checked.iter().filter(ships).map(item)));
-    let (mut failures, warned) = check_versions(run, snapshot, &shipped);
+    let (mut failures, warned) = check_versions(run, snapshot, checked, &shipped);
 
     let mut coming = BTreeMap::<(&str, Kind), Vec<usize>>::new();
     for (index, crd) in &shipped {
@@ -94,36 +94,101 @@ pub fn check(
     (failures, warned)
 }
 
+/// Reports releases that disagree about a CRD, and those whose objects do not fit the CRD that they will meet.
 fn check_versions(
     run: &Arc<Run>,
     snapshot: &Snapshot,
+    checked: &BTreeMap<usize, Checked>,
     shipped: &[(usize, Json)],
 ) -> (Failures, BTreeSet<usize>) {
-    let (mut first_seen, mut failures, mut warned) = (BTreeMap::new(), Failures::new(), BTreeSet::new());
+    let planned = |index: usize, crd: &Json| -> Option<&FolderCrd> {
+        let Some(Finding::Release(assessment)) = &checked.get(&index)?.finding else { return None };
+        assessment.crds.folder().iter().find(|one| one.name() == object::name(crd))
+    };
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
     for (index, crd) in shipped {
-        let item = &run.plan.items[*index];
-        let (first, known) = *first_seen.entry((item.context(), object::name(crd))).or_insert((*index, crd));
-        if first == *index || crd::definition(known) == crd::definition(crd) {
-            continue;
-        }
-        let other = &run.plan.items[first];
-        let message = format!(
-            "`{}` and `{}` ship different versions of the CRD {}",
-            other.id(),
-            item.id(),
-            object::name(crd)
-        );
-        let problem = Diagnostic::new(message).at(item.span()).related(other.span(), "the other release");
-        let modes = [*index, first].map(|index| mode_of(&RunRelease::new(run, index, snapshot)));
-        if modes == [CrdMode::Upgrade; 2] {
-            let problem = problem.note("each would undo the other's upgrade");
-            failures.insert(*index, problem.help("give one of them `crds: skip`"));
-        } else if !modes.contains(&CrdMode::Skip) {
-            warned.extend([*index, first]);
-            log::warn(&problem.help("give one of them `crds: skip`"));
+        let key = (run.plan.items[*index].context(), object::name(crd));
+        by_name.entry(key).or_default().push((*index, crd, planned(*index, crd)));
+    }
+    let (mut failures, mut warned) = (Failures::new(), BTreeSet::new());
+    for shippers in by_name.values() {
+        failures.extend(check_objects_fit(run, shippers));
+        if shippers.len() > 1 {
+            failures.extend(check_agreement(run, snapshot, shippers, &mut warned));
         }
     }
     (failures, warned)
+}
+
+/// A release's number, its version of a CRD, and its plan for it if that differs from the cluster's.
+type Shipper<'a> = (usize, &'a Json, Option<&'a FolderCrd>);
+
+/// What an earlier release or a hook may still put right is left for the release's turn.
+fn check_objects_fit(run: &Run, shippers: &[Shipper]) -> Failures {
+    let mut failures = Failures::new();
+    for &(index, _, own) in shippers {
+        let Some(own) = own else { continue };
+        let is_earlier = |other: usize| order::comes_before(run, other, index);
+        let others = || shippers.iter().filter(|(other, ..)| *other != index);
+        let may_be_upgraded = order::has_early_hooks(run, &run.project.releases[index])
+            || order::a_hook_comes_before(run, index)
+            || others().any(|(other, crd, theirs)| {
+                is_earlier(*other) && theirs.is_none_or(FolderCrd::writes) && own.fits(crd)
+            });
+        let overtaken = || {
+            let (other, refusal) = others()
+                .filter(|(other, ..)| !order::comes_before(run, index, *other))
+                .find_map(|(other, _, theirs)| Some((other, own.refusal_after((*theirs)?)?)))?;
+            Some(refusal.related(run.plan.items[*other].span(), "this release may apply its version first"))
+        };
+        let refusal = own.refusal().or_else(overtaken).filter(|_| !may_be_upgraded);
+        failures.extend(refusal.map(|refusal| (index, refusal)));
+    }
+    failures
+}
+
+fn check_agreement(
+    run: &Arc<Run>,
+    snapshot: &Snapshot,
+    shippers: &[Shipper],
+    warned: &mut BTreeSet<usize>,
+) -> Failures {
+    let mut failures = Failures::new();
+    let describe = |(index, crd, _): &Shipper| {
+        (*index, crd::definition(crd), mode_of(&RunRelease::new(run, *index, snapshot)))
+    };
+    let versions: Vec<_> = shippers.iter().map(describe).collect();
+    // `auto` leaves a manifest set's CRD alone, and puts back what `upgrade` takes away.
+    let undoes = |(index, crd, mode): &(usize, Json, _), (_, other, other_mode): &(_, Json, _)| {
+        let extends =
+            || !run.project.releases[*index].is_manifest_set() && crd::only_adds(crd, other).is_ok();
+        *mode == CrdMode::Upgrade
+            && (*other_mode == CrdMode::Upgrade || (*other_mode == CrdMode::Auto && extends()))
+    };
+    for (at, this @ (index, crd, mode)) in versions.iter().enumerate() {
+        let mut differing = versions[..at].iter().filter(|(other, known, _)| other != index && known != crd);
+        let problem = |first: usize| {
+            let (item, other) = (&run.plan.items[*index], &run.plan.items[first]);
+            let message = format!(
+                "`{}` and `{}` ship different versions of the CRD {}",
+                other.id(),
+                item.id(),
+                object::name(crd)
+            );
+            Diagnostic::new(message).at(item.span()).related(other.span(), "the other release")
+        };
+        if let Some((first, ..)) = differing.clone().find(|other| undoes(this, other) || undoes(other, this))
+        {
+            let problem = problem(*first).note("each would undo the other's upgrade");
+            failures.insert(*index, problem.help("give one of them `crds: skip`"));
+        } else if let Some((first, ..)) =
+            differing.find(|(.., other)| ![*mode, *other].contains(&CrdMode::Skip))
+        {
+            warned.extend([*index, *first]);
+            log::warn(&problem(*first).help("give one of them `crds: skip`"));
+        }
+    }
+    failures
 }
 
 /// A manifest set always applies its CRDs.

@@ -29,14 +29,17 @@ pub struct Reviews {
     pub orphans: Vec<Review>,
 }
 
+/// What an item that was not examined declares, and whether it may take over more than that.
+type Draft = (Option<Arc<Footprint>>, bool);
+
 pub struct ObjectPlan {
     run: Arc<Run>,
     snapshot: Snapshot,
     /// Of the items in `known`, and then of the orphans.
     footprints: Vec<Arc<Footprint>>,
     known: BTreeSet<usize>,
-    /// What the other items declare as far as can be told, and whether that is all. Rendered only when it matters.
-    drafts: Memo<usize, Result<(Option<Arc<Footprint>>, bool)>>,
+    /// Of the other items, each rendered only when it matters.
+    drafts: Memo<usize, Result<Draft>>,
     namespaces: BTreeSet<(String, String)>,
     going: Going,
     pub consent: Consent,
@@ -217,8 +220,7 @@ fn rejection(item: &RunRelease, finding: &Finding, review: &Review) -> Result<Op
     found.dry_run(&item.destination()?, &item.options()?, &review.plan, item.snapshot.headers())
 }
 
-/// What an item that was not examined declares, and whether it may take over more than that.
-fn draft(mut item: RunRelease) -> Result<(Option<Arc<Footprint>>, bool)> {
+fn draft(mut item: RunRelease) -> Result<Draft> {
     let (cluster, adopts) =
         (item.run.services.cluster_of(&item.release)?, order::adopts_objects(&item.run, &item.release));
     let (documents, is_whole): (Arc<[_]>, _) = if item.release.is_manifest_set() {

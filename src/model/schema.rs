@@ -249,7 +249,7 @@ pub const RELEASE: Record = Record {
             ("kubedogQPS", Any),
             ("kubedogBurst", Integer),
             // rrun's own.
-            ("crds", OneOf(&["create", "upgrade", "skip"])),
+            ("crds", OneOf(&["auto", "create", "upgrade", "skip"])),
         ],
         SETTINGS,
     ],

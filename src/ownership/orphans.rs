@@ -37,7 +37,8 @@ pub fn why_unknown(project: &Project, has_selector: bool) -> Option<Diagnostic> 
 
 /// A generator that failed, or a folder that moved, must not pass for a decision to remove what it declared.
 pub fn veto(project: &Project) -> Option<Veto> {
-    project.releases.is_empty().then(|| Veto::EmptyInput("the project".into()))
+    let whole = project.releases.is_empty().then(|| "the project".into());
+    project.empty_inputs.first().cloned().or(whole).map(Veto::EmptyInput)
 }
 
 /// A release or manifest set that carries a stack's label.

@@ -29,7 +29,7 @@ impl DeployedCrds<'_> {
         if files.is_empty() {
             return Ok(());
         }
-        let Some(record) = self.helm.record(self.release)? else { return Ok(()) };
+        let Some(record) = self.helm.record(self.release, None)? else { return Ok(()) };
         let deployed: BTreeSet<_> = managed(&record.documents()).map(kind_and_name).collect();
         let mut moved = Vec::new();
         for (path, documents) in &files {

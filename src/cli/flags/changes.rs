@@ -13,7 +13,7 @@ pub struct Changes {
     #[arg(long)]
     live: bool,
     /// What to do about the CRDs in charts' `crds/`
-    #[arg(long, value_name = "MODE", default_value = "create")]
+    #[arg(long, value_name = "MODE", default_value = "auto")]
     pub crds: CrdMode,
     /// Name this copy of the project, so that releases it no longer declares can be found
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]

@@ -241,7 +241,7 @@ fn a_crd_of_the_crds_folder_shows_when_it_would_be_applied() {
     ");
     project.rrun("apply").succeeds();
     project.write("charts/note/crds/kiln.yaml", &crd("Kiln", &["glaze", "heat"]));
-    assert_snapshot!(project.rrun("diff --detailed-exitcode").transcript(), @"
+    assert_snapshot!(project.rrun("diff --detailed-exitcode --crds create").transcript(), @"
     exit code 0
     --- stdout
     --- stderr
@@ -251,7 +251,9 @@ fn a_crd_of_the_crds_folder_shows_when_it_would_be_applied() {
      = help: pass --crds upgrade
     1 unchanged
     ");
-    assert_snapshot!(project.rrun("diff --detailed-exitcode --crds upgrade --context 1").transcript(), @"
+    let upgrade = project.rrun("diff --detailed-exitcode --crds upgrade --context 1").transcript();
+    assert_eq!(project.rrun("diff --detailed-exitcode --context 1").transcript(), upgrade);
+    assert_snapshot!(upgrade, @"
     exit code 2
     --- stdout
     Comparing release=app, chart=./charts/note, namespace=$NS

@@ -1,5 +1,6 @@
-//! CRDs go in first, are upgraded only on request, and are never deleted by rrun.
+//! CRDs go in first, are upgraded where that only adds or on request, and are never deleted by rrun.
 
+mod auto;
 mod waiting;
 
 use crate::harness::{Project, for_each_helm};
@@ -89,8 +90,12 @@ fn a_stale_crd_is_named_until_it_is_upgraded() {
         let project = Project::scenario("crds-never-upgraded").helm(helm).cluster();
         let schema = || project.kubectl("get crd kilns.$NS.example.com -o jsonpath={.spec}");
         project.rrun("-e old apply").succeeds().stderr_lacks("warning");
-        project.rrun("-e crd-only apply").succeeds().stderr_has(STALE);
-        project.rrun("-e crd-only apply").succeeds().stderr_has(STALE).outcomes_are("$NS/kiln unchanged");
+        project.rrun("-e crd-only apply --crds create").succeeds().stderr_has(STALE);
+        project
+            .rrun("-e crd-only apply --crds create")
+            .succeeds()
+            .stderr_has(STALE)
+            .outcomes_are("$NS/kiln unchanged");
         project.rrun("-e crd-only diff --crds upgrade --detailed-exitcode").exits(2).stdout_has("glaze");
         schema().succeeds().stdout_lacks("glaze");
 

@@ -1,7 +1,18 @@
 //! What a CRD defines, and what replacing one with another would do.
 
+mod additive;
+mod age;
+mod manager;
+mod pruning;
+#[cfg(test)]
+pub mod samples;
+
 use std::collections::BTreeSet;
 
+pub use additive::only_adds;
+pub use age::{REPLACED, replaced_after, why_older};
+pub use manager::{Manager, has_injected_ca, other_manager};
+pub use pruning::{Loss, defines, losses};
 use serde_json::Value as Json;
 
 use super::projection::is_empty;
@@ -18,6 +29,15 @@ pub fn kinds(crd: &Json) -> impl Iterator<Item = Kind> {
         api_version: format!("{}/{}", text(crd, "/spec/group"), text(version, "/name")),
         name: text(crd, "/spec/names/kind").into(),
     })
+}
+
+fn version_named<'a>(crd: &'a Json, name: &str) -> Option<&'a Json> {
+    items(crd, "/spec/versions").iter().find(|version| version["name"] == name)
+}
+
+/// Whether the server stores two parts of a CRD alike.
+fn is_same(one: &Json, other: &Json) -> bool {
+    (is_empty(one) && is_empty(other)) || tidy(one, false) == tidy(other, false)
 }
 
 /// The part of a CRD that says what it is, written the same way before and after the server has stored it.
@@ -92,7 +112,7 @@ pub fn unsafe_change(stored: &Json, shipped: &Json) -> Option<String> {
 pub fn removed_fields(stored: &Json, shipped: &Json) -> BTreeSet<String> {
     let mut removed = BTreeSet::new();
     for old in items(stored, "/spec/versions") {
-        if let Some(new) = items(shipped, "/spec/versions").iter().find(|new| new["name"] == old["name"]) {
+        if let Some(new) = version_named(shipped, text(old, "/name")) {
             let [before, after] = [old, new].map(|version| &version["schema"]["openAPIV3Schema"]);
             find_removed(before, after, &format!("{}: ", text(old, "/name")), &mut removed);
         }
