@@ -155,6 +155,34 @@ fn policy(function: ?) -> ?;
 /// Allowed in: the top level.
 fn policy(selector: ?, function: ?) -> ?;
 
+/// `ignore_differences([selector,] #{ kind, name, paths })`
+///
+/// Takes these fields of the matching releases' live objects as they are, as `--ignore-difference` does. A path is written as `spec.replicas` or `webhooks[*].clientConfig`, and `*` is the whole object.
+///
+/// Allowed in: the top level.
+fn ignore_differences(options: ?) -> ?;
+
+/// `ignore_differences([selector,] #{ kind, name, paths })`
+///
+/// Takes these fields of the matching releases' live objects as they are, as `--ignore-difference` does. A path is written as `spec.replicas` or `webhooks[*].clientConfig`, and `*` is the whole object.
+///
+/// Allowed in: the top level.
+fn ignore_differences(selector: ?, options: ?) -> ?;
+
+/// `prevent_pruning([selector])`
+///
+/// Records with each matching release or manifest set, when it is deployed, that `--prune` must not remove it. `policies::protect` calls this.
+///
+/// Allowed in: the top level.
+fn prevent_pruning() -> ?;
+
+/// `prevent_pruning([selector])`
+///
+/// Records with each matching release or manifest set, when it is deployed, that `--prune` must not remove it. `policies::protect` calls this.
+///
+/// Allowed in: the top level.
+fn prevent_pruning(selector: ?) -> ?;
+
 /// `env.name`
 ///
 /// The chosen environment's name.
@@ -838,7 +866,7 @@ module policies {
 
     /// `policies::protect(selector)`
     ///
-    /// Refuses to uninstall matching releases, by `destroy` or by `installed: false`, before anything else is removed.
+    /// Refuses to uninstall matching releases, by `destroy` or by `installed: false`, before anything else is removed. The protection is recorded with each release, so `--prune` refuses too once the project has dropped or renamed it.
     ///
     /// Allowed in: the top level.
     fn protect(selector: ?) -> ?;

@@ -376,7 +376,6 @@ fn a_kind_that_is_not_served_is_named() {
         RELEASE  OUTCOME  TIME  DETAIL
         $NS/web  failed   T     the cluster does not serve Kiln ($NS.example.com/v1)
         --- stderr
-        [web] sync
         [web] failed (T)
         error: web: the cluster does not serve Kiln ($NS.example.com/v1)
          --> helmfile.yaml:2:11
@@ -498,7 +497,6 @@ fn a_failure_of_helm_leads_with_helms_own_message() {
         RELEASE  OUTCOME  TIME  DETAIL
         $NS/web  failed   T     execution error at (note/templates/host.yaml:1:3): give a host
         --- stderr
-        [web] sync
         [web] failed (T)
         error: web: execution error at (note/templates/host.yaml:1:3): give a host
 

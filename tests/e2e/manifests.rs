@@ -107,16 +107,18 @@ fn an_object_that_moves_to_another_node_lives_on_as_that_nodes() {
         r#"for name in ["a", "b"] { manifests(#{ name: name, namespace: "$NS", files: `${name}.yaml` }); }"#;
     let project = Project::new()
         .cluster()
-        .file("a.yaml", &(note("shared", "x") + &note("moving", "x")))
-        .file("b.yaml", &note("shared", "x"));
+        .file("a.yaml", &(note("a", "x") + &note("moving", "x")))
+        .file("b.yaml", &note("b", "x"));
     project.script(script, "apply").succeeds();
     let uid = || {
         project.kubectl("get configmap moving -n $NS -o jsonpath={.metadata.uid}").succeeds().stdout.clone()
     };
     let first = uid();
 
-    project.write("a.yaml", &note("shared", "x"));
-    project.write("b.yaml", &(note("shared", "x") + &note("moving", "changed")));
+    project.write("b.yaml", &(note("b", "x") + &note("moving", "x")));
+    project.script(script, "apply").fails().stderr_has("ConfigMap/moving in $NS has two owners");
+    project.write("b.yaml", &(note("b", "x") + &note("moving", "changed")));
+    project.write("a.yaml", &note("a", "x"));
     project.script(script, "apply -l name=a").succeeds();
     project.script(script, "apply").succeeds();
     assert_eq!((uid(), project.note("moving")), (first, "changed".into()));

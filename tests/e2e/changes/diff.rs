@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use super::{answering, one_release, revision};
+use super::{one_release, revision};
 use crate::crds::crd;
 use crate::harness::{Project, for_each_helm};
 
@@ -456,13 +456,14 @@ fn a_release_whose_crd_is_missing_can_be_compared() {
 #[test]
 fn interactive_shows_the_diff_and_asks() {
     let project = one_release("");
-    answering(&project, "n", "apply -i")
+    project
+        .answering("n", "apply -i")
         .succeeds()
         .stdout_has("+   text: hello")
         .stderr_has("nothing was changed");
     project.kubectl("get namespace $NS").fails();
     project.rrun("apply -i").fails().stderr_has("the question got no answer");
-    answering(&project, "y", "apply -i").succeeds();
+    project.answering("y", "apply -i").succeeds();
     assert_eq!(project.note("app"), "hello");
     project.rrun("apply -i").succeeds().stderr_lacks("Do you really");
 }

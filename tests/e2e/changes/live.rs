@@ -39,11 +39,11 @@ fn drift_is_a_rendered_field_that_differs_and_apply_takes_it_back() {
         project.rrun("diff --live --detailed-exitcode").succeeds().stdout_is("");
 
         project.kubectl("scale deployment app -n $NS --replicas=5").succeeds();
-        project.kubectl("delete configmap app -n $NS").succeeds();
         project
             .kubectl(r#"patch secret login -n $NS -p '{"stringData": {"password": "other-word"}}'"#)
             .succeeds();
         project.rrun("diff --detailed-exitcode").succeeds();
+        project.kubectl("delete configmap app -n $NS").succeeds();
         assert_snapshot!(project.rrun("diff --live --detailed-exitcode --context 1").transcript(), @"
         exit code 2
         --- stdout

@@ -1,12 +1,14 @@
 //! `diff`, `plan`, and an `apply` that works only on what has changed.
 
 mod diff;
+mod dry_run;
 mod live;
+mod missing;
 mod orphans;
 mod plan;
 mod skipping;
 
-use crate::harness::{Project, Run};
+use crate::harness::Project;
 
 /// A project with one release, `app`, of `charts/note`.
 fn one_release(keys: &str) -> Project {
@@ -19,9 +21,4 @@ fn revision(project: &Project, release: &str) -> u64 {
     project.helm_cli(&format!("status {release} -n $NS -o json")).succeeds().json()["version"]
         .as_u64()
         .unwrap()
-}
-
-/// Runs rrun with `input` on stdin.
-fn answering(project: &Project, input: &str, arguments: &str) -> Run {
-    project.tool("sh", &format!("-c 'echo {input} | \"$0\" {arguments}' {}", crate::harness::RRUN))
 }

@@ -1,6 +1,5 @@
 //! Releases that a stack no longer declares.
 
-use super::answering;
 use crate::harness::Project;
 
 fn helmfile(names: &[&str]) -> String {
@@ -36,14 +35,15 @@ fn only_the_same_stack_environment_and_entry_file_have_orphans() {
     project.rrun("apply --stack $NS").succeeds();
     project.rrun("apply --prune --yes").fails().stderr_has("--stack");
     project.rrun("apply --stack $NS --prune").fails().stdout_has("--prune removes:").stderr_has("pass --yes");
-    answering(&project, "n", "apply --stack $NS --prune").succeeds();
+    project.answering("n", "apply --stack $NS --prune").succeeds();
     project.rrun("apply --stack $NS --prune --yes -l name=kept").fails().stderr_has("a selector is in force");
     assert_eq!(installed(&project), "adopted dropped kept stranger");
 
-    answering(&project, "y", "apply --stack $NS --prune").succeeds().stdout_has("pruned");
+    project.answering("y", "apply --stack $NS --prune").succeeds().stdout_has("pruned");
     assert_eq!(installed(&project), "kept stranger");
     project.write("helmfile.yaml", &helmfile(&[]));
-    project.rrun("apply --stack $NS --prune --yes").succeeds();
+    project.rrun("apply --stack $NS --prune --yes").fails().stderr_has("the project declares nothing");
+    project.rrun("apply --stack $NS --prune --yes --allow-empty").succeeds();
     assert_eq!(installed(&project), "stranger");
 }
 

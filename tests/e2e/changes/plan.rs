@@ -45,7 +45,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
     project.write("charts/bumped/Chart.yaml", "{apiVersion: v2, name: bumped, version: 1.1.0}");
     project.write("stage", "new");
 
-    let plan = |flags: &str| project.rrun(&format!("deploy.rhai plan {flags}")).transcript();
+    let plan = |flags: &str| project.rrun(&format!("deploy.rhai plan --skip-dry-run {flags}")).transcript();
     assert_snapshot!(plan("--stack $NS"), @"
     exit code 0
     --- stdout
@@ -111,6 +111,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "upgrade",
           "reason": "its labels or annotations change",
           "caveat": null,
+          "refusals": [],
           "changes": [
             {
               "action": "change",
@@ -130,6 +131,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "install",
           "reason": "it does not exist",
           "caveat": null,
+          "refusals": [],
           "changes": [
             {
               "action": "add",
@@ -149,6 +151,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "unchanged",
           "reason": "same inputs as revision 1",
           "caveat": null,
+          "refusals": [],
           "changes": [],
           "hooks": [
             {
@@ -166,6 +169,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "unchanged",
           "reason": "renders the same as revision 1",
           "caveat": null,
+          "refusals": [],
           "changes": [],
           "hooks": []
         },
@@ -178,6 +182,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "upgrade",
           "reason": "chart 1.0.0 -> 1.1.0; no object changes",
           "caveat": null,
+          "refusals": [],
           "changes": [],
           "hooks": []
         },
@@ -190,6 +195,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "upgrade",
           "reason": "revision 2 is failed",
           "caveat": null,
+          "refusals": [],
           "changes": [],
           "hooks": []
         },
@@ -202,6 +208,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "uninstall",
           "reason": "it has `installed: false`",
           "caveat": null,
+          "refusals": [],
           "changes": [
             {
               "action": "remove",
@@ -230,6 +237,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "unchanged",
           "reason": "not installed",
           "caveat": null,
+          "refusals": [],
           "changes": [],
           "hooks": []
         },
@@ -242,6 +250,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "unchanged",
           "reason": "the cluster has these objects",
           "caveat": null,
+          "refusals": [],
           "changes": [],
           "hooks": []
         },
@@ -254,6 +263,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "upgrade",
           "reason": "ConfigMap/plain-edited changes",
           "caveat": null,
+          "refusals": [],
           "changes": [
             {
               "action": "change",
@@ -273,6 +283,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "install",
           "reason": "not installed",
           "caveat": null,
+          "refusals": [],
           "changes": [
             {
               "action": "add",
@@ -292,6 +303,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "install",
           "reason": "not applied yet",
           "caveat": null,
+          "refusals": [],
           "changes": [
             {
               "action": "add",
@@ -311,6 +323,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "run",
           "reason": "a task runs every time",
           "caveat": null,
+          "refusals": [],
           "changes": [],
           "hooks": []
         },
@@ -323,6 +336,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "upgrade",
           "reason": "ConfigMap/edited changes",
           "caveat": null,
+          "refusals": [],
           "changes": [
             {
               "action": "change",
@@ -347,6 +361,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "upgrade",
           "reason": "known after apply",
           "caveat": "known after apply: its values take the result of the task `mint`",
+          "refusals": [],
           "changes": [
             {
               "action": "change",
@@ -366,6 +381,7 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "action": "orphan",
           "reason": "no longer declared; `apply --prune` removes it",
           "caveat": null,
+          "refusals": [],
           "changes": [],
           "hooks": []
         }

@@ -178,7 +178,7 @@ fn a_chart_that_reads_its_revision_is_adopted_as_it_is() {
         .rrun("diff --set text=new")
         .succeeds()
         .stdout_has("shown with the deployed `.Release.Revision`")
-        .stdout_lacks("step-");
+        .stdout_has("step-2, ConfigMap (v1) has been removed");
 }
 
 #[test]

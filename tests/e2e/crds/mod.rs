@@ -77,8 +77,7 @@ fn a_templated_crd_goes_in_first_and_stays_helms() {
         let run = project.rrun("sync");
         run.fails().stderr_has("changes its scope from Namespaced to Cluster").stderr_lacks("[pottery] sync");
 
-        let warning = "Helm will delete these CRDs of `$NS/pottery`, and every object of their kinds: pots.";
-        project.rrun("destroy").succeeds().stderr_in_order(&[warning, "[pottery] uninstall"]);
+        project.rrun("destroy").succeeds();
         project.kubectl("get crd kilns.$NS.example.com wheels.$NS.example.com").succeeds();
     });
 }

@@ -72,7 +72,7 @@ fn kept_crd(kind: &str) -> String {
 }
 
 #[test]
-fn only_a_crd_that_is_not_kept_is_warned_of_and_deleted() {
+fn only_a_crd_that_is_not_kept_is_deleted() {
     for_each_helm(|helm| {
         let project = project(helm);
         let ship = |crds: &[String]| project.write("charts/note/templates/crds.yaml", &crds.concat());
@@ -81,13 +81,15 @@ fn only_a_crd_that_is_not_kept_is_warned_of_and_deleted() {
         project.rrun("apply").succeeds();
 
         ship(&[kept_crd("Vase"), kept_crd("Wheel"), crd("Jug", &[])]);
-        assert_snapshot!(project.rrun("diff --suppress-diff").transcript(), @"
+        assert_snapshot!(project.rrun("diff --output simple").transcript(), @"
         exit code 0
         --- stdout
+        Comparing release=app, chart=./charts/note, namespace=$NS
+          upgrade: CustomResourceDefinition/kilns.$NS.example.com stays in the cluster, since it has `helm.sh/resource-policy`, and 1 more
+        kilns.$NS.example.com, CustomResourceDefinition (apiextensions.k8s.io) stays in the cluster, since it has `helm.sh/resource-policy`
+        pots.$NS.example.com, CustomResourceDefinition (apiextensions.k8s.io) has been removed
+
         --- stderr
-        warning: Helm will delete these CRDs of `$NS/app`, and every object of their kinds: pots.$NS.example.com
-         |
-         = help: the annotation `helm.sh/resource-policy: keep` in the chart prevents that
         1 to upgrade
         ");
         assert_snapshot!(project.rrun("apply --suppress-diff").transcript(), @"
@@ -96,9 +98,6 @@ fn only_a_crd_that_is_not_kept_is_warned_of_and_deleted() {
         RELEASE  OUTCOME  TIME  DETAIL
         $NS/app  changed  T     upgraded 0.1.0, revision 2
         --- stderr
-        warning: Helm will delete these CRDs of `$NS/app`, and every object of their kinds: pots.$NS.example.com
-         |
-         = help: the annotation `helm.sh/resource-policy: keep` in the chart prevents that
         [app] sync
         [app] changed: upgraded 0.1.0, revision 2 (T)
         ");
@@ -112,9 +111,6 @@ fn only_a_crd_that_is_not_kept_is_warned_of_and_deleted() {
         RELEASE  OUTCOME  TIME  DETAIL
         $NS/app  changed  T     uninstalled
         --- stderr
-        warning: Helm will delete these CRDs of `$NS/app`, and every object of their kinds: jugs.$NS.example.com
-         |
-         = help: the annotation `helm.sh/resource-policy: keep` in the chart prevents that
         [app] uninstall
         [app] changed: uninstalled (T)
         ");
@@ -123,7 +119,7 @@ fn only_a_crd_that_is_not_kept_is_warned_of_and_deleted() {
         ship(&[kept_crd("Wheel"), crd("Mug", &[])]);
         project.rrun("apply --stack $NS").succeeds();
         project.write("helmfile.yaml", "releases: []");
-        assert_snapshot!(project.rrun("apply --stack $NS --prune --yes").transcript(), @"
+        assert_snapshot!(project.rrun("apply --stack $NS --prune --yes --allow-empty").transcript(), @"
         exit code 0
         --- stdout
         --prune removes:
@@ -131,9 +127,6 @@ fn only_a_crd_that_is_not_kept_is_warned_of_and_deleted() {
         RELEASE  OUTCOME  TIME  DETAIL
         $NS/app  changed        pruned
         --- stderr
-        warning: Helm will delete these CRDs of `$NS/app`, and every object of their kinds: mugs.$NS.example.com
-         |
-         = help: the annotation `helm.sh/resource-policy: keep` in the chart prevents that
         [$NS/app] changed: pruned
         ");
         remain(&["kilns", "vases", "wheels"]);

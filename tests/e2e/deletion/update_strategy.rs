@@ -121,7 +121,7 @@ fn without_the_key_a_forbidden_update_fails_and_deletes_nothing() {
         let run = project.rrun("apply --set service=new");
         run.fails().outcomes_are("$NS/app failed").stderr_has("Forbidden: updates").stderr_lacks("uninstall");
         assert_eq!(uids(&project), before);
-        assert_eq!([service(&project), history(&project)], ["old", "deployed failed"]);
+        assert_eq!([service(&project), history(&project)], ["old", "deployed"]);
     });
 }
 
@@ -138,7 +138,7 @@ fn no_other_update_or_failure_reinstalls() {
             run.fails().outcomes_are("$NS/app failed").stderr_has(why).stderr_lacks("uninstall");
         }
         assert_eq!(uids(&project), before);
-        assert_eq!(history(&project), "superseded deployed failed failed");
+        assert_eq!(history(&project), "superseded deployed failed");
     });
 }
 

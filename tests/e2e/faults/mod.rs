@@ -1,5 +1,6 @@
 //! Signals, killed runs, rival runs, outages and missing rights.
 
+mod kills;
 mod locks;
 mod outages;
 mod pending;
@@ -68,4 +69,12 @@ fn for_each_lease(project: &Project, verb: &str, rest: &str) {
         let [namespace, name] = ["namespace", "name"].map(|key| lease["metadata"][key].as_str().unwrap());
         project.kubectl(&format!("{verb} lease {name} -n {namespace} {rest}")).succeeds();
     }
+}
+
+fn expire_leases(project: &Project) {
+    for_each_lease(
+        project,
+        "patch",
+        r#"--type=merge -p '{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}'"#,
+    );
 }

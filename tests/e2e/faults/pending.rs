@@ -1,6 +1,6 @@
 //! Releases that a killed helm has left pending.
 
-use super::{exists, for_each_lease, leases, statuses, stuck_project, wait_for};
+use super::{exists, expire_leases, leases, statuses, stuck_project, wait_for};
 use crate::harness::{Project, for_each_helm};
 
 const INSTALL_HOOK: &str = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: greeted, annotations: {helm.sh/hook: post-install}}}"#;
@@ -10,14 +10,6 @@ fn kill_while_making(project: &Project, extra: &str) {
     let mut running = project.spawn(&format!("sync --wait --set extra={extra}"));
     wait_for(project, &format!("configmap/{extra}"));
     running.signal(9).finish().is_killed_by(9);
-}
-
-fn expire_leases(project: &Project) {
-    for_each_lease(
-        project,
-        "patch",
-        r#"--type=merge -p '{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}'"#,
-    );
 }
 
 #[test]

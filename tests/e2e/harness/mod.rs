@@ -4,6 +4,7 @@ mod cluster;
 mod http;
 mod project;
 mod run;
+pub mod stack;
 mod transcript;
 
 use std::path::{Path, PathBuf};

@@ -171,6 +171,11 @@ impl Project {
         self.rrun(&format!("deploy.rhai {arguments}"))
     }
 
+    /// Runs rrun with `input` on stdin.
+    pub fn answering(&self, input: &str, arguments: &str) -> Run {
+        self.tool("sh", &format!("-c 'echo {input} | \"$0\" {arguments}' {RRUN}"))
+    }
+
     pub fn spawn(&self, arguments: &str) -> Running {
         self.spawn_tool(RRUN, arguments)
     }

@@ -1,0 +1,4 @@
+releases:
+  - name: db
+    namespace: orders
+    chart: ./charts/database

@@ -1,0 +1,153 @@
+//! An object that the project still declares changes its owner, and keeps its uid.
+
+use insta::assert_snapshot;
+
+use crate::harness::stack::{claim, declare, map, owner, project, release, uid};
+use crate::harness::{Helm, Project, for_each_helm};
+
+#[test]
+fn the_rename_example_keeps_the_data() {
+    for_each_helm(|helm| {
+        let project = Project::example("rename-release").cluster().helm(helm);
+        for file in ["before.yaml", "after.yaml"] {
+            project.write(file, &project.read(file).replace("orders", "$NS"));
+        }
+        project.rrun("-f before.yaml apply").succeeds();
+        let data = uid(&project, "pvc/db-data");
+        assert_snapshot!(project.rrun("-f after.yaml diff --output simple").transcript(), @"
+        exit code 0
+        --- stdout
+        Comparing release=db, chart=./charts/database, namespace=$NS
+          uninstall: it has `installed: false`
+        $NS, db, Deployment (apps) has been removed
+        $NS, db-data, PersistentVolumeClaim (v1) moves to the release `$NS/postgres`
+
+        Comparing release=postgres, chart=./charts/database, namespace=$NS
+          install: not installed
+        $NS, db-data, PersistentVolumeClaim (v1) is adopted from the release `$NS/db`
+        $NS, postgres, Deployment (apps) has been added
+
+        --- stderr
+        1 to install, 1 to uninstall
+        ");
+        project.rrun("-f after.yaml apply").succeeds();
+        assert_eq!([uid(&project, "pvc/db-data"), owner(&project, "pvc/db-data")], [&data, "postgres"]);
+        assert_eq!(uid(&project, "deployment/db"), "");
+        project.rrun("-f after.yaml apply --detailed-exitcode").succeeds();
+    });
+}
+
+#[test]
+fn an_object_moves_between_releases_whichever_goes_first() {
+    for_each_helm(|helm| {
+        let project = project(helm);
+        let (data, one, two) = (claim("data"), map("one"), map("two"));
+        declare(&project, &[release("one", "", &[&one, &data]), release("two", "needs: [one]", &[&two])]);
+        project.rrun("apply").succeeds();
+        let (before, there) = (uid(&project, "pvc/data"), project.read("helmfile.yaml"));
+        declare(&project, &[release("one", "", &[&one]), release("two", "needs: [one]", &[&two, &data])]);
+        project.rrun("apply").succeeds();
+        assert_eq!([uid(&project, "pvc/data"), owner(&project, "pvc/data")], [&before, "two"]);
+        project.write("helmfile.yaml", &there);
+        project.rrun("sync").succeeds();
+        assert_eq!([uid(&project, "pvc/data"), owner(&project, "pvc/data")], [&before, "one"]);
+    });
+}
+
+#[test]
+fn an_object_outlasts_a_run_that_selects_only_its_old_owner() {
+    let project = project(Helm::V4);
+    let (moved, one, two) = (map("moved"), map("one"), map("two"));
+    declare(&project, &[release("one", "", &[&one, &moved]), release("two", "", &[&two])]);
+    project.rrun("apply").succeeds();
+    let before = uid(&project, "configmap/moved");
+    declare(&project, &[release("one", "", &[&one]), release("two", "", &[&two, &moved])]);
+    project.rrun("apply -l name=one").succeeds();
+    project.rrun("apply -l name=two").succeeds();
+    assert_eq!([uid(&project, "configmap/moved"), owner(&project, "configmap/moved")], [&before, "two"]);
+}
+
+#[test]
+fn a_pruned_release_hands_its_objects_to_its_successor() {
+    for_each_helm(|helm| {
+        let project = project(helm);
+        declare(&project, &[release("old", "", &[&claim("data"), &map("old")])]);
+        project.rrun("apply --stack $NS").succeeds();
+        let before = uid(&project, "pvc/data");
+        declare(&project, &[release("new", "", &[&claim("data")])]);
+        project.rrun("apply --stack $NS").fails().stderr_has("--stack and --prune move them");
+        assert_snapshot!(project.rrun("plan --stack $NS --prune").transcript(), @"
+        exit code 0
+        --- stdout
+        RELEASE  ACTION   REASON                                                                                     HOOKS
+        $NS/new  install  not installed
+        $NS/old  orphan   no longer declared; PersistentVolumeClaim/data moves to the release `$NS/new`, and 1 more
+        --- stderr
+        ");
+        project.rrun("apply --stack $NS --prune --yes").succeeds();
+        assert_eq!([uid(&project, "pvc/data"), uid(&project, "configmap/old")], [&before, ""]);
+    });
+}
+
+#[test]
+fn an_object_moves_between_a_release_and_a_manifest_set() {
+    for_each_helm(|helm| {
+        let project = project(helm);
+        let (data, own) = (claim("data"), map("own"));
+        let run = |in_release: &[&str], in_set: &str| {
+            declare(&project, &[release("app", "", in_release)]);
+            project.write("set.yaml", &format!("{}\n---\n{in_set}", map("set")));
+            project
+                .script(
+                    r#"helmfile(); manifests(#{ name: "set", namespace: "$NS", files: "set.yaml" });"#,
+                    "apply",
+                )
+                .succeeds();
+            [uid(&project, "pvc/data"), owner(&project, "pvc/data")]
+        };
+        let [before, _] = run(&[&own, &data], "");
+        assert_eq!(run(&[&own], &data), [&before, ""]);
+        assert_eq!(run(&[&own, &data], ""), [&before, "app"]);
+    });
+}
+
+#[test]
+fn two_owners_of_one_object_are_refused() {
+    let project = project(Helm::V4);
+    // The server ignores the namespace of a kind that has none.
+    let role = |namespace: &str| {
+        format!(
+            "{{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {{name: $NS, namespace: {namespace}}}}}"
+        )
+    };
+    declare(
+        &project,
+        &[release("one", "", &[&role("a")]), release("two", "takeOwnership: true", &[&role("b")])],
+    );
+    project
+        .rrun("apply")
+        .fails()
+        .stderr_has("ClusterRole/$NS has two owners: the release `$NS/one` and the release `$NS/two`");
+    assert_eq!(uid(&project, "clusterrole/$NS"), "");
+}
+
+#[test]
+fn a_rollback_leaves_what_the_run_only_adopted() {
+    for_each_helm(|helm| {
+        for (keys, flag) in
+            [("takeOwnership: true", "--rollback-all"), ("takeOwnership: true, atomic: true", "")]
+        {
+            let project = project(helm).file("data.yaml", &claim("data"));
+            project.kubectl("create namespace $NS").succeeds();
+            project.kubectl("apply -n $NS -f data.yaml").succeeds();
+            let (before, broken) =
+                (uid(&project, "pvc/data"), "{apiVersion: v1, kind: Service, metadata: {name: broken}}");
+            declare(&project, &[release("app", keys, &[&claim("data"), &map("new"), broken])]);
+            project.rrun(&format!("apply {flag}")).fails();
+            assert_eq!(
+                [uid(&project, "pvc/data"), owner(&project, "pvc/data"), uid(&project, "configmap/new")],
+                [&before, "", ""]
+            );
+        }
+    });
+}
