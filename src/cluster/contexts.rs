@@ -41,9 +41,10 @@ impl Clusters {
             return Ok(cluster.clone());
         }
         let connection = kubeconfig::connection(&self.ambient, context)?;
+        let earlier = known.values().cloned().collect();
         let cluster = known
             .entry(connection.context.clone())
-            .or_insert_with(|| Arc::new(Cluster::new(connection)))
+            .or_insert_with(|| Arc::new(Cluster::new(connection, earlier)))
             .clone();
         known.insert(context.to_owned(), cluster.clone());
         Ok(cluster)

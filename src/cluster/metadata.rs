@@ -18,6 +18,8 @@ pub(super) const METADATA_LIST: &str =
 pub(super) const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
+const MERGE_PATCH: &str = "application/merge-patch+json";
+
 impl Cluster {
     /// Objects of a core kind, in one namespace or in all. `None` if the user may not list that much.
     pub fn list_metadata(
@@ -38,12 +40,32 @@ impl Cluster {
     }
 
     pub fn merge_patch_as(&self, target: &Target, patch: &Json, field_manager: &str) -> Result<()> {
+        self.patch(target, MERGE_PATCH, patch, ("fieldManager", field_manager))
+    }
+
+    pub fn json_patch_as(&self, target: &Target, operations: &Json, field_manager: &str) -> Result<()> {
+        self.patch(target, "application/json-patch+json", operations, ("fieldManager", field_manager))
+    }
+
+    /// Only Kubernetes' own kinds take a strategic patch.
+    pub fn dry_run_patch(&self, target: &Target, patch: &Json, is_strategic: bool) -> Result<()> {
+        let content_type = if is_strategic { "application/strategic-merge-patch+json" } else { MERGE_PATCH };
+        self.patch(target, content_type, patch, ("dryRun", "All"))
+    }
+
+    fn patch(
+        &self,
+        target: &Target,
+        content_type: &'static str,
+        patch: &Json,
+        (key, value): (&str, &str),
+    ) -> Result<()> {
         let (resource, namespace) =
             (self.resolve(&target.kind)?, self.namespace_or_default(target.namespace.as_deref()));
         let request = Request::new(Method::PATCH, resource.object_path(namespace, &target.name)?)
             .accept(METADATA)
-            .query("fieldManager", field_manager)
-            .body("application/merge-patch+json", patch);
+            .query(key, value)
+            .body(content_type, patch);
         self.api
             .fetch(&request, &format!("changing {}", resource.describe(namespace, &target.name)))
             .map(drop)

@@ -24,7 +24,7 @@ mod response;
 mod transport;
 mod wait;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub use apply::{ApplyOptions, FIELD_MANAGER};
 pub use contexts::Clusters;
@@ -49,13 +49,21 @@ pub struct Cluster {
     /// The outcome for each namespace that was ensured. A slow one holds up no other.
     namespaces: Memo<String, Result<()>>,
     version: OnceLock<Result<Option<String>>>,
+    /// The contexts that were asked for before this one, and have the same server URL.
+    at_same_url: Vec<Arc<Cluster>>,
+    uid: OnceLock<Option<String>>,
 }
 
 impl Cluster {
-    fn new(connection: kubeconfig::Connection) -> Self {
+    fn new(connection: kubeconfig::Connection, mut earlier: Vec<Arc<Self>>) -> Self {
+        let (default_namespace, api) =
+            (connection.config.default_namespace.clone(), api::Api::new(connection));
+        earlier.retain(|other| other.api.address() == api.address());
         Self {
-            default_namespace: connection.config.default_namespace.clone(),
-            api: api::Api::new(connection),
+            default_namespace,
+            api,
+            at_same_url: earlier,
+            uid: OnceLock::new(),
             discovery: discovery::Cache::default(),
             namespaces: Memo::default(),
             version: OnceLock::new(),
@@ -67,9 +75,22 @@ impl Cluster {
         self.api.context()
     }
 
-    /// The API server's URL, which tells this cluster from others whatever the contexts are called.
+    /// What tells this cluster from others, whatever the contexts are called: its URL. One proxy may serve several
+    /// clusters, so two contexts that share a URL are asked.
     pub fn address(&self) -> String {
-        self.api.address()
+        let is_same =
+            |other: &&Arc<Self>| self.uid().zip(other.uid()).is_none_or(|(own, theirs)| own == theirs);
+        match self.at_same_url.iter().find(is_same) {
+            Some(same) => same.address(),
+            None if self.at_same_url.is_empty() => self.api.address(),
+            None => self.api.place(),
+        }
+    }
+
+    /// That of `kube-system`, if the user may read it.
+    fn uid(&self) -> Option<&str> {
+        let read = || self.api.send(&api::Request::get("/api/v1/namespaces/kube-system")).ok();
+        self.uid.get_or_init(|| Some(read()?.body["metadata"]["uid"].as_str()?.into())).as_deref()
     }
 
     /// Where helm puts a release that names no namespace.

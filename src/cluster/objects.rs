@@ -1,4 +1,4 @@
-//! Reading and deleting objects.
+//! Reading, creating and deleting objects.
 
 use http::Method;
 use serde_json::{Value as Json, json};
@@ -26,6 +26,16 @@ impl Cluster {
 
     pub(super) fn read(&self, resource: &Resource, target: &Target) -> Result<Option<Json>> {
         self.call(resource, target, "reading", Request::get)
+    }
+
+    pub fn create_as(&self, target: &Target, object: &Json, field_manager: &str) -> Result<()> {
+        let (resource, namespace) =
+            (self.resolve(&target.kind)?, self.namespace_or_default(target.namespace.as_deref()));
+        let request = Request::new(Method::POST, resource.collection_path(Some(namespace))?);
+        let request = request.query("fieldManager", field_manager).body("application/json", object);
+        self.api
+            .fetch(&request, &format!("creating {}", resource.describe(namespace, &target.name)))
+            .map(drop)
     }
 
     /// Says whether the object was there. Does not wait until it is gone; what it owns goes too.

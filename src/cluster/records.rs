@@ -29,7 +29,8 @@ pub struct Summary {
     pub stack: Option<String>,
     pub is_protected: bool,
     pub uid: String,
-    pub resource_version: String,
+    /// Helm's own note of when it last wrote the record.
+    pub modified: String,
     pub created: String,
     /// The earlier revisions that are not superseded, oldest first.
     pub earlier: Vec<Summary>,
@@ -51,7 +52,7 @@ pub struct Stamp {
     pub crds: Vec<String>,
     /// The names of the revision's objects, by kind (`apps/v1/Deployment`) and namespace.
     pub objects: Option<BTreeMap<String, BTreeMap<String, Vec<String>>>>,
-    /// The resource versions of [`Summary::earlier`]. If one changes, another helm has been at work since.
+    /// The number, status and time of each of [`Summary::earlier`]. If one changes, another helm has been at work since.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<String>,
 }
@@ -84,7 +85,7 @@ impl Summary {
             stack: label(STACK_LABEL),
             is_protected: label(PROTECTED_LABEL).as_deref() == Some("true"),
             earlier: vec![],
-            resource_version: text(secret, "/metadata/resourceVersion").into(),
+            modified: label("modifiedAt").unwrap_or_default(),
             uid: text(secret, "/metadata/uid").into(),
             created: text(secret, "/metadata/creationTimestamp").into(),
         })

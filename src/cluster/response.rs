@@ -37,7 +37,7 @@ impl Response {
         const BAD_REQUESTS: [&str; 4] =
             ["failed to create typed", "failed to create manager", "request is too large", "larger than max"];
         const IMMUTABLE: [&str; 5] =
-            ["immutable", "may not change", "may not be changed", "cannot change", "can not be less than"];
+            [" immutable", "may not change", "may not be changed", "cannot change", "can not be less than"];
         let says = |words: &str| text(&self.body, "/message").contains(words);
         match self.status {
             403 if says(" is forbidden: User ") => ErrorKind::Forbidden,

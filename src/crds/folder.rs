@@ -11,8 +11,9 @@ use crate::cluster::{Cluster, Target};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
 use crate::diff::Change;
 use crate::log;
+use crate::model::Release;
 use crate::object::crd::{self, Loss};
-use crate::object::{self, ObjectId, managed};
+use crate::object::{self, Document, ObjectId, managed};
 use crate::wait::Poll;
 
 const CONFLICT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -71,6 +72,24 @@ impl FolderCrd {
         Some(Self { decision, shipped: shipped.clone(), stored, objects, release })
     }
 
+    /// The error for another release's objects, if the CRD stays as it is and they do not fit it.
+    pub fn refusal_for(&self, user: &Release, documents: &[Document]) -> Option<Diagnostic> {
+        let release = Origin {
+            id: user.id.to_string(),
+            chart: user.spec.span_of("chart").clone(),
+            ..self.release.clone()
+        };
+        let objects = managed(documents).filter(|one| crd::defines(&self.shipped, one)).cloned().collect();
+        let error = Self { objects, release, ..self.clone() }.refusal()?;
+        Some(error.related(&self.release.chart, "the CRD comes with this chart"))
+    }
+
+    /// The group of its kind, if the cluster has another version of it, which stays.
+    pub fn stale_group(&self) -> Option<&str> {
+        (matches!(self.decision, Decision::Leave(_)) && self.stored.is_some())
+            .then(|| object::text(&self.shipped, "/spec/group"))
+    }
+
     /// The same CRD, decided anew for a cluster that has `stored`.
     fn meeting(&self, stored: Option<Json>) -> Self {
         let Origin { name, namespace, mode, .. } = &self.release;
@@ -104,7 +123,7 @@ impl FolderCrd {
         let named = losses.by_ref().take(MAX_NAMED).reduce(|all, one| format!("{all}; {one}"))?;
         let more = Some(losses.count()).filter(|more| *more > 0).map(|more| format!("; and {more} more"));
         let message = format!(
-            "`{}` needs its chart's version of the CRD {}: {named}{}",
+            "`{}` needs the chart's version of the CRD {}: {named}{}",
             self.release.id,
             self.name(),
             more.unwrap_or_default()

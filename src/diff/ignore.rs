@@ -1,4 +1,4 @@
-//! Fields of live objects that are someone else's to set: by `--ignore-difference`, and an autoscaler's replicas.
+//! Fields that are someone else's to set: by `--ignore-difference`, an autoscaler's replicas, and aggregated rules.
 
 use std::collections::BTreeSet;
 use std::str::FromStr;
@@ -43,7 +43,7 @@ impl Ignored {
     }
 
     fn covers(&self, id: &ObjectId) -> bool {
-        self.kind.eq_ignore_ascii_case(&id.kind)
+        ["", "s", "es"].iter().any(|plural| self.kind.eq_ignore_ascii_case(&format!("{}{plural}", id.kind)))
             && self.name.as_ref().is_none_or(|name| *name == id.name)
             && self.namespace.as_ref().is_none_or(|namespace| *namespace == id.namespace)
     }
@@ -75,7 +75,12 @@ pub fn with_live_fields(
     namespace: &str,
     ignored: &[Ignored],
 ) -> Result<Vec<Json>> {
-    let rules = [ignored, &autoscaled(cluster, objects, namespace)?].concat();
+    let aggregated = objects
+        .iter()
+        .filter(|object| object["kind"] == "ClusterRole" && object["aggregationRule"].is_object());
+    let aggregated = aggregated
+        .filter_map(|role| Ignored::new("ClusterRole", Some(crate::object::name(role)), "rules").ok());
+    let rules = [ignored, &autoscaled(cluster, objects, namespace)?, &Vec::from_iter(aggregated)].concat();
     let rules_for = |object: &Json| {
         let id = ObjectId::of(object, namespace);
         Vec::from_iter(rules.iter().filter(|rule| rule.covers(&id)))

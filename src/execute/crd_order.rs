@@ -113,6 +113,7 @@ fn check_versions(
     let (mut failures, mut warned) = (Failures::new(), BTreeSet::new());
     for shippers in by_name.values() {
         failures.extend(check_objects_fit(run, shippers));
+        failures.extend(check_users_fit(run, snapshot, checked, shippers));
         if shippers.len() > 1 {
             failures.extend(check_agreement(run, snapshot, shippers, &mut warned));
         }
@@ -145,6 +146,30 @@ fn check_objects_fit(run: &Run, shippers: &[Shipper]) -> Failures {
         failures.extend(refusal.map(|refusal| (index, refusal)));
     }
     failures
+}
+
+/// The objects of the releases that only use a CRD, where every release that ships it leaves it stale.
+fn check_users_fit(
+    run: &Arc<Run>,
+    snapshot: &Snapshot,
+    checked: &BTreeMap<usize, Checked>,
+    shippers: &[Shipper],
+) -> Failures {
+    let stale: Option<Vec<_>> =
+        shippers.iter().map(|(_, _, own)| Some(((*own)?, (*own)?.stale_group()?))).collect();
+    let Some(&(stale, group)) = stale.as_ref().and_then(|all| all.first()) else { return Failures::new() };
+    let may_lose = |(index, _): &(&usize, &Checked)| {
+        run.plan.items[**index].context() == run.plan.items[shippers[0].0].context()
+            && shippers.iter().all(|(shipper, ..)| shipper != *index)
+            && !order::has_early_hooks(run, &run.project.releases[**index])
+            && !order::a_hook_comes_before(run, **index)
+    };
+    let refusal = |(index, checked): (&usize, &Checked)| {
+        let user = RunRelease { desired: checked.desired.clone(), ..RunRelease::new(run, *index, snapshot) };
+        let documents = objects_in_advance(&user, |traits| traits.groups.iter().any(|one| one == group));
+        Some((*index, stale.refusal_for(&user.release, &documents)?))
+    };
+    checked.iter().filter(may_lose).filter_map(refusal).collect()
 }
 
 fn check_agreement(

@@ -11,7 +11,9 @@ use crate::diff::Verdict;
 use crate::fetch::Memo;
 use crate::model::Release;
 use crate::object::{self, ObjectId};
-use crate::ownership::{self, Cause, Consent, Footprint, Going, ItemPlan, Refusal, Surroundings, objects_of};
+use crate::ownership::{
+    self, Cause, Class, Consent, Footprint, Going, ItemPlan, Refusal, Surroundings, objects_of,
+};
 use crate::plan::Purpose;
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::sync::in_parallel;
@@ -29,7 +31,7 @@ pub struct Reviews {
     pub orphans: Vec<Review>,
 }
 
-/// What an item that was not examined declares, and whether it may take over more than that.
+/// What an item that was not examined declares, and whether it may declare more than that.
 type Draft = (Option<Arc<Footprint>>, bool);
 
 pub struct ObjectPlan {
@@ -38,13 +40,13 @@ pub struct ObjectPlan {
     /// Of the items in `known`, and then of the orphans.
     footprints: Vec<Arc<Footprint>>,
     known: BTreeSet<usize>,
-    /// Of the other items, each rendered only when it matters.
-    drafts: Memo<usize, Result<Draft>>,
+    /// Of the other items, each rendered only when it matters, and by whether data is at stake.
+    drafts: Memo<(usize, bool), Result<Draft>>,
     namespaces: BTreeSet<(String, String)>,
-    going: Going,
+    pub going: Going,
     pub consent: Consent,
-    /// The user has seen the plan, and nothing else may be deleted.
-    pub is_approved: bool,
+    /// The deletions that the user has seen and agreed to, beyond which nothing may go.
+    pub approved: Option<Going>,
 }
 
 impl ObjectPlan {
@@ -66,7 +68,7 @@ impl ObjectPlan {
             namespaces: declared_namespaces(run),
             going: Going::default(),
             consent: run.settings.consent.clone(),
-            is_approved: false,
+            approved: None,
         };
         let plan_of = |whole: &Self, at: usize| whole.of(&whole.footprints[at], snapshot);
         let mut plans = in_parallel(&Vec::from_iter(0..all.len()), |at| Ok(plan_of(&whole, *at)))?;
@@ -117,8 +119,10 @@ impl ObjectPlan {
             let all = [&self.footprints[..], std::slice::from_ref(footprint)].concat();
             self.two_owners(&all).remove(&self.footprints.len()).map_or(Ok(()), Err)?;
         }
-        let is_bound = self.is_approved && is_known && footprint.cause != Cause::Reinstall;
-        if let Some(unforeseen) = review.plan.deletions().find(|one| is_bound && !self.going.includes(one)) {
+        let approved = self.approved.as_ref().filter(|_| is_known && footprint.cause != Cause::Reinstall);
+        if let Some(unforeseen) =
+            approved.and_then(|approved| review.plan.deletions().find(|one| !approved.includes(one)))
+        {
             let message =
                 format!("it would now delete {}, which the approved plan does not", unforeseen.id.in_full());
             return Err(Diagnostic::new(message)
@@ -137,8 +141,17 @@ impl ObjectPlan {
     ) {
         let findings = checked.iter().filter_map(|(index, one)| Some((*index, one.finding.as_ref()?)));
         let deploys = |finding: &Finding| finding.assessment().is_some_and(|found| found.action.deploys());
-        let findings: Vec<_> =
-            findings.filter(|(index, finding)| deploys(finding) && select(*index)).collect();
+        let changes_crd =
+            |finding: &Finding| finding.verdict().changes.iter().any(|change| change.id.is_crd());
+        let shippers: Vec<_> = findings.clone().filter(|(_, finding)| changes_crd(finding)).collect();
+        // What a hook or another release's CRD may yet clear counts only at the item's turn.
+        let may_be_cleared = |index: usize| {
+            order::a_hook_may_clear(&self.run, index)
+                || shippers.iter().any(|(other, _)| order::comes_before(&self.run, *other, index))
+        };
+        let findings: Vec<_> = findings
+            .filter(|(index, finding)| deploys(finding) && select(*index) && !may_be_cleared(*index))
+            .collect();
         let item = |index| RunRelease::new(&self.run, index, &self.snapshot);
         // Each assessment keeps its answer.
         let _ = in_parallel(&findings, |(index, finding)| {
@@ -157,7 +170,15 @@ impl ObjectPlan {
     /// Adds to `review` what the API server says to the item's changes.
     pub fn dry_run(&self, item: &RunRelease, finding: &Finding, review: &mut Review) -> Result<()> {
         let Some(rejection) = rejection(item, finding, review)? else { return Ok(()) };
-        if item.release.spec.text("updateStrategy").is_none() || !rejection.is(ErrorKind::UpdateForbidden) {
+        let reinstalls =
+            item.release.spec.text("updateStrategy").is_some() && rejection.is(ErrorKind::UpdateForbidden);
+        if reinstalls && review.plan.adopts() {
+            let rejection = rejection.note(
+                "`updateStrategy` does not apply, since a reinstall would delete what the release adopts",
+            );
+            review.refusals.push(Refusal::Rejected(rejection));
+            return Ok(());
+        } else if !reinstalls {
             review.refusals.push(Refusal::Rejected(rejection));
             return Ok(());
         }
@@ -177,34 +198,35 @@ impl ObjectPlan {
         })
     }
 
-    /// Rendering every release would defeat a selector, so only those are that may well declare one of `objects`.
+    /// The items that were not examined. One that is not known in full counts as unsure if it is near `objects`.
     fn elsewhere(&self, footprint: &Footprint, objects: &[&ObjectId]) -> Result<(Vec<Arc<Footprint>>, bool)> {
         let (run, address) = (&self.run, footprint.address());
-        let may_declare = |(index, release): &(usize, &Arc<Release>)| {
+        let volumes: Vec<_> = objects.iter().filter(|id| Class::of(id) == Class::Volume).collect();
+        let neighbour = |(index, release): (usize, &Arc<Release>)| {
             let stays = release.installed
                 && matches!(release.enabled(), Ok(true))
-                && !(run.command().purpose == Purpose::Destroy && run.plan.graph.is_work(*index));
+                && !(run.command().purpose == Purpose::Destroy && run.plan.graph.is_work(index));
             if objects.is_empty()
-                || self.known.contains(index)
+                || self.known.contains(&index)
                 || !stays
                 || release.id == footprint.release.id
             {
-                return false;
+                return None;
             }
-            let Ok(Some(cluster)) = run.services.cluster_of(release) else { return false };
-            let is_near = |id: &&ObjectId| {
-                id.namespace == cluster.namespace_of(release)
-                    || id.holds_others()
-                    || id.kind == "PersistentVolume"
-            };
-            cluster.address() == address
-                && (order::adopts_objects(run, release) || objects.iter().any(is_near))
+            let cluster = run.services.cluster_of(release).ok()??;
+            let is_near =
+                volumes.iter().any(|id| [cluster.namespace_of(release), ""].contains(&&*id.namespace));
+            (cluster.address() == address).then(|| (index, is_near || order::adopts_objects(run, release)))
         };
-        let indices: Vec<_> =
-            run.project.releases.iter().enumerate().filter(may_declare).map(|(index, _)| index).collect();
-        let draft =
-            |index: &usize| self.drafts.get(*index, || draft(RunRelease::new(run, *index, &self.snapshot)));
-        let (footprints, unsure): (Vec<_>, Vec<_>) = in_parallel(&indices, draft)?.into_iter().unzip();
+        let neighbours: Vec<_> = run.project.releases.iter().enumerate().filter_map(neighbour).collect();
+        let draft = |&(index, is_near): &(usize, bool)| {
+            let is_thorough = !volumes.is_empty() && run.plan.graph.is_work(index);
+            let item = RunRelease::new(run, index, &self.snapshot);
+            let (footprint, is_unsure) =
+                self.drafts.get((index, is_thorough), || draft(item, is_thorough))?;
+            Ok((footprint, is_unsure && is_near))
+        };
+        let (footprints, unsure): (Vec<_>, Vec<_>) = in_parallel(&neighbours, draft)?.into_iter().unzip();
         Ok((footprints.into_iter().flatten().collect(), unsure.contains(&true)))
     }
 }
@@ -220,29 +242,32 @@ fn rejection(item: &RunRelease, finding: &Finding, review: &Review) -> Result<Op
     found.dry_run(&item.destination()?, &item.options()?, &review.plan, item.snapshot.headers())
 }
 
-fn draft(mut item: RunRelease) -> Result<Draft> {
-    let (cluster, adopts) =
-        (item.run.services.cluster_of(&item.release)?, order::adopts_objects(&item.run, &item.release));
-    let (documents, is_whole): (Arc<[_]>, _) = if item.release.is_manifest_set() {
+/// With `is_thorough` its values are read as `plan` reads them, which may run the commands in them.
+fn draft(mut item: RunRelease, is_thorough: bool) -> Result<Draft> {
+    let cluster = item.run.services.cluster_of(&item.release)?;
+    item.placeholders = Some(Arc::default());
+    let (documents, is_sure): (Result<Arc<[_]>>, _) = if item.release.is_manifest_set() {
         if order::a_hook_may_make_sources(&item) {
             return Ok((None, true));
         }
-        (item.documents()?, true)
+        (item.documents(), true)
     } else {
-        let values = EarlyValues::of(&item).unwrap_or(EarlyValues::Unknown);
-        let is_whole = matches!(values, EarlyValues::Whole(_));
-        let desired = item.prepare_for_command(values.or_empty());
-        let Ok(documents) = desired.and_then(|desired| desired.documents().map(Arc::from)) else {
-            return Ok((None, adopts));
+        let (values, is_sure) = match EarlyValues::of(&item).unwrap_or(EarlyValues::Unknown) {
+            EarlyValues::Whole(values) => (values, true),
+            early => match is_thorough.then(|| item.helm_values()) {
+                Some(Ok(values)) => (values, !order::adopts_objects(&item.run, &item.release)),
+                _ => (early.or_empty(), false),
+            },
         };
-        (documents, is_whole)
+        (item.prepare_for_command(values).and_then(|desired| desired.documents().map(Arc::from)), is_sure)
     };
+    let Ok(documents) = documents else { return Ok((None, true)) };
     let mut footprint = Footprint::new(&item.release, cluster.as_ref(), Cause::Upgrade);
     let is_set = item.release.is_manifest_set();
     let wanted = documents.iter().filter(|one| is_set || one.is_managed()).map(|one| &one.object);
     footprint.wants = objects_of(wanted, cluster.as_deref(), footprint.namespace())?;
     footprint.ships = ownership::shipped(&documents);
-    Ok((Some(footprint.into()), adopts && !is_whole))
+    Ok((Some(footprint.into()), !is_sure))
 }
 
 /// Each by its cluster's address, whatever the run selects.

@@ -36,7 +36,7 @@ pub fn review(
         ObjectPlan::new(run, snapshot, checked, &prune::examine_orphans(run, snapshot)?)?;
     // Where a hook may yet clear the way, an obstacle counts only at the item's turn.
     let may_be_cleared = |index: usize| order::a_hook_may_clear(run, index);
-    objects.dry_run_all(checked, &mut reviews, |index| !may_be_cleared(index));
+    objects.dry_run_all(checked, &mut reviews, |_| true);
     let (is_complete, prompts) =
         (objects.is_complete(), options.interactive || !(options.yes || reviews.orphans.is_empty()));
     let orphans = reviews.orphans.iter().map(|review| review.plan.footprint.release.clone()).collect();
@@ -96,7 +96,7 @@ impl Reviewed {
             return Ok(None);
         }
         self.objects.consent.confirmed.extend(self.at_risk.into_iter().map(|one| (one.cluster, one.id)));
-        self.objects.is_approved = survey.is_some();
+        self.objects.approved = survey.map(|survey| survey.going.clone());
         Ok(Some((self.objects, self.orphans)))
     }
 }

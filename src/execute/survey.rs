@@ -14,7 +14,7 @@ use crate::helm::Values;
 use crate::hooks::Placeholders;
 use crate::log;
 use crate::model::Release;
-use crate::ownership::{Cause, Refusal};
+use crate::ownership::{Cause, Going, Refusal};
 use crate::plan::Purpose;
 use crate::run::{Run, RunRelease, Snapshot};
 
@@ -27,6 +27,7 @@ pub struct Survey {
     pub orphans: Vec<(Arc<Release>, Verdict)>,
     /// Why `apply` would stop, each with the name of the item or orphan.
     pub refusals: Vec<(String, Refusal)>,
+    pub(super) going: Going,
 }
 
 impl Survey {
@@ -105,7 +106,7 @@ pub fn survey_of(run: &Arc<Run>, snapshot: &Snapshot, items: Vec<RunRelease>) ->
         (orphan, verdict)
     };
     let orphans = reviews.orphans.into_iter().map(pruned).collect();
-    Ok(Survey { namespaces: namespaces::compare(run)?, items, orphans, refusals })
+    Ok(Survey { namespaces: namespaces::compare(run)?, items, orphans, refusals, going: objects.going })
 }
 
 /// For the REPL: what `diff` prints now, for one release or for all that are selected.

@@ -6,13 +6,13 @@ use super::turn::Turn;
 use super::undo::Step;
 use super::{crd_order, examine};
 use crate::diagnostic::{ErrorKind, Result};
-use crate::object;
 use crate::ownership::{Cause, ItemPlan, Objects};
 use crate::progress::Outcome;
 use crate::release::drift::{self, Scope};
-use crate::release::{self, Assessment, Destination, Options, Revision, Upgrade, Writer, stamp};
+use crate::release::{self, Assessment, Destination, Held, Options, Revision, Upgrade, Writer, stamp};
 use crate::render::Desired;
 use crate::run::Snapshot;
+use crate::{log, object};
 
 impl Turn {
     /// Has helm make a new revision.
@@ -47,22 +47,23 @@ impl Turn {
         if is_live {
             drift::unblock_upgrade(destination, options, latest)?;
         }
-        let skip_crds = found.crds.skip_in_helm;
+        let (skip_crds, held) = (found.crds.skip_in_helm, Held::read(destination, options, latest)?);
         let upgraded = self.upgrade(
             destination,
             Upgrade { options, desired: &desired, latest, plan, skip_crds, not_atomic: false },
         );
-        // A failed revision is the stack's too.
+        // A failed revision is the stack's too, and may have reset fields.
         if upgraded.is_err()
-            && (options.stack.is_some() || options.is_protected)
             && let Ok(Some(failed)) = destination.latest()
         {
             stamp::write(destination, options, &failed, None);
+            held.restore(destination, &failed).unwrap_or_else(|error| log::warn(&error));
         }
         let (Some(revision), verb) = upgraded? else { return Ok(Outcome::dry_run()) };
         if let Ok(objects) = destination.objects_of(&revision) {
             self.stamp(destination, options, found, &desired, &revision, &objects);
         }
+        held.restore(destination, &revision)?;
         if is_live {
             drift::repair(destination, options, &revision, &Scope::All)?;
         }

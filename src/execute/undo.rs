@@ -133,11 +133,7 @@ impl Journal {
         let Some(now) = destination.latest()?.filter(|now| Some(now.number) != step.latest) else {
             return Ok(None);
         };
-        for event in if step.latest.is_none() {
-            ["pre-install", "post-install"]
-        } else {
-            ["pre-upgrade", "post-upgrade"]
-        } {
+        for event in release::hook_events(step.latest.is_none()) {
             if matches!(
                 now.record()?.hook_progress(event),
                 HookProgress::Succeeded | HookProgress::Unfinished

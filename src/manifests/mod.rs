@@ -61,7 +61,8 @@ impl<'a> ManifestSet<'a> {
         if footprint.veto.is_none() && footprint.dropped().next().is_some() {
             footprint.veto = sources::empty_input(self.release, &request.objects).map(Veto::EmptyInput);
         }
-        let mut changes = self.compare_objects(&self.to_apply(request)?, is_first).at(self.release.span())?;
+        let mut changes =
+            self.compare_objects(&self.to_apply(request, &footprint)?, is_first).at(self.release.span())?;
         let Some(inventory) = inventory else {
             return Ok((Verdict { changes, ..Verdict::new(Verb::Install, "not applied yet") }, footprint));
         };
@@ -91,7 +92,7 @@ impl<'a> ManifestSet<'a> {
 
     pub fn apply(&self, request: &Request, plan: &ItemPlan) -> Result<Outcome> {
         let Self { release, cluster, namespace } = self;
-        let (objects, wanted) = (self.to_apply(request)?, entries(&plan.footprint.wants));
+        let (objects, wanted) = (self.to_apply(request, &plan.footprint)?, entries(&plan.footprint.wants));
         let former = self.inventory()?.unwrap_or_default();
         let write = |entries| {
             cluster.write_inventory(
@@ -133,8 +134,15 @@ impl<'a> ManifestSet<'a> {
         self.cluster.delete_inventory(&self.namespace, &self.release.id.name)
     }
 
-    fn to_apply(&self, request: &Request) -> Result<Vec<Json>> {
-        diff::with_live_fields(&self.cluster, &request.objects, &self.namespace, &request.ignored)
+    /// An object that is ignored as a whole is applied only once.
+    fn to_apply(&self, request: &Request, footprint: &Footprint) -> Result<Vec<Json>> {
+        let is_ignored = |object: &&Json| {
+            let id = ObjectId::of(object, &self.namespace);
+            request.ignored.iter().any(|rule| rule.covers_whole(&id))
+                && footprint.has.keys().any(|had| id.is_at(had))
+        };
+        let objects: Vec<_> = request.objects.iter().filter(|object| !is_ignored(object)).cloned().collect();
+        diff::with_live_fields(&self.cluster, &objects, &self.namespace, &request.ignored)
     }
 
     fn footprint(&self, inventory: Option<&Inventory>, cause: Cause, stack: Option<&str>) -> Footprint {

@@ -48,12 +48,18 @@ impl ObjectId {
         if self.namespace.is_empty() { self.to_string() } else { format!("{self} in {}", self.namespace) }
     }
 
+    pub fn is_crd(&self) -> bool {
+        self.group == "apiextensions.k8s.io" && self.kind == "CustomResourceDefinition"
+    }
+
     /// Deleting such an object deletes others too.
     pub fn holds_others(&self) -> bool {
-        matches!(
-            (&*self.group, &*self.kind),
-            ("", "Namespace") | ("apiextensions.k8s.io", "CustomResourceDefinition")
-        )
+        self.is_crd() || (self.group.is_empty() && self.kind == "Namespace")
+    }
+
+    /// Such an object may be gone because it is done.
+    pub fn runs_once(&self) -> bool {
+        matches!((&*self.group, &*self.kind), ("batch", "Job") | ("", "Pod"))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::object::{self, Kind, ObjectId, items, text};
 use crate::sync::in_parallel;
 
 /// Kinds that only record or report, and hold nothing of a user's.
-const TRANSIENT_KINDS: [&str; 3] = ["Event", "Lease", "PodMetrics"];
+const TRANSIENT_KINDS: [&str; 4] = ["Endpoints", "Event", "Lease", "PodMetrics"];
 /// The field managers of Kubernetes' own controllers.
 const CONTROLLERS: [&str; 4] = ["kube-controller-manager", "kube-apiserver", "kube-scheduler", "kubelet"];
 /// What the control plane, or a service mesh, puts into every namespace.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use super::{Cause, Owner};
+use super::{Cause, Class, Owner};
 use crate::cluster::{Cluster, Target};
 use crate::diagnostic::Result;
 use crate::model::Release;
@@ -21,6 +21,8 @@ pub struct Listed {
     pub has_keep_policy: bool,
     /// Only a revision that failed before the deployed one lists it.
     pub is_leftover: bool,
+    /// The deployed revision does not list it, so it may be older than this owner's hold on it.
+    pub is_unsettled: bool,
 }
 
 impl Listed {
@@ -63,7 +65,7 @@ pub fn objects_of<'a>(
             id.namespace.clear();
         }
         let has_keep_policy = has_keep_policy(object);
-        identified.insert(id, Listed { api_version: kind.api_version, has_keep_policy, is_leftover: false });
+        identified.insert(id, Listed { api_version: kind.api_version, has_keep_policy, ..Listed::default() });
     }
     Ok(identified)
 }
@@ -72,6 +74,20 @@ pub fn objects_of<'a>(
 pub fn shipped(documents: &[Document]) -> BTreeSet<ObjectId> {
     let crds = documents.iter().filter(|one| one.is_in_crds_folder() && crd::is_crd(&one.object));
     crds.map(|one| ObjectId::of(&one.object, "")).collect()
+}
+
+/// The hooks for these events that hold data, and that helm deletes before it makes them.
+pub fn recreated<'a>(documents: &'a [Document], events: [&'a str; 2]) -> impl Iterator<Item = &'a Json> {
+    let is_recreated = move |one: &&Document| {
+        let (id, policy) =
+            (ObjectId::of(&one.object, ""), object::annotation(&one.object, "helm.sh/hook-delete-policy"));
+        // Helm never deletes a CRD that is a hook.
+        Class::of(&id) != Class::Other
+            && !id.is_crd()
+            && events.iter().any(|event| one.is_hook_for(event))
+            && policy.is_none_or(|policy| policy.contains("before-hook-creation"))
+    };
+    documents.iter().filter(is_recreated).map(|one| &one.object)
 }
 
 /// Why nothing of an owner may be deleted.
@@ -94,6 +110,8 @@ pub struct Footprint {
     pub cause: Cause,
     pub has: Objects,
     pub wants: Objects,
+    /// The volumes and Namespaces among its chart's hooks that helm is about to delete, and make anew.
+    pub recreates: Objects,
     /// The CRDs of its chart's `crds/`.
     pub ships: BTreeSet<ObjectId>,
     /// Whether it takes over objects that belong to someone else.
@@ -122,6 +140,7 @@ impl Footprint {
             cause,
             has: Objects::new(),
             wants: Objects::new(),
+            recreates: Objects::new(),
             ships: BTreeSet::new(),
             takes_ownership: is_set,
             is_editable: true,
@@ -142,11 +161,15 @@ impl Footprint {
     }
 
     pub fn dropped(&self) -> impl Iterator<Item = (&ObjectId, &Listed)> {
-        self.has.iter().filter(|(id, _)| self.cause == Cause::Reinstall || !self.wants.contains_key(id))
+        let goes = |id| {
+            !self.recreates.contains_key(id)
+                && (self.cause == Cause::Reinstall || !self.wants.contains_key(id))
+        };
+        self.has.iter().filter(move |(id, _)| goes(*id)).chain(&self.recreates)
     }
 
     pub fn added(&self) -> impl Iterator<Item = (&ObjectId, &Listed)> {
-        self.wants.iter().filter(|(id, _)| self.has.get(id).is_none_or(|listed| listed.is_leftover))
+        self.wants.iter().filter(|(id, _)| self.has.get(id).is_none_or(|listed| listed.is_unsettled))
     }
 
     /// Whether its record or inventory goes too.

@@ -21,7 +21,7 @@ pub enum Cause {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
-    /// A PersistentVolumeClaim or a PersistentVolume.
+    /// A PersistentVolumeClaim, the owner of one, or a PersistentVolume.
     Volume,
     /// A Namespace or a CRD, which takes other objects with it.
     Container,
@@ -47,7 +47,7 @@ pub struct Candidate {
     /// The live object's marks name another owner, or none.
     pub is_foreign: bool,
     pub declared_by: Option<Owner>,
-    /// Something that may take objects over cannot be rendered yet.
+    /// Something that may declare it cannot be rendered yet.
     pub may_be_declared: bool,
     /// It has `helm.sh/resource-policy`.
     pub has_keep_policy: bool,

@@ -2,6 +2,7 @@
 //! docs/deleting.md is the manual.
 
 mod annotate;
+mod claims;
 mod consent;
 mod contents;
 mod footprint;
@@ -15,7 +16,7 @@ use std::fmt;
 
 pub use consent::{AllowDelete, Consent};
 pub use contents::Going;
-pub use footprint::{Footprint, Listed, Objects, Veto, objects_of, shipped};
+pub use footprint::{Footprint, Listed, Objects, Veto, objects_of, recreated, shipped};
 pub use guard::{Cause, Class, Ruling};
 pub use plan::{ItemPlan, Surroundings, plan};
 pub use refusals::{AtRisk, Refusal, two_owners};

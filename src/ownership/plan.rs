@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
+use super::claims;
 use super::contents::{self, Going};
 use super::footprint::has_keep_policy;
 use super::guard::{self, Candidate, Class};
@@ -46,6 +47,17 @@ pub struct Dropped {
     pub(super) is_kept_by_helm: bool,
     /// What would be lost with it.
     pub contents: Vec<String>,
+    /// The claims that it owns, which would go with it.
+    pub claims: Vec<ObjectId>,
+    /// It is a hook of the chart, which only helm deletes.
+    pub is_hook: bool,
+}
+
+impl Dropped {
+    /// The objects whose deletion takes consent, if its own does.
+    pub fn data(&self) -> &[ObjectId] {
+        if self.claims.is_empty() { std::slice::from_ref(&self.id) } else { &self.claims }
+    }
 }
 
 /// A live object that is to join an owner.
@@ -151,13 +163,18 @@ fn rule_on(
     let mut going =
         if dropped.iter().any(|(id, ..)| id.holds_others()) { going.clone() } else { Going::default() };
     going.owners.extend(footprint.is_removed().then(|| (address.clone(), owner.clone())));
-    let mut ruled = Vec::new();
+    let (mut ruled, mut claims) =
+        (Vec::new(), claims::by_owner(footprint, dropped.iter().map(|(id, _, live)| (*id, live)))?);
     for (id, listed, live) in dropped {
+        let (claims, is_hook) = (
+            claims.remove(text(&live, "/metadata/uid")).unwrap_or_default(),
+            footprint.recreates.contains_key(id),
+        );
         let owners = Owner::all_of(&live);
         // An apply that sets no field leaves no mark, so only a release's objects must carry one.
         let is_unmarked = owners.is_empty() && owner.is_release() && footprint.cluster.is_some();
         let mut candidate = Candidate {
-            class: Class::of(id),
+            class: if claims.is_empty() { Class::of(id) } else { Class::Volume },
             cause: if listed.is_leftover && !footprint.is_removed() {
                 Cause::Leftover
             } else {
@@ -174,8 +191,21 @@ fn rule_on(
                 Some(Veto::EmptyInput(_)) => !consent.allow_empty,
                 ref veto => veto.is_some(),
             },
-            has_consent: consent.covers(&address, id),
+            has_consent: match &claims[..] {
+                [] => consent.covers(&address, id),
+                claims => claims.iter().all(|claim| consent.covers(&address, claim)),
+            },
         };
+        // Nothing that spares another object keeps helm from deleting a hook.
+        if is_hook {
+            candidate = Candidate {
+                is_foreign: false,
+                declared_by: None,
+                has_keep_policy: false,
+                is_vetoed: false,
+                ..candidate
+            };
+        }
         let mut contents = vec![];
         if candidate.class == Class::Container && guard::rule(&candidate) == Ruling::Delete {
             contents = contents::lost_with(&live, footprint, &going, all)?;
@@ -197,6 +227,8 @@ fn rule_on(
             ruling,
             is_kept_by_helm,
             contents,
+            claims,
+            is_hook,
         });
     }
     ruled.sort_by(|one, other| one.id.cmp(&other.id));
@@ -229,6 +261,11 @@ impl ItemPlan {
             .filter(|one| one.ruling != Ruling::Delete && !one.is_kept_by_helm)
             .map(|one| &one.id)
             .collect()
+    }
+
+    /// Whether it takes on an object that was not its own.
+    pub fn adopts(&self) -> bool {
+        self.adoptions.iter().any(|one| one.from.as_ref() != Some(&self.footprint.owner))
     }
 
     /// Whether a ruling depends on what the rest of the run deletes.

@@ -110,21 +110,36 @@ impl ItemPlan {
             Cause::Uninstall => "uninstalling it",
             _ => "this upgrade",
         };
-        let names = some_of(objects.iter().map(|one| one.id.in_full()));
+        let data: Vec<_> = objects.iter().flat_map(|one| one.data()).collect();
+        let names = some_of(data.iter().map(|id| id.in_full()));
         let mut error = refused(format!("{doing} would delete {names}"), &self.footprint);
         let mut listed = Vec::new();
-        for Dropped { id, contents, .. } in objects {
+        for one @ Dropped { id, contents, claims, is_hook, .. } in objects {
             let held = some_of(contents.iter().cloned());
             if !contents.is_empty() {
                 error = error.note(format!("{id} would take with it {held}"));
             }
-            let description = id.in_full() + if held.is_empty() { "" } else { ", with " } + held.as_str();
-            listed.push(AtRisk { cluster: self.footprint.address(), id: id.clone(), description });
+            if *is_hook {
+                error =
+                    error.note(format!("{id} is a Helm hook, which helm deletes before it makes it anew"));
+            } else if !claims.is_empty() {
+                error = error.note(format!("{id} goes, and Kubernetes deletes the claims that it owns"));
+            } else if self.footprint.cause == Cause::Uninstall && contents.is_empty() {
+                error = error.note(format!("a release that cannot be rendered in advance may declare {id}"));
+            }
+            listed.extend(one.data().iter().map(|id| {
+                let description = id.in_full() + if held.is_empty() { "" } else { ", with " } + held.as_str();
+                AtRisk { cluster: self.footprint.address(), id: id.clone(), description }
+            }));
         }
-        let flags: Vec<_> = objects.iter().map(|one| format!("--allow-delete {}", one.id)).collect();
-        let error = error
-            .help(format!("to delete the data, pass {}", flags.join(" ")))
-            .help("to keep it, annotate the live object with helm.sh/resource-policy=keep");
+        let flags: Vec<_> = data.iter().map(|id| format!("--allow-delete {id}")).collect();
+        let error = error.help(format!("to delete the data, pass {}", flags.join(" "))).help(match objects {
+            _ if objects.iter().any(|one| one.is_hook) => "to keep it, take the event out of its helm.sh/hook annotation",
+            _ if objects.iter().any(|one| !one.claims.is_empty()) => {
+                "to keep it, first deploy its owner so that it retains its claims, as with `whenDeleted: Retain`"
+            }
+            _ => "to keep it, annotate the live object with helm.sh/resource-policy=keep",
+        });
         Refusal::NeedsConsent(error, listed)
     }
 
@@ -145,7 +160,7 @@ impl ItemPlan {
         (!names.is_empty()).then(|| {
             refused(message, &self.footprint)
                 .help("to adopt them, give the release `takeOwnership: true`")
-                .help("if the project no longer declares their owner, --stack and --prune move them")
+                .help("to move them, select their owner too; if it is no longer declared, --stack and --prune move them")
         })
     }
 }

@@ -76,13 +76,12 @@ fn can_run(release: &Release) -> bool {
         && (!is_of_entry || Selector::any_matches(selectors, &release.labels))
 }
 
-/// With the kubeconfig's context and namespace where it names none. A missing context is reported later.
+/// With its cluster's address for a context, since two may lead to one, and the kubeconfig's namespace where it
+/// names none. A missing context is reported later.
 fn with_defaults(id: &ReleaseId, clusters: &Clusters) -> ReleaseId {
     let mut id = id.clone();
-    if (id.context.is_empty() || id.namespace.is_empty())
-        && let Ok(cluster) = clusters.get(&id.context)
-    {
-        id.context = cluster.context().into();
+    if let Ok(cluster) = clusters.get(&id.context) {
+        id.context = cluster.address();
         if id.namespace.is_empty() {
             id.namespace = cluster.default_namespace().into();
         }

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 
 use super::drift::{self, Scope};
 use super::state::{Facts, State, Wanted};
+use super::upgrade::hook_events;
 use super::{Action, Destination, Options, Revision, dry_run, stamp};
 use crate::cluster::Headers;
 use crate::crds::{self, CrdPlan};
@@ -113,8 +114,11 @@ pub fn assess(inquiry: Inquiry) -> Result<Assessment> {
     let is_live = !is_forced && (options.diff.live || latest.is_some_and(Revision::is_disturbed));
     let matches_stamp = matches_stamp(&inquiry)?;
     let by_stamp = matches_stamp && !((is_live || is_forced) && desired.traits.has_crds_folder);
-    let recorded =
-        if by_stamp && (is_live || policy.is_some()) { Revision::documents_of(latest)? } else { vec![] };
+    let recorded = if by_stamp && (is_live || is_forced || policy.is_some()) {
+        Revision::documents_of(latest)?
+    } else {
+        vec![]
+    };
     let documents = if by_stamp { &recorded } else { desired.documents()? };
     policy.map_or(Ok(()), |policy| policy(documents))?;
     let Comparison { wanted, mut changes, crds, mut footprint } = match latest.filter(|_| by_stamp) {
@@ -127,8 +131,7 @@ pub fn assess(inquiry: Inquiry) -> Result<Assessment> {
     let deploys = State::of(facts.clone()).action().deploys();
     let scope = match latest {
         Some(_) if is_live => Some(Scope::All),
-        // Helm's upgrade makes what is missing anew.
-        Some(_) if !deploys => drift::missing(destination, options, &footprint.wants, headers)?,
+        Some(_) if !is_forced => drift::missing(destination, options, &footprint, headers)?,
         _ => None,
     };
     let mut drift = vec![];
@@ -149,6 +152,11 @@ pub fn assess(inquiry: Inquiry) -> Result<Assessment> {
 
     if deploys && desired.depends_on_revision() {
         footprint.wants = destination.identify(managed(&desired.coming()?.documents))?;
+    }
+    if deploys && !options.diff.no_hooks {
+        let is_install = latest.map_or(Ok(true), Revision::is_interrupted_install)?;
+        footprint.recreates =
+            destination.identify(ownership::recreated(documents, hook_events(is_install)))?;
     }
     if footprint.wants.is_empty() {
         footprint.veto = Some(Veto::EmptyInput("its chart, with these values,".into()));

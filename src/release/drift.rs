@@ -6,10 +6,10 @@ use serde_json::Value as Json;
 
 use super::{Destination, Options, Revision};
 use crate::cluster::{ApplyOptions, Cluster, Headers, Seen, Target};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::diff::{Change, ServerDryRun, live_changes, with_live_fields};
 use crate::object::{self, Document, ObjectId};
-use crate::ownership::Objects;
+use crate::ownership::Footprint;
 
 /// Which of a release's objects to compare with the cluster's.
 #[derive(Clone)]
@@ -78,37 +78,50 @@ impl<'a> AsApplied<'a> {
     }
 
     fn changes(&self) -> Result<Vec<Change>> {
-        live_changes(self.cluster, &self.objects, &self.options, ServerDryRun::IfDifferent)
+        let mut changes =
+            live_changes(self.cluster, &self.objects, &self.options, ServerDryRun::IfDifferent)?;
+        changes.retain(|change| change.before.is_some() || !change.id.runs_once());
+        Ok(changes)
     }
 
-    /// An apply merges lists, so it adds a renumbered port a second time, and the server rejects the result.
-    fn patch_if_apply_rejected(&self, object: &Json) -> Result<()> {
+    /// Helm 3 lets through what the server's apply rejects, such as one variable twice. An apply also merges lists,
+    /// and so adds a renumbered port a second time. Says whether the object is in place now.
+    fn mend_if_apply_rejected(&self, object: &Json) -> Result<bool> {
         let (target, dry_run) =
             (Target::of(object, self.namespace), ApplyOptions { dry_run: true, ..self.options.clone() });
-        let Some(live) = self.cluster.find(&target)? else { return Ok(()) };
-        if self.cluster.apply(std::slice::from_ref(object), &dry_run).is_ok() {
-            return Ok(());
+        let Err(rejection) = self.cluster.apply(std::slice::from_ref(object), &dry_run) else {
+            return Ok(false);
+        };
+        let is_unappliable = rejection.is(ErrorKind::SchemaViolation);
+        match self.cluster.find(&target)? {
+            Some(live) => {
+                let mut patch =
+                    object::without_bookkeeping(object::restored(&live, &object::as_stored(object)));
+                patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+                self.cluster.merge_patch_as(&target, &patch, &self.options.field_manager)?;
+            }
+            None if is_unappliable => self.cluster.create_as(&target, object, &self.options.field_manager)?,
+            None => {}
         }
-        let mut patch = object::without_bookkeeping(object::restored(&live, &object::as_stored(object)));
-        patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-        self.cluster.merge_patch_as(&target, &patch, &self.options.field_manager)
+        Ok(is_unappliable)
     }
 }
 
-/// Those of `objects` that the cluster lacks, if any. A Job or a Pod may be gone because it is done.
+/// The deployed objects that the release still wants and the cluster lacks, if any.
 pub fn missing(
     destination: &Destination,
     options: &Options,
-    objects: &Objects,
+    footprint: &Footprint,
     headers: &Headers,
 ) -> Result<Option<Scope>> {
     let Some(cluster) = &destination.cluster else { return Ok(None) };
-    let lasts = |id: &ObjectId| {
-        !matches!((&*id.group, &*id.kind), ("batch", "Job") | ("", "Pod"))
+    let is_expected = |id: &ObjectId| {
+        footprint.has.get(id).is_some_and(|listed| !listed.is_unsettled)
+            && !id.runs_once()
             && !options.diff.ignore_difference.iter().any(|rule| rule.covers_whole(id))
     };
-    let objects: Vec<_> =
-        objects.iter().filter(|(id, _)| lasts(id)).map(|(id, listed)| (listed.kind(id), id)).collect();
+    let objects = footprint.wants.iter().filter(|(id, _)| is_expected(id));
+    let objects: Vec<_> = objects.map(|(id, listed)| (listed.kind(id), id)).collect();
     let absent =
         objects.iter().zip(headers.of_each(cluster, &objects)?).filter(|(_, seen)| *seen == Seen::Absent);
     let missing: BTreeSet<_> = absent.map(|((_, id), _)| (*id).clone()).collect();
@@ -131,7 +144,7 @@ pub fn unblock_upgrade(
     latest: Option<&Revision>,
 ) -> Result<()> {
     let drifted = AsApplied::drifted(destination, options, latest.and_then(Revision::deployed), &Scope::All)?;
-    drifted.objects.iter().try_for_each(|object| drifted.patch_if_apply_rejected(object))
+    drifted.objects.iter().try_for_each(|object| drifted.mend_if_apply_rejected(object).map(drop))
 }
 
 /// Brings the objects back to `revision`, and says how many had drifted.
@@ -144,8 +157,8 @@ pub fn repair(
     let drifted = AsApplied::drifted(destination, options, Some(revision), scope)?;
     let (mut errors, mut rest) = (Vec::new(), Vec::new());
     for object in &drifted.objects {
-        match drifted.patch_if_apply_rejected(object) {
-            Ok(()) => rest.push(object.clone()),
+        match drifted.mend_if_apply_rejected(object) {
+            Ok(is_in_place) => rest.extend((!is_in_place).then(|| object.clone())),
             Err(error) => errors.push(error),
         }
     }

@@ -3,9 +3,9 @@
 use serde_json::Value as Json;
 
 use super::{Assessment, Destination, Options, Revision};
-use crate::cluster::{ApplyOptions, Headers, Seen};
+use crate::cluster::{ApplyOptions, Headers, Seen, Target};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::object::{self, ObjectId, managed};
+use crate::object::{self, Kind, ObjectId, managed};
 use crate::ownership::ItemPlan;
 use crate::sync::in_parallel;
 
@@ -57,9 +57,22 @@ pub fn rejection(
         return Ok(None);
     }
     let is = |object: &Json, id: &ObjectId| ObjectId::of(object, namespace).is_at(id);
-    let objects: Vec<_> =
-        managed(&rendered.documents).filter(|object| doubtful.iter().any(|id| is(object, id))).collect();
+    // The server would judge these by the schema that is about to be replaced.
+    let crds: Vec<_> = assessment.verdict.changes.iter().filter(|change| change.id.is_crd()).collect();
+    let gets_new_schema = |id: &ObjectId| {
+        crds.iter().any(|crd| crd.id.name.split_once('.').is_some_and(|(_, group)| group == id.group))
+    };
+    let is_doubtful = |object: &&Json| doubtful.iter().any(|id| is(object, id) && !gets_new_schema(id));
+    let objects: Vec<_> = managed(&rendered.documents).filter(is_doubtful).collect();
+    let deployed = Revision::documents_of(latest.map(|latest| latest.deployed().unwrap_or(latest)))?;
     let try_one = |object: &&Json| {
+        if !is_server_side {
+            let old = managed(&deployed)
+                .find(|old| ObjectId::of(old, namespace) == ObjectId::of(object, namespace));
+            let is_built_in = Kind::of(object).is_built_in();
+            let patch = client_side_patch(old.unwrap_or(object), object, is_built_in);
+            return Ok(cluster.dry_run_patch(&Target::of(object, namespace), &patch, is_built_in).err());
+        }
         // A move hands the old owner's fields over first.
         let force = !may_conflict || plan.adoptions.iter().any(|one| one.is_move && is(object, &one.id));
         let options = ApplyOptions {
@@ -77,7 +90,18 @@ pub fn rejection(
     Ok(Diagnostic::all(rejections.into_iter().map(|error| error.at(release.span()))).err())
 }
 
-/// Helm's client-side patch is not quite an apply, so no other error shows that it would fail.
+/// Close to what helm sends where it does not apply server-side: for a custom resource only what changes.
+fn client_side_patch(old: &Json, new: &Json, is_whole: bool) -> Json {
+    let (Json::Object(old), Json::Object(new)) = (old, new) else { return new.clone() };
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Json::Null));
+    let sent = new.iter().filter(|(key, value)| is_whole || old.get(*key) != Some(value));
+    let sent = sent.map(|(key, value)| {
+        (key.clone(), client_side_patch(old.get(key).unwrap_or(&Json::Null), value, is_whole))
+    });
+    Json::Object(removed.chain(sent).collect())
+}
+
+/// The request is not quite helm's own, so no other error shows that helm would fail.
 fn explained(error: Diagnostic) -> Option<Diagnostic> {
     let way_on = match error.kind() {
         ErrorKind::FieldConflict => {

@@ -91,11 +91,13 @@ impl Revision {
     /// Whether an earlier revision's record has changed since the stamp: a helm that was paused has gone on.
     pub fn is_disturbed(&self) -> bool {
         let stamp = self.stamp();
-        self.status == Status::Deployed && stamp.objects.is_some() && stamp.earlier != self.earlier_versions()
+        let has_changed = self.earlier_versions().iter().any(|one| !stamp.earlier.contains(one));
+        self.status == Status::Deployed && stamp.objects.is_some() && has_changed
     }
 
     pub fn earlier_versions(&self) -> Vec<String> {
-        self.earlier.iter().filter_map(|one| Some(one.summary()?.resource_version.clone())).collect()
+        let version = |one: &Self| Some(format!("{} {} {}", one.number, one.status, one.summary()?.modified));
+        self.earlier.iter().filter_map(version).collect()
     }
 
     /// Whether two readings found the same.

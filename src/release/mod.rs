@@ -4,6 +4,7 @@
 mod assess;
 pub mod drift;
 mod dry_run;
+mod held;
 mod history;
 mod objects;
 pub mod recover;
@@ -16,9 +17,10 @@ mod write;
 use std::sync::Arc;
 
 pub use assess::{Assessment, Inquiry, Policy, assess, assess_removal};
+pub use held::Held;
 pub use history::{Listing, Revision};
 pub use state::Action;
-pub use upgrade::{Upgrade, upgrade};
+pub use upgrade::{Upgrade, hook_events, upgrade};
 pub use write::{Writer, roll_back, uninstall};
 
 use crate::cluster::Cluster;

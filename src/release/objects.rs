@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 use super::{Destination, Revision};
 use crate::diagnostic::Result;
+use crate::helm::Status;
 use crate::object::{Document, ObjectId, managed};
 use crate::ownership::{Cause, Footprint, ItemPlan, Listed, Objects, Veto, objects_of};
 
@@ -38,12 +39,16 @@ impl Destination {
             for (id, listed) in self.objects_of(revision)? {
                 let has_keep_policy =
                     listed.has_keep_policy && footprint.has.get(&id).is_none_or(|one| one.has_keep_policy);
-                footprint.has.insert(id, Listed { has_keep_policy, ..listed });
+                let is_unsettled = footprint
+                    .has
+                    .get(&id)
+                    .map_or(revision.status != Status::Deployed, |one| one.is_unsettled);
+                footprint.has.insert(id, Listed { has_keep_policy, is_unsettled, ..listed });
             }
         }
         for revision in latest.unswept() {
             for (id, listed) in self.objects_of(revision)? {
-                footprint.has.entry(id).or_insert(Listed { is_leftover: true, ..listed });
+                footprint.has.entry(id).or_insert(Listed { is_leftover: true, is_unsettled: true, ..listed });
             }
         }
         let is_protected = latest.summary().is_some_and(|summary| summary.is_protected);

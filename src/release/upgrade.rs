@@ -22,6 +22,10 @@ pub struct Upgrade<'a> {
     pub not_atomic: bool,
 }
 
+pub fn hook_events(is_install: bool) -> [&'static str; 2] {
+    if is_install { ["pre-install", "post-install"] } else { ["pre-upgrade", "post-upgrade"] }
+}
+
 /// Returns the new revision, or `None` after a dry run. A pending `latest` is recovered first.
 pub fn upgrade(writer: Writer, request: Upgrade) -> Result<Option<Revision>> {
     let (
@@ -37,7 +41,7 @@ pub fn upgrade(writer: Writer, request: Upgrade) -> Result<Option<Revision>> {
     plan.move_objects()?;
     let flags = UpgradeOptions { not_atomic, ..flags_for(destination, options, latest)? };
     let is_install = latest.map_or(Ok(true), Revision::is_interrupted_install)?;
-    let events = if is_install { ["pre-install", "post-install"] } else { ["pre-upgrade", "post-upgrade"] };
+    let events = hook_events(is_install);
     let has_hooks = || -> Result<bool> {
         let is_due = |document: &Document| events.iter().any(|event| document.is_hook_for(event));
         Ok(desired.documents()?.iter().any(is_due))

@@ -47,6 +47,7 @@ fn a_hook_may_clear_the_way() {
         let hook = "hooks: [{events: [presync], command: kubectl, args: [delete, secret/fixed, -n, $NS, --ignore-not-found]}]";
         let project = with_immutable_secret(hook).helm(helm);
         project.rrun("apply").succeeds();
+        project.rrun("plan --set fixed=2").succeeds().stdout_lacks("refused");
         project.rrun(CHANGE).succeeds();
         assert_eq!(project.note("app"), "new");
     });
@@ -66,4 +67,16 @@ fn a_conflict_with_another_field_manager_stops_helm_4() {
     assert_eq!(revision(&project, "app"), 1);
     project.rrun("apply --set fixed=2 --live").succeeds();
     assert_eq!(project.note("app"), "hello");
+}
+
+#[test]
+fn removing_an_immutable_field_is_a_change_too() {
+    for_each_helm(|helm| {
+        let class = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: none, parameters: {a: b, c: d}}";
+        let project = one_release("").helm(helm).file("charts/note/templates/class.yaml", class);
+        project.rrun("apply").succeeds();
+        project.write("charts/note/templates/class.yaml", &class.replace(", c: d", ""));
+        project.rrun("apply").fails().stderr_has("the API server would reject this upgrade");
+        assert_eq!(revision(&project, "app"), 1);
+    });
 }

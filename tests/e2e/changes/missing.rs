@@ -23,7 +23,7 @@ fn a_default_apply_brings_a_deleted_object_back_without_helm() {
         assert_eq!(project.read("calls").replace("version\n", ""), "");
         assert_ne!(uid(&project, "configmap/a"), "");
         assert_eq!((uid(&project, "job/once"), revision(&project, "app")), (String::new(), 1));
-        project.rrun("apply -b ./logged --detailed-exitcode").succeeds();
+        project.rrun("apply -b ./logged --detailed-exitcode --live").succeeds();
         project.rrun("destroy").succeeds();
         assert_eq!(uid(&project, "configmap/a"), "");
     });
@@ -31,14 +31,50 @@ fn a_default_apply_brings_a_deleted_object_back_without_helm() {
 
 #[test]
 fn live_leaves_an_autoscalers_replicas_alone() {
-    let project = project(Helm::V4);
-    declare(&project, &[release("app", "", &[WORKLOAD])]);
+    for_each_helm(|helm| {
+        let project = project(helm);
+        declare(&project, &[release("app", "", &[WORKLOAD])]);
+        project.rrun("apply").succeeds();
+        project.kubectl("scale deployment/app -n $NS --replicas 2").succeeds();
+        project.rrun("plan --live --detailed-exitcode").exits(2);
+        project.kubectl("autoscale deployment/app -n $NS --min 2 --max 2").succeeds();
+        project.rrun("apply --live --detailed-exitcode").succeeds();
+        declare(&project, &[release("app", "", &[&WORKLOAD.replace("image: app", "image: new")])]);
+        project.rrun("apply --live").succeeds().stderr_has("rrun has put it back");
+        project.kubectl("get deployment/app -n $NS -o jsonpath={.spec.replicas}").succeeds().stdout_is("2");
+    });
+}
+
+#[test]
+fn an_object_that_only_helm_3_accepts_comes_back_too() {
+    let project = project(Helm::V3);
+    declare(
+        &project,
+        &[release("app", "", &[&WORKLOAD.replace("image: app", "image: app, env: [{name: A}, {name: A}]")])],
+    );
     project.rrun("apply").succeeds();
-    project.kubectl("scale deployment/app -n $NS --replicas 2").succeeds();
-    project.rrun("plan --live --detailed-exitcode").exits(2);
-    project.kubectl("autoscale deployment/app -n $NS --min 2 --max 2").succeeds();
-    project.rrun("apply --live --detailed-exitcode").succeeds();
-    project.kubectl("get deployment/app -n $NS -o jsonpath={.spec.replicas}").succeeds().stdout_is("2");
+    project.kubectl("delete deployment/app -n $NS").succeeds();
+    project.rrun("apply").succeeds().stdout_has("repaired 1 object");
+    assert_ne!(uid(&project, "deployment/app"), "");
+}
+
+#[test]
+fn removing_a_failed_revisions_record_changes_nothing() {
+    let project = project(Helm::V4);
+    declare(
+        &project,
+        &[release("app", "", &[&map("a"), "{apiVersion: v1, kind: Service, metadata: {name: broken}}"])],
+    );
+    project.rrun("apply").fails();
+    declare(&project, &[release("app", "", &[&map("a")])]);
+    project.rrun("apply").succeeds();
+    project.kubectl(r#"patch configmap a -n $NS -p '{"data": {"a": "by hand"}}'"#).succeeds();
+    for edit in
+        ["label secret/sh.helm.release.v1.app.v1 saved=yes", "delete secret/sh.helm.release.v1.app.v1"]
+    {
+        project.kubectl(&format!("{edit} -n $NS")).succeeds();
+        project.rrun("apply --detailed-exitcode").succeeds();
+    }
 }
 
 #[test]

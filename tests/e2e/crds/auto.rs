@@ -8,7 +8,7 @@ use crate::harness::{Project, for_each_helm};
 const KILNS: &str = "kilns.$NS.example.com";
 const APP: &str = "{name: app, namespace: $NS, chart: ./app}";
 const LOSS: &str =
-    "`$NS/app` needs its chart's version of the CRD kilns.$NS.example.com: Kiln/main would lose spec.glaze";
+    "`$NS/app` needs the chart's version of the CRD kilns.$NS.example.com: Kiln/main would lose spec.glaze";
 
 fn app() -> Project {
     chart(Project::new().cluster(), "app").file("helmfile.yaml", &format!("releases: [{APP}]"))
@@ -90,9 +90,9 @@ fn a_lost_field_or_version_stops_the_run_before_its_first_write() {
             exit code 1
             --- stdout
             RELEASE  OUTCOME  TIME  DETAIL
-            $NS/app  failed         `$NS/app` needs its chart's version of the CRD kilns.$NS.example.com:...
+            $NS/app  failed         `$NS/app` needs the chart's version of the CRD kilns.$NS.example.com:...
             --- stderr
-            error: app: `$NS/app` needs its chart's version of the CRD kilns.$NS.example.com: Kiln/main would lose spec.glaze
+            error: app: `$NS/app` needs the chart's version of the CRD kilns.$NS.example.com: Kiln/main would lose spec.glaze
              --> helmfile.yaml:1:61
               |
             1 | releases: [{name: app, namespace: $NS, chart: ./app}]
@@ -252,4 +252,16 @@ fn versions_that_cannot_both_hold_stop_the_run_before_its_first_write() {
         project.rrun("apply").fails().stderr_has(error);
         assert!(installed(&project).is_empty());
     }
+}
+
+#[test]
+fn another_releases_object_loses_no_field_either() {
+    let releases = format!("releases: [{APP}, {{name: user, namespace: $NS, chart: ./user, needs: [app]}}]");
+    let project = chart(app(), "user").helm3().file("helmfile.yaml", &releases);
+    store_plain(&project, "create");
+    project.write("app/crds/kiln.yaml", &crd("Kiln", &["heat", "glaze"]));
+    project.write("user/templates/kiln.yaml", &object("Kiln", "heat: high, glaze: blue"));
+    project.rrun("apply --crds create").fails().stderr_has(&LOSS.replace("$NS/app", "$NS/user"));
+    project.rrun("apply").succeeds();
+    assert_glazed(&project);
 }

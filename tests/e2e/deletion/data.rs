@@ -212,3 +212,39 @@ fn protection_outlasts_the_releases_place_in_the_project() {
     run("", &both[..1]).succeeds();
     assert_eq!(history(&project), "");
 }
+
+#[test]
+fn a_claim_that_would_go_with_its_owner_needs_consent() {
+    let project = project(Helm::V4);
+    declare(&project, &[release("app", "", &[&map("owner"), &map("other")])]);
+    project.rrun("apply").succeeds();
+    let owner = format!(
+        "{{apiVersion: v1, kind: ConfigMap, name: owner, uid: '{}'}}",
+        uid(&project, "configmap/owner")
+    );
+    project.write("claim.yaml", &claim(&format!("data, ownerReferences: [{owner}]")));
+    project.kubectl("create -n $NS -f claim.yaml").succeeds();
+    declare(&project, &[release("app", "", &[&map("other")])]);
+    project
+        .rrun("apply")
+        .fails()
+        .stderr_has("ConfigMap/owner goes, and Kubernetes deletes the claims that it owns");
+    project
+        .rrun("apply --allow-delete pvc/data")
+        .succeeds()
+        .stdout_has("PersistentVolumeClaim/data is deleted");
+}
+
+#[test]
+fn a_claim_that_is_a_hook_is_not_made_anew_without_consent() {
+    let project = project(Helm::V4);
+    let hook =
+        claim("data, annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/resource-policy: keep}");
+    declare(&project, &[release("app", "", &[&hook, &map("a")])]);
+    project.rrun("apply").succeeds();
+    let before = uid(&project, "pvc/data");
+    project.rrun("apply --detailed-exitcode").succeeds();
+    project.rrun("sync").fails().stderr_has("PersistentVolumeClaim/data is a Helm hook");
+    project.rrun("sync --no-hooks").succeeds();
+    assert_eq!(uid(&project, "pvc/data"), before);
+}

@@ -151,3 +151,60 @@ fn a_rollback_leaves_what_the_run_only_adopted() {
         }
     });
 }
+
+#[test]
+fn a_rollback_leaves_what_an_earlier_failed_run_has_moved() {
+    let project = project(Helm::V4);
+    let (data, one, two) = (claim("data"), map("one"), map("two"));
+    declare(&project, &[release("one", "", &[&one, &data]), release("two", "", &[&two])]);
+    project.rrun("apply").succeeds();
+    let (before, broken) =
+        (uid(&project, "pvc/data"), "{apiVersion: v1, kind: Service, metadata: {name: broken}}");
+    for (keys, flag) in [("", ""), ("", "--rollback-all"), ("atomic: true", "")] {
+        declare(&project, &[release("one", "", &[&one]), release("two", keys, &[&two, &data, broken])]);
+        project.rrun(&format!("apply {flag}")).fails();
+        assert_eq!(uid(&project, "pvc/data"), before, "{keys} {flag}");
+    }
+}
+
+#[test]
+fn a_claim_moves_to_a_release_whose_values_come_late_and_stays_for_one_that_cannot_be_rendered() {
+    let project = project(Helm::V4);
+    declare(&project, &[release("old", "", &[&claim("data")])]);
+    project.rrun("apply").succeeds();
+    let before = uid(&project, "pvc/data");
+    declare(&project, &[release("old", "installed: false", &[])]);
+    project.write(
+        "charts/note/templates/claim.yaml",
+        &format!("# {{{{ required \"give a key\" .Values.key }}}}\n{}", claim("data")),
+    );
+    let script = |value: &str| {
+        format!(
+            r#"helmfile(); task(#{{ name: "mint" }}, |ctx| "minted");
+            release(#{{ name: "new", namespace: "$NS", chart: "./charts/note", needs: ["mint"], values: [|ctx| {value}] }});"#
+        )
+    };
+    project.script(&script("#{}"), "apply").fails().stderr_has("cannot be rendered in advance may declare");
+    project.script(&script("#{ key: ctx.outputs.mint }"), "apply").succeeds();
+    assert_eq!([uid(&project, "pvc/data"), owner(&project, "pvc/data")], [&before, "new"]);
+}
+
+#[test]
+fn two_contexts_that_lead_to_one_cluster_hold_one_release() {
+    let project = project(Helm::V4);
+    let current =
+        project.kubectl("config view --minify -o json").succeeds().json()["contexts"][0]["context"].clone();
+    project
+        .kubectl(&format!(
+            "config set-context alias --cluster {} --user {}",
+            current["cluster"], current["user"]
+        ))
+        .succeeds();
+    let twice =
+        [release("app", "", &[&claim("data")]), release("app", "kubeContext: alias, installed: false", &[])];
+    declare(&project, &twice[..1]);
+    project.rrun("apply").succeeds();
+    declare(&project, &twice);
+    project.rrun("apply").fails().stderr_has("is declared twice, with different content");
+    assert_ne!(uid(&project, "pvc/data"), "");
+}
