@@ -153,7 +153,7 @@ pub fn assess(inquiry: Inquiry) -> Result<Assessment> {
     if deploys && desired.depends_on_revision() {
         footprint.wants = destination.identify(managed(&desired.coming()?.documents))?;
     }
-    if deploys && !options.diff.no_hooks {
+    if deploys && !destination.helm.settings(&destination.release).skips_hooks() {
         let is_install = latest.map_or(Ok(true), Revision::is_interrupted_install)?;
         footprint.recreates =
             destination.identify(ownership::recreated(documents, hook_events(is_install)))?;

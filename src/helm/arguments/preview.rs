@@ -124,6 +124,11 @@ impl Settings<'_> {
         self.server_side() != Some("false")
     }
 
+    /// rrun's own `--no-hooks` only keeps them out of the output.
+    pub fn skips_hooks(self) -> bool {
+        self.users_words().iter().any(|word| word == "--no-hooks")
+    }
+
     pub fn skips_crds(self) -> bool {
         self.flags.skip_crds
             || self.by_default("skipCRDs")

@@ -261,7 +261,7 @@ fn another_releases_object_loses_no_field_either() {
     store_plain(&project, "create");
     project.write("app/crds/kiln.yaml", &crd("Kiln", &["heat", "glaze"]));
     project.write("user/templates/kiln.yaml", &object("Kiln", "heat: high, glaze: blue"));
-    project.rrun("apply --crds create").fails().stderr_has(&LOSS.replace("$NS/app", "$NS/user"));
-    project.rrun("apply").succeeds();
+    project.rrun("apply").fails().stderr_has(&LOSS.replace("$NS/app", "$NS/user"));
+    project.rrun("apply --crds upgrade").succeeds();
     assert_glazed(&project);
 }

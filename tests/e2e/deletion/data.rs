@@ -244,7 +244,7 @@ fn a_claim_that_is_a_hook_is_not_made_anew_without_consent() {
     project.rrun("apply").succeeds();
     let before = uid(&project, "pvc/data");
     project.rrun("apply --detailed-exitcode").succeeds();
-    project.rrun("sync").fails().stderr_has("PersistentVolumeClaim/data is a Helm hook");
-    project.rrun("sync --no-hooks").succeeds();
+    project.rrun("sync --no-hooks").fails().stderr_has("PersistentVolumeClaim/data is a Helm hook");
+    project.rrun("sync --sync-args=--no-hooks").succeeds();
     assert_eq!(uid(&project, "pvc/data"), before);
 }

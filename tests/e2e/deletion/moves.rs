@@ -18,7 +18,7 @@ fn the_rename_example_keeps_the_data() {
         exit code 0
         --- stdout
         Comparing release=db, chart=./charts/database, namespace=$NS
-          uninstall: it has `installed: false`
+          uninstall: it has `installed: false`; PersistentVolumeClaim/db-data moves to the release `$NS/postgres`
         $NS, db, Deployment (apps) has been removed
         $NS, db-data, PersistentVolumeClaim (v1) moves to the release `$NS/postgres`
 
