@@ -214,3 +214,18 @@ fn a_key_that_leaves_a_plain_secret_leaves_the_cluster() {
     project.script(&script(r#"kept: "a""#), "apply").succeeds();
     project.kubectl("get secret login -n $NS -o jsonpath={.data}").stdout_is(r#"{"kept":"YQ=="}"#);
 }
+
+#[test]
+fn a_stamp_that_lists_no_objects_costs_one_render() {
+    let project = one_release("");
+    project.rrun("apply").succeeds();
+    let record = "secret/sh.helm.release.v1.app.v1 -n $NS";
+    let mut stamp = project
+        .kubectl(&format!("get {record} -o jsonpath={{.metadata.annotations.rrun/stamp}}"))
+        .succeeds()
+        .json();
+    stamp.as_object_mut().unwrap().remove("objects").unwrap();
+    project.kubectl(&format!("annotate {record} --overwrite 'rrun/stamp={stamp}'")).succeeds();
+    project.rrun("apply --detailed-exitcode").succeeds().stdout_has("renders the same as revision 1");
+    project.rrun("apply --detailed-exitcode").succeeds().stdout_has("same inputs as revision 1");
+}
