@@ -15,6 +15,7 @@ use crate::ownership::{
     self, Cause, Class, Consent, Footprint, Going, ItemPlan, Refusal, Surroundings, objects_of,
 };
 use crate::plan::Purpose;
+use crate::release;
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::sync::in_parallel;
 
@@ -170,16 +171,12 @@ impl ObjectPlan {
     /// Adds to `review` what the API server says to the item's changes.
     pub fn dry_run(&self, item: &RunRelease, finding: &Finding, review: &mut Review) -> Result<()> {
         let Some(rejection) = rejection(item, finding, review)? else { return Ok(()) };
-        let reinstalls =
-            item.release.spec.text("updateStrategy").is_some() && rejection.is(ErrorKind::UpdateForbidden);
-        if reinstalls && review.plan.adopts() {
-            let rejection = rejection.note(
+        let reinstalls = release::reinstalls_after(&item.release, &rejection);
+        if !reinstalls || review.plan.taken_over().next().is_some() {
+            let why_not = reinstalls.then_some(
                 "`updateStrategy` does not apply, since a reinstall would delete what the release adopts",
             );
-            review.refusals.push(Refusal::Rejected(rejection));
-            return Ok(());
-        } else if !reinstalls {
-            review.refusals.push(Refusal::Rejected(rejection));
+            review.refusals.push(Refusal::Rejected(why_not.into_iter().fold(rejection, Diagnostic::note)));
             return Ok(());
         }
         let footprint = Footprint { cause: Cause::Reinstall, ..Footprint::clone(finding.footprint()) };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::turn::Turn;
 use super::undo::Step;
 use super::{crd_order, examine};
-use crate::diagnostic::{ErrorKind, Result};
+use crate::diagnostic::Result;
 use crate::ownership::{Cause, ItemPlan, Objects};
 use crate::progress::Outcome;
 use crate::release::drift::{self, Scope};
@@ -127,10 +127,7 @@ impl Turn {
             !request.plan.adoptions.is_empty() && destination.helm.settings(&destination.release).is_atomic();
         self.journal.add_step(step.clone());
         match release::upgrade(writer, Upgrade { not_atomic, ..request }) {
-            Err(error)
-                if error.is(ErrorKind::UpdateForbidden)
-                    && destination.release.spec.text("updateStrategy").is_some() =>
-            {
+            Err(error) if release::reinstalls_after(&destination.release, &error) => {
                 reporter.say("the update is forbidden, so `updateStrategy` reinstalls the release");
                 self.uninstall(Cause::Reinstall)?;
                 let (latest, empty) = (destination.latest()?, destination.empty_footprint(Cause::Upgrade));

@@ -31,7 +31,7 @@ impl ItemPlan {
                 _ => {}
             }
         }
-        for one in self.adoptions.iter().filter(|one| one.from.as_ref() != Some(&self.footprint.owner)) {
+        for one in self.taken_over() {
             if let Some(change) =
                 changes.iter_mut().find(|change| change.before.is_none() && change.id.is_at(&one.id))
             {

@@ -263,9 +263,9 @@ impl ItemPlan {
             .collect()
     }
 
-    /// Whether it takes on an object that was not its own.
-    pub fn adopts(&self) -> bool {
-        self.adoptions.iter().any(|one| one.from.as_ref() != Some(&self.footprint.owner))
+    /// The adoptions of objects that are not marked as its own yet.
+    pub fn taken_over(&self) -> impl Iterator<Item = &Adoption> {
+        self.adoptions.iter().filter(|one| one.from.as_ref() != Some(&self.footprint.owner))
     }
 
     /// Whether a ruling depends on what the rest of the run deletes.

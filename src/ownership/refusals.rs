@@ -149,11 +149,7 @@ impl ItemPlan {
             Some(owner) => format!("{} (of {owner})", id.in_full()),
             None => format!("{} (of no release)", id.in_full()),
         };
-        let foreign = self.adoptions.iter().filter(|one| {
-            !one.is_move
-                && !self.footprint.takes_ownership
-                && one.from.as_ref() != Some(&self.footprint.owner)
-        });
+        let foreign = self.taken_over().filter(|one| !one.is_move && !self.footprint.takes_ownership);
         let names: Vec<_> = foreign.map(describe).collect();
         let message =
             format!("it renders objects that exist and are not its own: {}", some_of(names.iter().cloned()));

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Assessment, Destination, Options, Revision};
+use super::{Assessment, Destination, Options, Revision, hook_events};
 use crate::cluster::{ApplyOptions, Headers, Seen, Target};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::object::{self, Kind, ObjectId, managed};
@@ -51,7 +51,7 @@ pub fn rejection(
         return Ok(None);
     }
     let rendered = desired.coming()?;
-    let hook = if latest.is_some() { "pre-upgrade" } else { "pre-install" };
+    let [hook, _] = hook_events(latest.is_none());
     // A hook of the chart may delete or edit what stands in the way.
     if rendered.is_approximate || rendered.documents.iter().any(|document| document.is_hook_for(hook)) {
         return Ok(None);
@@ -64,7 +64,8 @@ pub fn rejection(
     };
     let is_doubtful = |object: &&Json| doubtful.iter().any(|id| is(object, id) && !gets_new_schema(id));
     let objects: Vec<_> = managed(&rendered.documents).filter(is_doubtful).collect();
-    let deployed = Revision::documents_of(latest.map(|latest| latest.deployed().unwrap_or(latest)))?;
+    let base = latest.filter(|_| !is_server_side).map(|latest| latest.deployed().unwrap_or(latest));
+    let deployed = Revision::documents_of(base)?;
     let try_one = |object: &&Json| {
         if !is_server_side {
             let old = managed(&deployed)

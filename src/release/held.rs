@@ -53,7 +53,7 @@ impl Held {
             if !edits.is_empty() {
                 cluster.json_patch_as(&target, &serde_json::json!(edits), "helm")?;
                 let message = format!(
-                    "helm has reset an autoscaler's or an ignored field of {}, and rrun has put it back",
+                    "the upgrade reset an autoscaled or ignored field of {}, and rrun has put it back",
                     id.in_full()
                 );
                 log::warn(&Diagnostic::new(message).help("to avoid that, leave the field out of the chart"));

@@ -20,7 +20,7 @@ pub use assess::{Assessment, Inquiry, Policy, assess, assess_removal};
 pub use held::Held;
 pub use history::{Listing, Revision};
 pub use state::Action;
-pub use upgrade::{Upgrade, hook_events, upgrade};
+pub use upgrade::{Upgrade, hook_events, reinstalls_after, upgrade};
 pub use write::{Writer, roll_back, uninstall};
 
 use crate::cluster::Cluster;

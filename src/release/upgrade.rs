@@ -4,8 +4,9 @@ use std::cell::Cell;
 
 use super::resume::{self, Retry, Trace};
 use super::{Destination, Options, Revision, Writer, objects, recover};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::helm::{HookProgress, Status, Target, UpgradeOptions};
+use crate::model::Release;
 use crate::object::Document;
 use crate::ownership::ItemPlan;
 use crate::process::stop_if_interrupted;
@@ -24,6 +25,11 @@ pub struct Upgrade<'a> {
 
 pub fn hook_events(is_install: bool) -> [&'static str; 2] {
     if is_install { ["pre-install", "post-install"] } else { ["pre-upgrade", "post-upgrade"] }
+}
+
+/// Whether the release's `updateStrategy` answers this error with a reinstall.
+pub fn reinstalls_after(release: &Release, error: &Diagnostic) -> bool {
+    error.is(ErrorKind::UpdateForbidden) && release.spec.text("updateStrategy").is_some()
 }
 
 /// Returns the new revision, or `None` after a dry run. A pending `latest` is recovered first.
