@@ -183,6 +183,13 @@ fn prevent_pruning() -> ?;
 /// Allowed in: the top level.
 fn prevent_pruning(selector: ?) -> ?;
 
+/// `restrict_contexts(#{ ENVIRONMENT: [context, ...], ... })`
+///
+/// Keeps the whole run out of the contexts that are not its environment's. `policies::allowed_contexts` calls this, and has the rules.
+///
+/// Allowed in: the top level.
+fn restrict_contexts(options: ?) -> ?;
+
 /// `env.name`
 ///
 /// The chosen environment's name.
@@ -873,7 +880,7 @@ module policies {
 
     /// `policies::allowed_contexts(contexts)`
     ///
-    /// Holds environments to their contexts: `#{ production: ["prod-eu", "prod-us"] }`. In an environment that is listed, a release must name one of them. In any other, it must not go to one, be it as the current context. Only releases and `manifests` are checked, not tasks or namespaces.
+    /// Holds environments to their contexts: `#{ production: ["prod-eu", "prod-us"] }`. In an environment that is listed, a release must name one of them, and nothing may go to another. In any other environment, nothing may go to one of them, be it as the current context. That holds for releases, manifest sets, tasks, namespaces and hooks.
     ///
     /// Allowed in: the top level.
     fn allowed_contexts(contexts: ?) -> ?;

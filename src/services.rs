@@ -16,7 +16,7 @@ pub struct Services {
     pub inputs: Arc<Inputs>,
     pub helms: Arc<Helms>,
     pub charts: Charts,
-    pub clusters: Clusters,
+    pub clusters: Arc<Clusters>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,17 +49,12 @@ impl Invocation {
 }
 
 impl Services {
-    /// The release's cluster. `None` where its `args` override the context or namespace, or ask for a dry run:
-    /// rrun then does nothing to a cluster by itself.
+    /// The release's cluster. `None` where its `args` ask for a dry run: rrun then does nothing to a cluster by itself.
     pub fn cluster_of(&self, release: &Release) -> Result<Option<Arc<Cluster>>> {
-        if !release.is_manifest_set() {
-            let helm = self.helms.of(&release.file)?;
-            let settings = helm.settings(release);
-            if settings.overrides_destination() || (self.command.deploys() && settings.is_dry_run()) {
-                return Ok(None);
-            }
-        }
-        self.clusters.get(&release.id.context).map(Some)
+        let is_dry_run = self.command.deploys()
+            && !release.is_manifest_set()
+            && self.helms.of(&release.file)?.settings(release).is_dry_run();
+        (!is_dry_run).then(|| self.clusters.get(release)).transpose()
     }
 }
 

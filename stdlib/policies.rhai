@@ -50,29 +50,15 @@ fn protect(selector) {
 }
 
 /// Holds environments to their contexts: `#{ production: ["prod-eu", "prod-us"] }`. In an environment that is listed,
-/// a release must name one of them. In any other, it must not go to one, be it as the current context. Only releases and
-/// `manifests` are checked, not tasks or namespaces.
+/// a release must name one of them, and nothing may go to another. In any other environment, nothing may go to one of
+/// them, be it as the current context. That holds for releases, manifest sets, tasks, namespaces and hooks.
 fn allowed_contexts(contexts) {
     for name in contexts.keys() {
         if type_of(contexts[name]) != "array" {
             throw `the contexts of "${name}" must be an array`;
         }
     }
-    on(["prepare", "preuninstall"], |ctx| {
-        let context = ctx.release.kubeContext;
-        if env.name in contexts {
-            if context !in contexts[env.name] {
-                let actual = if context == "" { "whichever context is current" } else { `"${context}"` };
-                throw `${env.name} may deploy only to ${contexts[env.name]}, but ${ctx.release.name} goes to ${actual}`;
-            }
-        } else {
-            for owner in contexts.keys() {
-                if ctx.context in contexts[owner] {
-                    throw `the context "${ctx.context}" is for ${owner}, but this is ${env.name}`;
-                }
-            }
-        }
-    });
+    restrict_contexts(contexts);
 }
 
 /// The containers of a Pod, or of anything that has a Pod template, init containers included.

@@ -2,6 +2,7 @@
 
 mod argv;
 mod commands;
+mod entry;
 mod flags;
 mod output;
 mod progress;
@@ -65,6 +66,9 @@ pub fn main() -> i32 {
     };
     let result = global.take_variables().and_then(|()| {
         global.set_up_output();
+        if command.loads_project() {
+            entry::take_from_manifest(&mut global)?;
+        }
         command.run(&global)
     });
     if let Err(error) = &result {

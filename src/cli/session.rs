@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::flags::{Changes, Global, Scheduling};
-use super::{Exit, progress, signals};
+use super::{Exit, entry, progress, signals};
 use crate::chart::Charts;
 use crate::cluster::Clusters;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{self, Helms};
-use crate::helmfile::{Inputs, Loader};
-use crate::hooks::Scripted;
+use crate::helmfile::{self, Inputs, Loader};
+use crate::hooks::{Scripted, guess};
 use crate::model::Project;
 use crate::ownership::orphans;
 use crate::plan::{Plan, Purpose, Selection};
@@ -76,7 +76,7 @@ impl<'a> Session<'a> {
 
     fn clusters(&self) -> Clusters {
         match &self.sandbox {
-            Some(sandbox) => Clusters::isolated(sandbox.kubeconfig(), sandbox.kubeconfig_copy()),
+            Some(sandbox) => Clusters::isolated(sandbox.kubeconfig()),
             None => Clusters::new(self.global.kubeconfig.as_ref().map(paths::absolute)),
         }
     }
@@ -109,12 +109,16 @@ impl<'a> Session<'a> {
         let mut inputs = Inputs::default();
         (inputs.is_traced, inputs.added_values) = (request.is_traced, request.helm.values.clone());
         let (global, inputs) = (self.global, Arc::new(inputs));
-        let (project, script) = load(Loader::new(inputs.clone(), global.loading()?))?;
+        let (args, sync_args) = (request.helm.args.clone(), request.helm.sync_args.clone());
+        let (project, script) =
+            load(Loader::new(inputs.clone(), helmfile::Options { args, sync_args, ..global.loading()? }))?;
+        let clusters =
+            Arc::new(self.clusters().for_project(&project, &script.context_rules, guess::switches_back));
         const CHART_COMMANDS: [&str; 8] =
             ["lint", "unittest", "test", "status", "fetch", "deps", "build", "write-values"];
         let selection =
             Selection { charts_only: CHART_COMMANDS.contains(&request.command), ..request.selection };
-        let plan = Plan::new(&project, request.purpose, &selection, &self.clusters())?;
+        let plan = Plan::new(&project, request.purpose, &selection, &clusters)?;
         if let Some(sandbox) = &self.sandbox {
             let of_items = plan.items.iter().map(|item| item.context());
             let contexts: BTreeSet<_> =
@@ -137,14 +141,14 @@ impl<'a> Session<'a> {
             skip_dry_run: request.changes.skip_dry_run,
             has_selector: global.selector.iter().any(|text| !text.is_empty()),
         };
-        let sandbox = self.sandbox.as_ref().map(Sandbox::kubeconfig);
-        let flags = helm::Flags { debug: global.debug, color: global.color, sandbox, ..request.helm };
-        let helms = Arc::new(Helms::new(flags));
+        let in_sandbox = self.sandbox.is_some();
+        let flags = helm::Flags { debug: global.debug, color: global.color, in_sandbox, ..request.helm };
+        let helms = Arc::new(Helms::new(flags, clusters.clone()));
         let charts = Charts::new(global.charts.clone(), helms.clone(), inputs.fetcher.clone());
         charts.share_repositories(&project.files);
         let holds_back = global.sandbox && !global.sandbox_exec;
         let command = Invocation { name: request.command, purpose: request.purpose, holds_back };
-        let services = Services { command, inputs, helms, charts, clusters: self.clusters() };
+        let services = Services { command, inputs, helms, charts, clusters };
         Ok(Run::new(project, plan, script, services, settings, progress::observer()))
     }
 }
@@ -156,7 +160,10 @@ pub fn with_run(
     body: impl FnOnce(&Arc<Run>) -> Result<Exit>,
 ) -> Result<Exit> {
     let session = Session::start(global)?;
+    let purpose = request.purpose;
+    entry::check_no_script_is_bypassed(global, purpose)?;
     let run = session.plan(request)?;
+    entry::check_environment_is_chosen(global, &run.project, purpose)?;
     if let Some(error) =
         orphans::why_unknown(&run.project, run.settings.has_selector).filter(|_| run.settings.prune)
     {

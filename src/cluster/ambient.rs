@@ -3,18 +3,32 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::model::Overrides;
 use crate::paths;
 use crate::process::EnvChanges;
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-#[derive(Default)]
+/// What helm takes from its environment, and kubectl does not.
+const CONNECTION_VARIABLES: [&str; 8] = [
+    "HELM_KUBECONTEXT",
+    "HELM_KUBEAPISERVER",
+    "HELM_KUBETOKEN",
+    "HELM_KUBEASUSER",
+    "HELM_KUBEASGROUPS",
+    "HELM_KUBECAFILE",
+    "HELM_KUBETLS_SERVER_NAME",
+    "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+];
+
+#[derive(Clone, Default)]
 pub struct Ambient {
-    /// The one kubeconfig to use, which must exist.
-    pub explicit: Option<PathBuf>,
-    pub variables: BTreeMap<OsString, OsString>,
+    /// From flags, or else from helm's variables. With a `kubeconfig`, that is the one file to use.
+    pub overrides: Overrides,
+    pub variables: Arc<BTreeMap<OsString, OsString>>,
     pub home: Option<PathBuf>,
     /// Where a pod finds its credentials.
     pub service_account: PathBuf,
@@ -22,16 +36,72 @@ pub struct Ambient {
 
 impl Ambient {
     pub fn of_process(kubeconfig: Option<PathBuf>) -> Self {
-        Self {
-            explicit: kubeconfig.filter(|path| !path.as_os_str().is_empty()).map(paths::absolute),
-            variables: std::env::vars_os().collect(),
-            home: std::env::home_dir(),
-            service_account: SERVICE_ACCOUNT.into(),
-        }
+        let kubeconfig = kubeconfig.filter(|path| !path.as_os_str().is_empty()).map(paths::absolute);
+        let (home, service_account) = (std::env::home_dir(), SERVICE_ACCOUNT.into());
+        Self { home, service_account, ..Self::of_variables(std::env::vars_os().collect()) }
+            .under(&Overrides { kubeconfig, ..Overrides::default() })
     }
 
     pub fn isolated(kubeconfig: PathBuf) -> Self {
-        Self { explicit: Some(paths::absolute(kubeconfig)), ..Self::default() }
+        Self::default()
+            .under(&Overrides { kubeconfig: Some(paths::absolute(kubeconfig)), ..Overrides::default() })
+    }
+
+    fn of_variables(variables: BTreeMap<OsString, OsString>) -> Self {
+        let ambient = Self { variables: variables.into(), ..Self::default() };
+        let [_, server, token, user, groups, ca_file, tls_server_name, insecure] =
+            CONNECTION_VARIABLES.map(|name| ambient.variable(name).map(str::to_owned));
+        let overrides = Overrides {
+            kubeconfig: None,
+            server,
+            token,
+            user,
+            groups: groups
+                .iter()
+                .flat_map(|all| all.trim_matches([',', ' ']).split(','))
+                .map(Into::into)
+                .collect(),
+            ca_file: ca_file.map(paths::absolute),
+            tls_server_name,
+            insecure: insecure.as_deref().and_then(crate::value::parse_go_bool),
+        };
+        Self { overrides, ..ambient }
+    }
+
+    /// With `flags` over what the variables say.
+    pub fn under(&self, flags: &Overrides) -> Self {
+        let (top, below) = (flags.clone(), self.overrides.clone());
+        let overrides = Overrides {
+            kubeconfig: top.kubeconfig.or(below.kubeconfig),
+            server: top.server.or(below.server),
+            token: top.token.or(below.token),
+            user: top.user.or(below.user),
+            groups: if top.groups.is_empty() { below.groups } else { top.groups },
+            ca_file: top.ca_file.or(below.ca_file),
+            tls_server_name: top.tls_server_name.or(below.tls_server_name),
+            insecure: top.insecure.or(below.insecure),
+        };
+        Self { overrides, ..self.clone() }
+    }
+
+    /// New values for those of helm's variables that are set, so that none leads elsewhere than the flags.
+    pub fn connection_env(&self, context: &str) -> EnvChanges {
+        let Overrides { server, token, user, groups, ca_file, tls_server_name, insecure, .. } =
+            self.overrides.clone();
+        let (ca_file, insecure) =
+            (ca_file.map(|file| file.display().to_string()), insecure.map(|on| on.to_string()));
+        let values = [
+            Some(context.into()),
+            server,
+            token,
+            user,
+            Some(groups.join(",")),
+            ca_file,
+            tls_server_name,
+            insecure,
+        ];
+        let set = CONNECTION_VARIABLES.into_iter().zip(values).filter(|(name, _)| self.raw(name).is_some());
+        set.map(|(name, value)| (name.into(), value.map(Into::into))).collect()
     }
 
     fn raw(&self, name: &str) -> Option<&OsString> {
@@ -44,7 +114,7 @@ impl Ambient {
 
     /// The kubeconfig files, by absolute path. The first to define a thing wins.
     pub fn files(&self) -> Vec<PathBuf> {
-        match (&self.explicit, self.raw("KUBECONFIG")) {
+        match (&self.overrides.kubeconfig, self.raw("KUBECONFIG")) {
             (Some(file), _) => vec![file.clone()],
             (None, Some(list)) => std::env::split_paths(list)
                 .filter(|path| !path.as_os_str().is_empty())
@@ -63,7 +133,7 @@ impl Ambient {
     pub fn shared_env(&self) -> EnvChanges {
         let mut changes = EnvChanges::new();
         let listed = self.raw("KUBECONFIG");
-        if self.explicit.is_some() || listed.is_some() {
+        if self.overrides.kubeconfig.is_some() || listed.is_some() {
             // Files that cannot be listed are refused on use. Until then, children must not fall back on others.
             let list = path_list(&self.files()).unwrap_or_else(|_| "/dev/null".into());
             if !list.is_empty() && Some(&list) != listed {
@@ -92,8 +162,7 @@ pub fn path_list(files: &[PathBuf]) -> Result<OsString> {
 #[cfg(test)]
 impl Ambient {
     pub fn with(variables: &[(&str, &str)]) -> Self {
-        let variables = variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Self { variables, ..Self::default() }
+        Self::of_variables(variables.iter().map(|(name, value)| (name.into(), value.into())).collect())
     }
 }
 
@@ -120,7 +189,8 @@ mod tests {
 
     #[test]
     fn the_flag_beats_the_variable() {
-        let ambient = Ambient { explicit: Some("/flag".into()), ..Ambient::with(&[("KUBECONFIG", "/a")]) };
+        let flag = Overrides { kubeconfig: Some("/flag".into()), ..Overrides::default() };
+        let ambient = Ambient::with(&[("KUBECONFIG", "/a")]).under(&flag);
         assert_eq!(ambient.shared_env(), [("KUBECONFIG".into(), Some("/flag".into()))]);
     }
 }

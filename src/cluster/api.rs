@@ -102,6 +102,10 @@ impl Api {
         &self.connection.context
     }
 
+    pub fn key(&self) -> &str {
+        &self.connection.key
+    }
+
     pub fn now(&self) -> Timestamp {
         self.clock
             .get()

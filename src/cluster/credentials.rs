@@ -7,7 +7,6 @@ use jiff::{SignedDuration, Timestamp};
 use kube::config::{AuthInfo, ExecConfig};
 use serde_json::{Value as Json, json};
 
-use super::kubeconfig::named_file;
 use super::{filled, text};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::Command;
@@ -24,33 +23,22 @@ pub struct Credentials {
 }
 
 pub fn obtain(configured: &AuthInfo) -> Result<Credentials> {
-    let mut user = without_empty_fields(configured)?;
+    let mut user = AuthInfo { exec: None, ..configured.clone() };
     let (token_file, plugin) = (user.token_file.take(), configured.exec.as_ref());
-    if let Some(file) = named_file(&token_file) {
+    if let Some(file) = filled(&token_file).map(std::path::Path::new) {
         let token =
             std::fs::read_to_string(file).map_err(|error| Diagnostic::io("read the token", file, &error))?;
         redact::register(&token);
         user.token = Some(token.trim().into());
         return Ok(Credentials { user, expiry: Some(Timestamp::now() + TOKEN_FILE_LIFE), renewable: true });
     }
-    let has_certificate =
-        named_file(&user.client_certificate).is_some() || user.client_certificate_data.is_some();
+    let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
     match plugin {
         Some(plugin) if user.token.is_none() && user.username.is_none() && !has_certificate => {
             ask(plugin, user)
         }
         _ => Ok(Credentials { user, expiry: None, renewable: false }),
     }
-}
-
-/// The user with no plugin, and none of the empty texts that Go reads as unset.
-fn without_empty_fields(user: &AuthInfo) -> Result<AuthInfo> {
-    let unreadable = |_| Diagnostic::new("cannot read the kubeconfig's user");
-    let mut fields = serde_json::to_value(user).map_err(unreadable)?;
-    if let Some(fields) = fields.as_object_mut() {
-        fields.retain(|name, value| name != "exec" && *value != "");
-    }
-    serde_json::from_value(fields).map_err(unreadable)
 }
 
 fn ask(plugin: &ExecConfig, mut user: AuthInfo) -> Result<Credentials> {
@@ -115,7 +103,7 @@ mod tests {
             r#"echo "{\"status\": {\"token\": \"$T\", \"expirationTimestamp\": \"2030-01-01T00:00:00Z\"}}""#;
         let plugin =
             json!({"command": "sh", "args": ["-c", script], "env": [{"name": "T", "value": "minted-4e"}]});
-        let credentials = obtained(json!({"token": "", "exec": plugin})).unwrap();
+        let credentials = obtained(json!({"exec": plugin})).unwrap();
         assert_eq!(token(&credentials), "minted-4e");
         assert_eq!(credentials.expiry.unwrap().to_string(), "2030-01-01T00:00:00Z");
         assert!(credentials.user.exec.is_none());

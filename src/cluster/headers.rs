@@ -63,7 +63,7 @@ impl Headers {
 
     fn list(&self, cluster: &Cluster, kind: &Kind, namespace: &str) -> Result<List> {
         let Some(lists) = &self.lists else { return Ok(None) };
-        lists.get((cluster.context().into(), kind.clone(), namespace.into()), || {
+        lists.get((cluster.key().into(), kind.clone(), namespace.into()), || {
             let by_name = |header: &Json| (object::name(header).into(), Seen::of(header));
             Ok(cluster
                 .list_headers(kind, Some(namespace))?

@@ -4,85 +4,56 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::Config;
-use kube::config::{AuthInfo, Cluster, Context, ExecAuthCluster, Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, Cluster, ExecAuthCluster};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use super::ambient::{Ambient, path_list};
+use serde_json::json;
+
+use super::ambient::Ambient;
+use super::entries::{Entries, Section};
 use super::{filled, proxy};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::{paths, redact};
+use crate::model::Overrides;
+use crate::paths;
+
+/// The context that overrides make where the kubeconfig has none.
+const OWN_CONTEXT: &str = "rrun";
 
 pub struct Connection {
     /// Empty if no kubeconfig is in use.
     pub context: String,
     pub config: Config,
+    /// Equal for two connections to one server as one user.
+    pub key: String,
 }
 
-pub fn connection(ambient: &Ambient, wanted: &str) -> Result<Connection> {
-    let merged = read(ambient)?;
-    let name = Some(wanted)
-        .filter(|name| !name.is_empty())
-        .or(ambient.variable("HELM_KUBECONTEXT"))
-        .or(filled(&merged.current_context))
-        .unwrap_or_default();
-    let context = match merged.contexts.iter().find(|named| named.name == name) {
-        Some(named) => named.context.clone().unwrap_or_default(),
-        None if name.is_empty() => Context::default(),
-        None => return Err(no_context(ambient, &merged, name)),
-    };
-    let cluster = merged.clusters.iter().find(|named| named.name == context.cluster);
-    let mut cluster = cluster.and_then(|named| named.cluster.clone()).unwrap_or_default();
-    let user = merged.auth_infos.iter().find(|named| Some(&named.name) == context.user.as_ref());
-    let mut user = user.and_then(|named| named.auth_info.clone()).unwrap_or_default();
-
-    if name.is_empty() && ambient.variable("HELM_KUBEAPISERVER").is_none() {
-        if !ambient.in_pod() {
-            return Err(no_context(ambient, &merged, name));
-        }
-        (cluster, user) = own_pod(ambient);
+/// `name` is empty if there is no current context.
+pub fn connection(ambient: &Ambient, entries: &Entries, name: &str) -> Result<Connection> {
+    if let Some(file) = &ambient.overrides.kubeconfig {
+        file.metadata().map_err(|error| Diagnostic::io("read the kubeconfig", file, &error))?;
     }
-    override_cluster(ambient, &mut cluster);
-    override_user(ambient, &mut user);
+    let mut own = Entries { current: name.into(), ..entries.clone() };
+    if name.is_empty() && ambient.overrides.server.is_none() && ambient.in_pod() {
+        own_pod(ambient, &mut own);
+    } else if entries.get(Section::Context, name).is_none()
+        && (!name.is_empty() || ambient.overrides.server.is_none())
+    {
+        return Err(no_context(ambient, entries, name));
+    }
+    write_overrides(ambient, &mut own);
+    let (cluster, user) = (own.part(&own.current, Section::Cluster), own.part(&own.current, Section::User));
     let mut config = client_config(ambient, &cluster, user)
         .map_err(|error| if name.is_empty() { error } else { error.note(format!("in context `{name}`")) })?;
-    config.default_namespace = default_namespace(ambient, &context);
-    Ok(Connection { context: name.to_owned(), config })
+    config.default_namespace = default_namespace(ambient, entries, name);
+    let key = crate::fetch::cache::digest(
+        format!("{name} {} {:?}", config.cluster_url, ambient.overrides).as_bytes(),
+    );
+    Ok(Connection { context: name.to_owned(), config, key })
 }
 
-fn read(ambient: &Ambient) -> Result<Kubeconfig> {
-    let files = ambient.files();
-    path_list(&files)?;
-    let mut merged = Kubeconfig::default();
-    for file in files {
-        let next = match Kubeconfig::read_from(&file) {
-            Ok(next) => next,
-            Err(KubeconfigError::ReadConfig(error, _)) => match error.kind() {
-                std::io::ErrorKind::NotFound if ambient.explicit.is_none() => continue,
-                _ => return Err(Diagnostic::io("read the kubeconfig", &file, &error)),
-            },
-            Err(error) => {
-                // The lines after the first quote the file, credentials and all.
-                let error = error.to_string();
-                let reason = error.lines().next().unwrap_or_default();
-                return Err(Diagnostic::new(format!("{}: {reason}", paths::show(&file))));
-            }
-        };
-        if filled(&merged.current_context).is_none() {
-            merged.current_context = next.current_context;
-        }
-        // Look-ups take the first of a name.
-        merged.contexts.extend(next.contexts);
-        merged.clusters.extend(next.clusters);
-        merged.auth_infos.extend(next.auth_infos);
-    }
-    Ok(merged)
-}
-
-fn no_context(ambient: &Ambient, merged: &Kubeconfig, name: &str) -> Diagnostic {
-    let mut known: Vec<_> = merged.contexts.iter().map(|named| named.name.as_str()).collect();
-    known.sort_unstable();
-    known.dedup();
+fn no_context(ambient: &Ambient, entries: &Entries, name: &str) -> Diagnostic {
+    let known: Vec<_> = entries.contexts().collect();
     let mut error = match name {
         "" if known.is_empty() => Diagnostic::new("no cluster is configured"),
         "" => {
@@ -100,8 +71,8 @@ fn no_context(ambient: &Ambient, merged: &Kubeconfig, name: &str) -> Diagnostic 
     }
 }
 
-fn own_pod(ambient: &Ambient) -> (Cluster, AuthInfo) {
-    let file = |name| Some(ambient.service_account.join(name).to_string_lossy().into_owned());
+fn own_pod(ambient: &Ambient, entries: &mut Entries) {
+    let file = |name| json!(ambient.service_account.join(name).to_string_lossy());
     let host = ambient.variable("KUBERNETES_SERVICE_HOST").unwrap_or_default();
     let port = ambient.variable("KUBERNETES_SERVICE_PORT").unwrap_or_default();
     let server = if host.contains(':') {
@@ -109,50 +80,57 @@ fn own_pod(ambient: &Ambient) -> (Cluster, AuthInfo) {
     } else {
         format!("https://{host}:{port}")
     };
-    (
-        Cluster { server: Some(server), certificate_authority: file("ca.crt"), ..Cluster::default() },
-        AuthInfo { token_file: file("token"), ..AuthInfo::default() },
-    )
+    entries.current = OWN_CONTEXT.into();
+    let cluster = [("server".into(), json!(server)), ("certificate-authority".into(), file("ca.crt"))];
+    entries.part_mut(OWN_CONTEXT, Section::Cluster).extend(cluster);
+    entries.part_mut(OWN_CONTEXT, Section::User).insert("tokenFile".into(), file("token"));
 }
 
-fn override_cluster(ambient: &Ambient, cluster: &mut Cluster) {
-    let owned = |name| ambient.variable(name).map(str::to_owned);
-    let (server, server_name) = (owned("HELM_KUBEAPISERVER"), owned("HELM_KUBETLS_SERVER_NAME"));
-    if server.is_some() || server_name.is_some() {
-        cluster.tls_server_name = server_name;
+/// Writes what helm's flags and variables say into the current context.
+pub fn write_overrides(ambient: &Ambient, entries: &mut Entries) {
+    let Overrides { kubeconfig: _, server, token, user, groups, ca_file, tls_server_name, insecure } =
+        &ambient.overrides;
+    if entries.current.is_empty() && server.is_some() {
+        entries.current = OWN_CONTEXT.into();
+    } else if entries.get(Section::Context, &entries.current).is_none() {
+        return;
     }
-    cluster.server = server.or(cluster.server.take());
-    let insecure = ambient.variable("HELM_KUBEINSECURE_SKIP_TLS_VERIFY");
-    let insecure = insecure.and_then(crate::value::parse_go_bool) == Some(true);
-    let authority = owned("HELM_KUBECAFILE");
-    if insecure || authority.is_some() {
-        cluster.insecure_skip_tls_verify = Some(insecure);
-        cluster.certificate_authority = authority;
-        cluster.certificate_authority_data = None;
+    let mut set = |section, field: &str, value: serde_json::Value| {
+        let fields = entries.part_mut(&entries.current.clone(), section);
+        if value.is_null() {
+            fields.remove(field)
+        } else {
+            fields.insert(field.into(), value)
+        };
+    };
+    if server.is_some() || tls_server_name.is_some() {
+        set(Section::Cluster, "tls-server-name", json!(tls_server_name));
+    }
+    server.iter().for_each(|server| set(Section::Cluster, "server", json!(server)));
+    if *insecure == Some(true) || ca_file.is_some() {
+        set(Section::Cluster, "insecure-skip-tls-verify", json!(insecure.filter(|on| *on)));
+        set(
+            Section::Cluster,
+            "certificate-authority",
+            json!(ca_file.as_ref().map(|file| file.to_string_lossy())),
+        );
+        set(Section::Cluster, "certificate-authority-data", json!(null));
+    }
+    // A `tokenFile` still comes first, as it does for helm.
+    token.iter().for_each(|token| set(Section::User, "token", json!(token)));
+    user.iter().for_each(|user| set(Section::User, "as", json!(user)));
+    if !groups.is_empty() {
+        set(Section::User, "as-groups", json!(groups));
     }
 }
 
-fn override_user(ambient: &Ambient, user: &mut AuthInfo) {
-    if let Some(token) = ambient.variable("HELM_KUBETOKEN") {
-        redact::register(token);
-        // A `tokenFile` still comes first, as it does for helm.
-        user.token = Some(token.into());
-    }
-    if let Some(name) = ambient.variable("HELM_KUBEASUSER") {
-        user.impersonate = Some(name.into());
-    }
-    if let Some(groups) = ambient.variable("HELM_KUBEASGROUPS") {
-        user.impersonate_groups = Some(groups.trim_matches([',', ' ']).split(',').map(Into::into).collect());
-    }
-}
-
-fn default_namespace(ambient: &Ambient, context: &Context) -> String {
+pub fn default_namespace(ambient: &Ambient, entries: &Entries, context: &str) -> String {
     let of_pod = || {
         let stored = || std::fs::read_to_string(ambient.service_account.join("namespace")).ok();
         let name = ambient.variable("POD_NAMESPACE").map(str::to_owned).or_else(stored)?;
         Some(name.trim().to_owned()).filter(|name| !name.is_empty())
     };
-    let named = ambient.variable("HELM_NAMESPACE").or(filled(&context.namespace)).map(str::to_owned);
+    let named = ambient.variable("HELM_NAMESPACE").or(entries.field(context, "namespace")).map(str::to_owned);
     named.or_else(|| ambient.in_pod().then(of_pod)?).unwrap_or_else(|| "default".into())
 }
 
@@ -205,13 +183,8 @@ pub fn inline_or_file(field: &str, data: &Option<String>, file: &Option<String>)
         let decoded = BASE64_STANDARD.decode(data.split_whitespace().collect::<String>());
         return decoded.map(Some).map_err(|_| Diagnostic::new(format!("`{field}-data` is not base64")));
     }
-    let Some(file) = named_file(file) else { return Ok(None) };
+    let Some(file) = filled(file).map(Path::new) else { return Ok(None) };
     std::fs::read(file).map(Some).map_err(|error| Diagnostic::io(&format!("read the {field}"), file, &error))
-}
-
-/// An empty path counts as none. The kube crate has made it the kubeconfig's folder by now.
-pub fn named_file(path: &Option<String>) -> Option<&Path> {
-    filled(path).filter(|path| !path.ends_with('/')).map(Path::new)
 }
 
 #[cfg(test)]
@@ -234,7 +207,9 @@ clusters: [{name: prod, cluster: {server: 'https://127.0.0.1:2', certificate-aut
         std::fs::write(folder.path().join("second"), SECOND).unwrap();
         let list = format!("{0}/missing:{0}/first:{0}/second", folder.path().display());
         let ambient = Ambient::with(&[variables, &[("KUBECONFIG", &list)]].concat());
-        connection(&ambient, context).map(|connection| connection.config)
+        let entries = Entries::read(&ambient.files())?;
+        let name = if context.is_empty() { &entries.current } else { context };
+        connection(&ambient, &entries, name).map(|connection| connection.config)
     }
 
     #[test]
@@ -246,14 +221,7 @@ clusters: [{name: prod, cluster: {server: 'https://127.0.0.1:2', certificate-aut
     }
 
     #[test]
-    fn helms_context_variable_yields_to_a_named_context() {
-        let variables = [("HELM_KUBECONTEXT", "prod")];
-        assert_eq!(connect("", &variables).unwrap().cluster_url.port_u16(), Some(2));
-        assert_eq!(connect("staging", &variables).unwrap().cluster_url.port_u16(), Some(1));
-    }
-
-    #[test]
-    fn helms_other_variables_beat_the_context() {
+    fn helms_variables_beat_the_context() {
         let variables = [
             ("HELM_KUBEAPISERVER", "https://127.0.0.1:9"),
             ("HELM_KUBETOKEN", "token-from-variable"),
@@ -290,17 +258,9 @@ clusters: [{name: prod, cluster: {server: 'https://127.0.0.1:2', certificate-aut
         }
         let variables = [("KUBERNETES_SERVICE_HOST", "::1"), ("KUBERNETES_SERVICE_PORT", "6")];
         let ambient = Ambient { service_account: folder.path().into(), ..Ambient::with(&variables) };
-        let config = connection(&ambient, "").unwrap().config;
+        let config = connection(&ambient, &Entries::default(), "").unwrap().config;
         assert_eq!(config.cluster_url, "https://[::1]:6/");
         assert_eq!(config.default_namespace, "ci");
-        assert!(connection(&ambient, "prod").is_err());
-    }
-
-    #[test]
-    fn a_broken_kubeconfig_is_named_but_not_quoted() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, "users:\n- name: a\n  user:\n    token: very-private\n   oops: [\n").unwrap();
-        let error = connection(&Ambient::isolated(file.path().into()), "").err().unwrap().to_string();
-        assert!(error.contains(&paths::show(file.path())) && !error.contains("very-private"), "{error}");
+        assert!(connection(&ambient, &Entries::default(), "prod").is_err());
     }
 }

@@ -5,9 +5,11 @@ mod api;
 mod apply;
 mod client_side;
 mod contexts;
+mod copy;
 mod crds;
 mod credentials;
 mod discovery;
+mod entries;
 mod headers;
 pub mod inventory;
 mod kinds;
@@ -17,10 +19,12 @@ mod manifests;
 mod metadata;
 mod namespaces;
 mod objects;
-mod overlay;
+mod pinned;
 mod proxy;
 pub mod records;
 mod response;
+mod route;
+mod switches;
 mod transport;
 mod wait;
 
@@ -28,11 +32,12 @@ use std::sync::{Arc, OnceLock};
 
 pub use apply::{ApplyOptions, FIELD_MANAGER};
 pub use contexts::Clusters;
+pub use copy::KubeconfigUse;
 pub use headers::{Headers, Seen};
 pub use manifests::{manifest_files, missing_field, parse_objects, read_objects};
 pub use namespaces::Changes;
 pub use objects::Target;
-pub use overlay::ContextEnv;
+pub use route::{ContextRule, Route};
 pub use wait::{condition_holds, summary};
 
 use crate::diagnostic::Result;
@@ -73,6 +78,11 @@ impl Cluster {
     /// The context's own name, also if it was asked for as the current one. Empty if no kubeconfig is in use.
     pub fn context(&self) -> &str {
         self.api.context()
+    }
+
+    /// For what is cached or claimed through this context, as this user.
+    pub fn key(&self) -> &str {
+        self.api.key()
     }
 
     /// What tells this cluster from others, whatever the contexts are called: its URL. One proxy may serve several

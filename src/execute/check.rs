@@ -75,13 +75,17 @@ fn check_hooks(item: &RunRelease) -> Result<()> {
     })
 }
 
-/// False if a hook may yet make the release's context.
+/// False if a hook may yet make the release's context or kubeconfig.
 fn check_cluster(run: &Run, release: &Release) -> Result<bool> {
     let (context, named) = (&release.id.context, release.settings("kubeContext").get("kubeContext"));
     let locate = |error| named.into_iter().fold(error, |error: Diagnostic, node| error.at(&node.span));
     let cluster = run.services.cluster_of(release).map_err(locate);
+    let kubeconfig = release.file.connection.overrides.kubeconfig.as_deref();
+    let mut made = Some(Path::new(context)).filter(|_| !context.is_empty()).into_iter().chain(kubeconfig);
     match cluster.and_then(|cluster| cluster.map_or(Ok(()), |cluster| cluster.check_reachable())) {
-        Err(_) if !context.is_empty() && order::a_hook_may_make(run, Path::new(context)) => Ok(false),
+        Err(error) if !error.is(ErrorKind::Refused) && made.any(|name| order::a_hook_may_make(run, name)) => {
+            Ok(false)
+        }
         reached => reached.map(|()| true),
     }
 }

@@ -66,25 +66,24 @@ pub fn check(
     let shipped = shipped_by(&Vec::from_iter(checked.iter().filter(ships).map(item)));
     let (mut failures, warned) = check_versions(run, snapshot, checked, &shipped);
 
-    let mut coming = BTreeMap::<(&str, Kind), Vec<usize>>::new();
+    let mut coming = BTreeMap::<(String, Kind), Vec<usize>>::new();
     for (index, crd) in &shipped {
-        let context = run.plan.items[*index].context();
-        let cluster = run.services.clusters.get(context);
+        let cluster = run.services.clusters.get(run.plan.items[*index].route());
         let served =
             cluster.and_then(|cluster| cluster.kinds_since(snapshot.freshness.write)).unwrap_or_default();
         for kind in crd::kinds(crd).filter(|kind| !served.contains(kind)) {
-            coming.entry((context, kind)).or_default().push(*index);
+            coming.entry((place(run, *index), kind)).or_default().push(*index);
         }
     }
     let groups: BTreeSet<_> =
         coming.keys().filter_map(|(_, kind)| kind.api_version.split('/').next()).collect();
     let users = checked.iter().filter(|_| !coming.is_empty()).map(item);
     let users: Vec<_> = users.filter(|user| !order::has_early_hooks(run, &user.release)).collect();
-    let check = |user @ RunRelease { index, release, .. }: &RunRelease| {
+    let check = |user @ RunRelease { index, .. }: &RunRelease| {
         let documents =
             objects_in_advance(user, |traits| traits.groups.iter().any(|one| groups.contains(&**one)));
         Ok(object::managed(&documents).map(Kind::of).find_map(|kind| {
-            let owners = coming.get(&(&*release.id.context, kind.clone()))?;
+            let owners = coming.get(&(place(run, *index), kind.clone()))?;
             let is_in_time = |owner: &usize| owner == index || order::comes_before(run, *owner, *index);
             let is_late = !owners.iter().any(is_in_time) && !order::a_hook_comes_before(run, *index);
             is_late.then(|| (*index, out_of_order(run, *index, owners[0], &kind)))
@@ -92,6 +91,15 @@ pub fn check(
     };
     failures.extend(in_parallel(&users, check).unwrap_or_default().into_iter().flatten());
     (failures, warned)
+}
+
+/// Equal for the items of one cluster.
+fn place(run: &Run, index: usize) -> String {
+    let item = &run.plan.items[index];
+    run.services
+        .clusters
+        .get(item.route())
+        .map_or_else(|_| item.context().into(), |cluster| cluster.address())
 }
 
 /// Reports releases that disagree about a CRD, and those whose objects do not fit the CRD that they will meet.
@@ -107,7 +115,7 @@ fn check_versions(
     };
     let mut by_name = BTreeMap::<_, Vec<_>>::new();
     for (index, crd) in shipped {
-        let key = (run.plan.items[*index].context(), object::name(crd));
+        let key = (place(run, *index), object::name(crd));
         by_name.entry(key).or_default().push((*index, crd, planned(*index, crd)));
     }
     let (mut failures, mut warned) = (Failures::new(), BTreeSet::new());
@@ -159,7 +167,7 @@ fn check_users_fit(
         shippers.iter().map(|(_, _, own)| Some(((*own)?, (*own)?.stale_group()?))).collect();
     let Some(&(stale, group)) = stale.as_ref().and_then(|all| all.first()) else { return Failures::new() };
     let may_lose = |(index, _): &(&usize, &Checked)| {
-        run.plan.items[**index].context() == run.plan.items[shippers[0].0].context()
+        place(run, **index) == place(run, shippers[0].0)
             && shippers.iter().all(|(shipper, ..)| shipper != *index)
             && !order::has_early_hooks(run, &run.project.releases[**index])
             && !order::a_hook_comes_before(run, **index)
@@ -235,7 +243,7 @@ pub fn await_kinds<'a>(
     }
     let may_own = |other: &usize| {
         other != index
-            && run.plan.items[*other].context() == release.id.context
+            && place(run, *other) == place(run, *index)
             && !order::comes_before(run, *other, *index)
     };
     let others =

@@ -109,10 +109,18 @@ impl Deployment<'_> {
             (self.failures, self.uncleaned) =
                 (failures, prepared.into_iter().map(|index| (index, None)).collect());
         }
+        let forbidden = prepare::forbidden_contexts(run, |_| true);
+        if !forbidden.is_empty() {
+            self.add_failures(forbidden);
+            self.report_failures();
+            return Err(Diagnostic::new(NOTHING_DEPLOYED));
+        }
         let mut reviewed = self.check()?;
         // A run that finds nothing to write takes no lock, and waits for no other.
         if self.is_idle()? && reviewed.orphans.is_empty() && !interactive {
-            lock::clear_abandoned(locking::claims(run, &[]))?;
+            lock::clear_abandoned(
+                locking::claims(run, &[]).filter(|_| run.settings.on_failure.lock_timeout.is_some()),
+            )?;
             return Ok(Some((reviewed.objects, vec![])));
         }
         if self.lock.take(run, &reviewed.orphans)?.had_to_wait {
@@ -179,7 +187,7 @@ impl Deployment<'_> {
             std::mem::take(&mut self.journal).undo(run, &self.lock, objects, &mut self.ledger);
         }
         let result = result.and_then(|()| orphans.iter().try_for_each(|orphan| self.prune(objects, orphan)));
-        self.lock.held().inspect(|held| held.clear_expired());
+        self.lock.held().iter().for_each(|held| held.clear_expired());
         self.clean_up();
         let finished = self.fire_run_hooks(Phase::Finish, result.as_ref().err());
         diagnostic::both(result, finished)
@@ -268,6 +276,7 @@ impl Deployment<'_> {
         if let Some(error) = self.failures.get(&index).cloned() {
             return Box::new(|| Err(error));
         }
+        self.run.services.clusters.settle(&self.run.plan.items[index].route());
         if let Some(task) = self.run.plan.items[index].task().cloned() {
             let (run, freshness) = (self.run.clone(), self.snapshot.freshness);
             return Box::new(move || Ok(turn::run_task(&run, index, &task, freshness)));
@@ -297,8 +306,8 @@ impl Deployment<'_> {
     }
 
     fn prune(&mut self, objects: &ObjectPlan, orphan: &Arc<Release>) -> Result<()> {
-        let lock = process::stop_if_interrupted().and_then(|()| self.lock.take(self.run, &[]));
-        let result = lock.and_then(|lock| prune::prune(self.run, lock, objects, orphan));
+        let lock = process::stop_if_interrupted().and_then(|()| self.lock.over(self.run, orphan));
+        let result = lock.and_then(|lock| prune::prune(self.run, &lock, objects, orphan));
         self.ledger.add_pruned(self.run, orphan, &result);
         result.map(drop)
     }

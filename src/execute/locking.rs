@@ -1,6 +1,6 @@
 //! When a run takes its Leases, and what it checks once it has them.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::each::{self, Failures};
 use crate::cluster::Cluster;
@@ -9,26 +9,51 @@ use crate::lock::{self, Lock};
 use crate::model::Release;
 use crate::release::recover;
 use crate::run::{Run, RunRelease, Snapshot};
+use crate::sync;
 
 /// Empty for as long as the run has nothing to write.
 #[derive(Default)]
-pub struct RunLock(OnceLock<Result<Lock>>);
+pub struct RunLock {
+    first: OnceLock<Result<Arc<Lock>>>,
+    /// For releases whose cluster a hook has since made or chosen.
+    later: Mutex<Vec<Arc<Lock>>>,
+}
 
 impl RunLock {
     /// Claims the selected releases and the `orphans`, unless that is done.
-    pub fn take(&self, run: &Run, orphans: &[Arc<Release>]) -> Result<&Lock> {
-        let acquire = || lock::acquire(claims(run, orphans), run.settings.on_failure.lock_timeout);
-        self.0.get_or_init(acquire).as_ref().map_err(Clone::clone)
+    pub fn take(&self, run: &Run, orphans: &[Arc<Release>]) -> Result<Arc<Lock>> {
+        self.first.get_or_init(|| acquire(run, claims(run, orphans))).clone()
     }
 
-    pub fn held(&self) -> Option<&Lock> {
-        self.0.get()?.as_ref().ok()
+    /// The lock that holds this release in the cluster where it goes now.
+    pub fn over(&self, run: &Run, release: &Release) -> Result<Arc<Lock>> {
+        let first = self.take(run, &[])?;
+        let cluster = reachable_cluster(run, release).flatten();
+        let Some(cluster) = cluster.filter(|_| run.settings.on_failure.lock_timeout.is_some()) else {
+            return Ok(first);
+        };
+        if let Some(held) = self.held().into_iter().find(|held| held.holds(&cluster, release)) {
+            return Ok(held);
+        }
+        acquire(run, [(release, cluster)].into_iter())
+            .inspect(|new| sync::lock(&self.later).push(new.clone()))
+    }
+
+    pub fn held(&self) -> Vec<Arc<Lock>> {
+        self.first.get().into_iter().flatten().chain(&*sync::lock(&self.later)).cloned().collect()
     }
 
     /// The error says why the run was stopped, if it lost a Lease.
     pub fn release(&self) -> Result<()> {
-        self.held().inspect(|held| held.release()).and_then(Lock::loss).map_or(Ok(()), Err)
+        let held = self.held();
+        held.iter().for_each(|held| held.release());
+        held.iter().find_map(|held| held.loss()).map_or(Ok(()), Err)
     }
+}
+
+fn acquire<'a>(run: &Run, claims: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) -> Result<Arc<Lock>> {
+    let timeout = run.settings.on_failure.lock_timeout;
+    lock::acquire(claims.filter(|_| timeout.is_some()), timeout.unwrap_or_default()).map(Arc::new)
 }
 
 pub fn claims<'a>(
@@ -58,7 +83,7 @@ pub fn check_pending(run: &Arc<Run>, lock: &Arc<RunLock>, snapshot: &Snapshot) -
         let Some(pending) = item.latest(&destination)?.filter(|latest| latest.status.is_pending()) else {
             return Ok(());
         };
-        recover::check_allowed(&destination, lock.take(&item.run, &[])?, forced, &pending)
+        recover::check_allowed(&destination, &*lock.over(&item.run, &item.release)?, forced, &pending)
     };
     each::for_each(run, items, true, check, |_, ()| {})
 }

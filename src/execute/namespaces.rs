@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::cluster::Route;
 use crate::diagnostic::{Locate, Result};
 use crate::diff::Verdict;
 use crate::manifests::namespaces::ClusterNamespace;
@@ -19,15 +20,21 @@ pub fn declared(run: &Run) -> Result<Vec<ClusterNamespace<'_>>> {
         });
         let selected =
             users.clone().filter(|(index, release)| run.plan.graph.is_work(*index) && release.installed);
-        let mut contexts: BTreeSet<_> = selected.map(|(_, release)| release.id.context.as_str()).collect();
+        let mut routes: Vec<_> = selected.map(|(_, release)| Route::from(&**release)).collect();
         if users.count() == 0 && !run.settings.has_selector {
-            contexts.extend(
-                declared.context.as_deref().or(run.script.file.as_ref().map(|file| file.kube_context())),
-            );
+            let of_script = run.script.file.as_deref().map(Route::from);
+            routes.extend(of_script.map(|route| Route {
+                context: declared.context.as_deref().unwrap_or(route.context),
+                ..route
+            }));
         }
-        for context in contexts {
-            let cluster = run.services.clusters.get(context).at(&declared.span)?;
-            placed.push(ClusterNamespace { declared, context, cluster });
+        routes.sort_by_key(|route| route.context);
+        let mut seen = BTreeSet::new();
+        for route in routes {
+            let (context, cluster) = (route.context, run.services.clusters.get(route).at(&declared.span)?);
+            if seen.insert(cluster.key().to_owned()) {
+                placed.push(ClusterNamespace { declared, context, cluster });
+            }
         }
     }
     Ok(placed)

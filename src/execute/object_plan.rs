@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::check::Checked;
 use super::examine::Finding;
 use super::order::{self, EarlyValues};
+use crate::cluster::Route;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::diff::Verdict;
 use crate::fetch::Memo;
@@ -272,14 +273,11 @@ fn declared_namespaces(run: &Run) -> BTreeSet<(String, String)> {
     let mut declared = BTreeSet::new();
     for namespace in run.project.namespaces.iter().filter(|_| run.command().purpose != Purpose::Destroy) {
         let users = run.project.releases.iter().filter(|release| release.id.namespace == namespace.name);
-        let contexts: BTreeSet<_> = match &namespace.context {
-            Some(context) => [context.as_str()].into(),
-            None => users
-                .map(|release| &*release.id.context)
-                .chain(run.script.file.iter().map(|file| file.kube_context()))
-                .collect(),
-        };
-        let clusters = contexts.into_iter().filter_map(|context| run.services.clusters.get(context).ok());
+        let routes =
+            users.map(|release| Route::from(&**release)).chain(run.script.file.as_deref().map(Route::from));
+        let routes = routes
+            .map(|route| Route { context: namespace.context.as_deref().unwrap_or(route.context), ..route });
+        let clusters = routes.filter_map(|route| run.services.clusters.get(route).ok());
         declared.extend(clusters.map(|cluster| (cluster.address(), namespace.name.clone())));
     }
     declared

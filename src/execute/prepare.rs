@@ -9,6 +9,7 @@ use crate::diagnostic::{self, Diagnostic, Result};
 use crate::helmfile::ReleaseValues;
 use crate::hooks::{CommandHook, Phase};
 use crate::model::{Event, StateFile};
+use crate::plan::{Item, Purpose};
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::{log, paths};
 
@@ -18,6 +19,8 @@ pub fn with_file_hooks<T>(run: &Run, body: impl FnOnce() -> Result<T>) -> Result
         let call = run.file_call(Phase::Hook(event), file).after(error);
         CommandHook::all(&file.spec, event).iter().try_for_each(|hook| hook.run(&call))
     };
+    // No hook can change a context that is named.
+    each::refuse(run, forbidden_contexts(run, |item| !item.context().is_empty()))?;
     let (mut prepared, mut values_files) = (0, ValuesFiles::default());
     let result = run.project.files.iter().try_for_each(|file| {
         CommandHook::check_events(&file.spec, &[Event::Prepare, Event::Cleanup]);
@@ -39,12 +42,21 @@ pub fn with_file_hooks<T>(run: &Run, body: impl FnOnce() -> Result<T>) -> Result
 /// Runs `body` between the `prepare` and `cleanup` hooks of the files and of the selected releases.
 pub fn with_prepare_hooks<T>(run: &Arc<Run>, body: impl FnOnce() -> Result<T>) -> Result<T> {
     with_file_hooks(run, || {
-        let (failures, prepared) = prepare_releases(run);
+        let (mut failures, prepared) = prepare_releases(run);
+        failures.extend(forbidden_contexts(run, |item| item.release().is_some()));
         let result = each::refuse(run, failures).and_then(|()| body());
         let snapshot = Snapshot::now();
         prepared.into_iter().for_each(|index| clean_up(RunRelease::new(run, index, &snapshot)));
         result
     })
+}
+
+/// Those among the selected items that `include` keeps whose context the script does not allow.
+pub fn forbidden_contexts(run: &Run, include: impl Fn(&Item) -> bool) -> Failures {
+    let runs = |item: &Item| item.release().is_some() || run.command().purpose == Purpose::Deploy;
+    let selected = run.plan.selected().into_iter().filter(|_| !run.script.context_rules.is_empty());
+    let checked = selected.filter(|index| runs(&run.plan.items[*index]) && include(&run.plan.items[*index]));
+    checked.filter_map(|index| Some((index, run.check_context(index).err()?))).collect()
 }
 
 /// Fires `prepare` for every selected release. Also returns those whose `cleanup` is due, whatever happens.

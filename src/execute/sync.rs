@@ -119,8 +119,8 @@ impl Turn {
         destination: &Destination,
         request: Upgrade,
     ) -> Result<(Option<Revision>, &'static str)> {
-        let (lock, reporter) = (self.lock.clone(), &self.item.reporter());
-        let writer = Writer { destination, lock: lock.take(&self.item.run, &[])?, reporter };
+        let (lock, reporter) = (&*self.lock.over(&self.item.run, &self.item.release)?, &self.item.reporter());
+        let writer = Writer { destination, lock, reporter };
         let step = Step::new(self.item.index, request.latest, request.plan);
         // Helm's own rollback would delete the objects that this upgrade only adopts.
         let not_atomic =

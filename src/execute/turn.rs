@@ -76,6 +76,10 @@ impl Turn {
         }
         self.ensure_namespace(found.as_ref().map(|(finding, _)| finding))?;
         self.between_sync_hooks(|turn| {
+            // A hook may have made the release's cluster, or switched to another.
+            if turn.item.changed {
+                turn.take_lock()?;
+            }
             // A script's hooks run for an unchanged release too, and may have changed what it renders.
             if !turn.item.changed && turn.item.snapshot.freshness != found_at {
                 let known = found.take().map(|(finding, _)| finding);
@@ -153,7 +157,7 @@ impl Turn {
 
     /// The run may have seemed to have nothing to write. What it read without the lock is then read again.
     fn take_lock(&mut self) -> Result<()> {
-        let acquired = self.lock.take(&self.item.run, &[])?.acquired;
+        let acquired = self.lock.over(&self.item.run, &self.item.release)?.acquired;
         if !self.item.snapshot.listing.is_as_of(acquired) {
             self.item.snapshot.freshness = Freshness::now();
         }
@@ -230,7 +234,7 @@ impl Turn {
         let (RunRelease { run, release, .. }, reporter) = (&self.item, &self.item.reporter());
         reporter.enter("uninstall");
         self.journal.add_removal(&self.item);
-        remove(run, self.lock.take(run, &[])?, reporter, &permitted.0, &permitted.1)?;
+        remove(run, &*self.lock.over(run, release)?, reporter, &permitted.0, &permitted.1)?;
         let is_dry_run = !release.is_manifest_set() && self.item.destination()?.is_dry_run();
         self.wrote();
         self.fire(Event::Postuninstall, None)?;

@@ -141,6 +141,10 @@ impl Journal {
                 self.add_irreversible(format!("the {event} hooks in the chart of {}", item.name()));
             }
         }
-        step.undo(item, Writer { destination, lock: lock.take(&item.run, &[])?, reporter }, objects)
+        step.undo(
+            item,
+            Writer { destination, lock: &*lock.over(&item.run, &item.release)?, reporter },
+            objects,
+        )
     }
 }

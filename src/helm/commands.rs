@@ -143,8 +143,9 @@ impl Helm {
         Diagnostic::all(self.settings(release).bad_name())?;
         // Files are attached after the wait, so that a long queue holds none open.
         let _turn = THROTTLE.wait_for_turn()?;
-        let command = args.add_to(self.command().dir(&release.file.dir).envs(env))?;
-        let command = self.settings(release).confinement().add_to(command)?;
+        let connection = self.clusters.helm_connection(release)?;
+        let command = self.command().dir(&release.file.dir).envs(env).envs(connection.env);
+        let command = args.add_to(command)?.args(connection.words);
         let output =
             messages::interpret(&command, command.output()?, &release.id.name, stdout == Stdout::Findings);
         output.map(|output| output.stdout_text()).map_err(errors::classified)

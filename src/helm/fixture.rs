@@ -16,6 +16,7 @@ pub fn releases(dir: &Path, text: &str) -> Vec<Release> {
         path,
         dir: dir.into(),
         read_from: None,
+        connection: Default::default(),
         spec: schema::STATE.check(&documents[0]).unwrap(),
         environment: Environment::new("default"),
         values: Value::empty_map(),

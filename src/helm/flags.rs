@@ -42,6 +42,5 @@ pub struct Flags {
     pub debug_plugin: bool,
     pub color: bool,
     pub debug: bool,
-    /// The kubeconfig of the sandbox, if there is one.
-    pub sandbox: Option<PathBuf>,
+    pub in_sandbox: bool,
 }

@@ -28,6 +28,7 @@ pub use record::{HookProgress, Record};
 pub use status::Status;
 pub use values::{Set, SetValue, Values};
 
+use crate::cluster::Clusters;
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::fetch::Memo;
 use crate::model::{Release, StateFile};
@@ -40,12 +41,13 @@ static THROTTLE: LazyLock<Throttle> = LazyLock::new(Throttle::for_this_machine);
 /// The helm binaries of a run. Each file may name its own.
 pub struct Helms {
     flags: Arc<Flags>,
+    clusters: Arc<Clusters>,
     found: Memo<PathBuf, Result<Arc<Helm>>>,
 }
 
 impl Helms {
-    pub fn new(flags: Flags) -> Self {
-        Self { flags: Arc::new(flags), found: Memo::default() }
+    pub fn new(flags: Flags, clusters: Arc<Clusters>) -> Self {
+        Self { flags: Arc::new(flags), clusters, found: Memo::default() }
     }
 
     pub fn flags(&self) -> &Flags {
@@ -54,7 +56,7 @@ impl Helms {
 
     pub fn keeps_records_in_secrets(&self) -> bool {
         let driver = std::env::var("HELM_DRIVER").unwrap_or_default();
-        self.flags.sandbox.is_some() || matches!(driver.as_str(), "" | "secret" | "secrets")
+        self.flags.in_sandbox || matches!(driver.as_str(), "" | "secret" | "secrets")
     }
 
     pub fn of(&self, file: &StateFile) -> Result<Arc<Helm>> {
@@ -62,7 +64,7 @@ impl Helms {
         let key = if name.contains('/') { paths::join(&file.dir, name) } else { name.into() };
         let helm = self.found.get(key, || {
             let program = find_program(name, &file.dir)?;
-            Helm::probe(program, self.flags.clone()).map(Arc::new)
+            Helm::probe(program, self.flags.clone(), self.clusters.clone()).map(Arc::new)
         });
         match file.spec.get("helmBinary") {
             Some(place) => helm.at(&place.span),
@@ -106,6 +108,7 @@ pub struct Helm {
     /// As it prints it.
     version_text: String,
     flags: Arc<Flags>,
+    clusters: Arc<Clusters>,
     settings: OnceLock<Result<BTreeMap<String, String>>>,
     adapter: OnceLock<Result<tempfile::TempDir>>,
 }
@@ -121,7 +124,7 @@ pub struct Target<'a> {
 }
 
 impl Helm {
-    fn probe(program: PathBuf, flags: Arc<Flags>) -> Result<Self> {
+    fn probe(program: PathBuf, flags: Arc<Flags>, clusters: Arc<Clusters>) -> Result<Self> {
         let said = base_command(&program).args(["version", "--short"]).run()?.stdout_text();
         let version = Version::parse(&said).filter(|version| version.major >= 3).ok_or_else(|| {
             Diagnostic::new(format!("{} is not Helm 3 or 4", paths::show(&program)))
@@ -132,6 +135,7 @@ impl Helm {
             version,
             version_text: said.trim().into(),
             flags,
+            clusters,
             settings: OnceLock::new(),
             adapter: OnceLock::new(),
         })

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use crate::cluster::{Clusters, KubeconfigUse, Route};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::fetch::{self, Fetcher};
 use crate::process::Command;
@@ -196,6 +197,8 @@ pub struct Effects<'inputs> {
     postpones_references: bool,
     postponed: AtomicBool,
     batch: Option<&'inputs Batch<'inputs>>,
+    /// Once a run has begun, commands get the kubeconfig as the run knows it.
+    kubeconfig: Option<(&'inputs Clusters, Route<'inputs>)>,
     /// `.Values` as the last template that changed them left them.
     changed_values: Mutex<Option<Value>>,
     results: Mutex<HashMap<Exec, Replay>>,
@@ -210,9 +213,15 @@ impl<'inputs> Effects<'inputs> {
             postpones_references: false,
             postponed,
             batch: None,
+            kubeconfig: None,
             changed_values,
             results,
         }
+    }
+
+    /// For a release's values. As in Helmfile, their commands get the current context, whichever the release names.
+    pub fn in_run(inputs: &'inputs Inputs, clusters: &'inputs Clusters, route: Route<'inputs>) -> Self {
+        Self { kubeconfig: Some((clusters, Route { context: "", ..route })), ..Self::new(inputs) }
     }
 
     /// Refuses whatever could depend on what the run has yet to deploy.
@@ -270,7 +279,16 @@ impl Host for Effects<'_> {
             if let Some(input) = &call.stdin {
                 command = command.stdin(input.as_slice());
             }
-            results.push(command.envs(variables.collect()).run().map(|output| output.stdout));
+            let command = command.envs(variables.collect());
+            let output = match &self.kubeconfig {
+                Some((clusters, route)) => clusters.run(
+                    route,
+                    &command,
+                    KubeconfigUse { names_variable: true, ..KubeconfigUse::default() },
+                ),
+                None => command.output(),
+            };
+            results.push(output.and_then(|output| command.checked(output)).map(|output| output.stdout));
         }
         *used += 1;
         results[*used - 1].clone()

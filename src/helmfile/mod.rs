@@ -2,6 +2,7 @@
 
 mod assign;
 mod blank;
+mod connection;
 mod content;
 mod environment;
 mod inheritance;
@@ -37,6 +38,11 @@ pub struct Options {
     pub environment: String,
     /// Top-level keys that the command line sets in every file, each with its flag.
     pub forced: Vec<Forced>,
+    /// `--kubeconfig`, as an absolute path.
+    pub kubeconfig: Option<PathBuf>,
+    /// `--args` and `--sync-args`.
+    pub args: Option<String>,
+    pub sync_args: Option<String>,
     pub selectors: Vec<Selector>,
     pub state_values_files: Vec<PathBuf>,
     /// Where those files' paths start: as in Helmfile, beside the top file.

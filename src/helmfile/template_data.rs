@@ -83,7 +83,7 @@ fn in_release(spec: &Node, labels: Value, file: &StateFile, values: &Value) -> D
 
 /// `.Release` in hooks and in the templates of output paths, where Helmfile shows the whole spec.
 pub fn whole_release(release: &Release) -> Data {
-    let mut fields = fields_of(&release.spec, &RELEASE);
+    let mut fields = fields_of(&release.placed_spec(), &RELEASE);
     fields.retain(|(name, _)| *name != "Labels");
     fields.extend([
         ("Labels", Data::TextMap(labels(release))),

@@ -108,7 +108,8 @@ impl Loader {
         loaded?;
         Diagnostic::all(self.refusals.drain(..))?;
         self.notices.iter().for_each(log::warn);
-        self.environments.insert(DEFAULT_ENVIRONMENT.into());
+        let declares_some = !self.environments.is_empty();
+        self.project.lacks_default = self.environments.insert(DEFAULT_ENVIRONMENT.into()) && declares_some;
         self.project.environments = self.environments.iter().cloned().collect();
         Ok(std::mem::take(&mut self.project))
     }
@@ -239,6 +240,7 @@ impl Loader {
             path: path.into(),
             dir: dir.into(),
             read_from: None,
+            connection: super::connection::flags(&spec, dir, &self.options)?,
             spec,
             environment,
             values,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Outputs, Phase};
-use crate::cluster::{Cluster, ContextEnv};
+use super::{Outputs, Phase, guess};
+use crate::cluster::{Cluster, Route};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{Release, StateFile};
 use crate::object::Document;
@@ -52,25 +52,17 @@ impl Call {
         self.item.as_ref()?.release()
     }
 
-    pub fn context(&self) -> &str {
-        self.item.as_ref().map_or(self.file.kube_context(), Item::context)
+    pub fn route(&self) -> Route<'_> {
+        self.item.as_ref().map_or_else(|| Route::from(&*self.file), Item::route)
     }
 
     /// Empty only if no context is named and none is current.
     pub fn context_name(&self) -> String {
-        let current =
-            || self.services.clusters.get("").map(|cluster| cluster.context().to_owned()).unwrap_or_default();
-        if self.context().is_empty() { current() } else { self.context().into() }
+        self.services.clusters.context_name(&self.route())
     }
 
     pub fn cluster(&self) -> Result<Arc<Cluster>> {
-        let Some(release) = self.release() else { return self.services.clusters.get(self.context()) };
-        self.services.cluster_of(release)?.ok_or_else(|| {
-            Diagnostic::new(
-                "rrun does not know the cluster: the release's `args` override the context or namespace",
-            )
-            .help("use `kubeContext`, `namespace` or --kubeconfig instead")
-        })
+        self.services.clusters.get(self.route())
     }
 
     /// The release's rendered objects.
@@ -110,22 +102,10 @@ impl Call {
 
     /// Runs a command with this call's context as its current one. `None` if the sandbox holds it back.
     pub fn exec(&self, command: &Command) -> Result<Option<process::Output>> {
-        self.exec_in(self.context(), command)
-    }
-
-    /// With an empty `context`, the command gets the user's kubeconfig as it is.
-    pub(super) fn exec_in(&self, context: &str, command: &Command) -> Result<Option<process::Output>> {
         if self.holds_back(&command.show()) {
             return Ok(None);
         }
-        let clusters = &self.services.clusters;
-        clusters.notice_edits();
-        let context = clusters.context_env(context)?;
-        let output = command
-            .clone()
-            .envs_below(context.as_ref().map(ContextEnv::changes).unwrap_or_default())
-            .output();
-        clusters.notice_edits();
+        let output = self.services.clusters.run(&self.route(), command, guess::kubeconfig_use(command));
         self.effects.ran_command.store(true, Ordering::Relaxed);
         output.map(Some)
     }

@@ -127,12 +127,7 @@ impl<'spec> CommandHook<'spec> {
                 if guess::gets_charts(*self, &call.file.dir) {
                     call.services.charts.add_repositories_for_hook(&call.file)?;
                 }
-                let ran = if guess::needs_own_kubeconfig(*self, &call.file.dir) {
-                    call.exec_in("", &command)
-                } else {
-                    call.exec(&command)
-                };
-                let Some(output) = ran? else { return Ok(()) };
+                let Some(output) = call.exec(&command)? else { return Ok(()) };
                 show(&output.stdout_text());
                 if !output.success() {
                     // The error quotes only one of the two streams.

@@ -5,14 +5,22 @@ use std::path::Path;
 use lazy_regex::regex;
 
 use super::CommandHook;
+use crate::cluster::KubeconfigUse;
+use crate::model::{Event, StateFile};
 use crate::paths;
+use crate::process::Command;
 
 const MAX_FILE_BYTES: u64 = 256 << 10;
 
 /// The hook's command line, and then the text of each file that it names.
 fn texts(hook: CommandHook, dir: &Path) -> Vec<String> {
-    let line =
-        [hook.0.text("command").unwrap_or_default().to_owned(), hook.0.texts("args").join(" ")].join(" ");
+    with_files(
+        [hook.0.text("command").unwrap_or_default().to_owned(), hook.0.texts("args").join(" ")].join(" "),
+        dir,
+    )
+}
+
+fn with_files(line: String, dir: &Path) -> Vec<String> {
     let words =
         line.split(|c: char| c.is_whitespace() || "\"';&|<>=".contains(c)).filter(|word| !word.is_empty());
     let files = words
@@ -53,21 +61,35 @@ pub fn writes_to_cluster(hook: CommandHook, dir: &Path) -> bool {
         || commands(&texts(hook, dir)).any(|command| writes(&command) && !is_harmless(&command))
 }
 
-/// Whether it signs in to a cluster, or takes `KUBECONFIG` for one file. Neither works with a context laid over it.
-pub fn needs_own_kubeconfig(hook: CommandHook, dir: &Path) -> bool {
-    let signs_in = regex!(
-        "update-kubeconfig|get-credentials|kubeconfig (save|get|merge)|export kubeconfig|kind create|kube login"
-    );
-    let edits =
-        regex!(r#"config\s+set-(context|cluster|credentials)\s+[^-\s]|--kubeconfig[= ]["']?\$\{?KUBECONFIG"#);
-    commands(&texts(hook, dir)).any(|command| signs_in.is_match(&command) || edits.is_match(&command))
-}
-
 /// Whether the release may land in another cluster once it has run.
 pub fn switches_context(hook: CommandHook, dir: &Path) -> bool {
-    needs_own_kubeconfig(hook, dir)
-        || commands(&texts(hook, dir))
-            .any(|command| command.contains("use-context") || command.contains("kubectx"))
+    names_a_switch(&texts(hook, dir))
+}
+
+pub fn kubeconfig_use(command: &Command) -> KubeconfigUse {
+    let (line, dir) = command.line_and_dir();
+    let texts = with_files(line, dir);
+    let as_path =
+        regex!(r#"(\s--?[a-z-]+[= ]|[<>]\s*|\b(cp|mv|cat|tee|install|chmod)\s(.*\s)?)["']?\$\{?KUBECONFIG"#);
+    KubeconfigUse {
+        may_switch: names_a_switch(&texts),
+        names_variable: texts.iter().any(|text| text.contains("KUBECONFIG")),
+        needs_one_file: commands(&texts).any(|command| as_path.is_match(&command)),
+    }
+}
+
+/// Whether the file's `cleanup` hooks take a switch of its `prepare` hooks back.
+pub fn switches_back(file: &StateFile) -> bool {
+    CommandHook::all(&file.spec, Event::Cleanup).into_iter().any(|hook| switches_context(hook, &file.dir))
+}
+
+fn names_a_switch(texts: &[String]) -> bool {
+    let switches = regex!(
+        r"\s(use-context|update-kubeconfig|get-credentials|kubeconfig (save|get|merge)|export kubeconfig|kube login)(\s|$)|(kubectx|kind create|oc login)\s"
+    );
+    let overwrites =
+        regex!(r#"(>\s*|\b(cp|mv|install)\s.*\s|\btee\s+)["']?(\$\{?KUBECONFIG|\S*\.kube/config)"#);
+    commands(texts).any(|command| switches.is_match(&command) || overwrites.is_match(&command))
 }
 
 /// Whether it has helm get a chart, perhaps from one of the file's repositories.

@@ -18,6 +18,7 @@ pub use outputs::{Output, Outputs, Placeholders, TaskResults};
 pub use phase::{Access, Phase};
 use serde_json::Value as Json;
 
+use crate::cluster::ContextRule;
 use crate::diagnostic::{Result, Span};
 use crate::diff::Ignored;
 use crate::model::{Release, Selector, StateFile};
@@ -44,6 +45,7 @@ pub struct Scripted {
     pub policies: Vec<ObjectHook>,
     /// The releases whose records say that they must not be pruned.
     pub protected: Vec<Selector>,
+    pub context_rules: Vec<ContextRule>,
     pub ignored: Vec<(Selector, Ignored)>,
     pub on_start: Vec<usize>,
     pub on_finish: Vec<usize>,

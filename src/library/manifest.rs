@@ -17,6 +17,7 @@ const MANIFEST: Record = Record {
     fields: &[&[
         ("version", Shape::Text),
         ("minRrunVersion", Shape::Text),
+        ("entry", Shape::Text),
         ("libraries", Shape::MapOf(&Shape::Record(&ENTRY))),
     ]],
 };
@@ -47,15 +48,29 @@ pub enum Origin {
 
 /// The entries of the manifest in `dir`, if it has one. `owner` is what errors call the folder.
 pub fn read(dir: &Path, owner: &str) -> Result<Vec<Entry>> {
-    let path = dir.join(FILE_NAME);
-    if !path.is_file() {
-        return Ok(Vec::new());
+    checked(dir, owner)?.iter().flat_map(|manifest| manifest.entries_of("libraries")).map(entry).collect()
+}
+
+/// The script or helmfile that the manifest in `dir` names for commands that name none.
+pub fn entry_file(dir: &Path) -> Result<Option<String>> {
+    let Some(manifest) = checked(dir, "this project")? else { return Ok(None) };
+    match manifest.text("entry") {
+        Some(name) if !paths::join(dir, name).exists() => {
+            Err(Diagnostic::new(format!("the entry `{name}` does not exist")).at(manifest.span_of("entry")))
+        }
+        name => Ok(name.map(str::to_owned)),
     }
-    let Some(document) = document(&path)? else { return Ok(Vec::new()) };
+}
+
+fn checked(dir: &Path, owner: &str) -> Result<Option<Node>> {
+    let path = dir.join(FILE_NAME);
+    let Some(document) = path.is_file().then(|| document(&path)).transpose()?.flatten() else {
+        return Ok(None);
+    };
     // First, since a file for a later rrun may well have keys that this one does not know.
     check_rrun_version(&document, owner)?;
     check_format(&document, FORMAT)?;
-    MANIFEST.check(&document)?.entries_of("libraries").iter().map(entry).collect()
+    MANIFEST.check(&document).map(Some)
 }
 
 pub fn document(path: &Path) -> Result<Option<Node>> {

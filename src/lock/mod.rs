@@ -11,7 +11,7 @@ use self::renewal::{LEASE_SECONDS, SHARED_NAMESPACE};
 pub use self::renewal::{Lock, RENEW_EVERY};
 use crate::cluster::Cluster;
 use crate::cluster::leases::{Claim, Creation, Lease};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::log;
 use crate::model::Release;
 use crate::process::variable;
@@ -68,8 +68,15 @@ impl LeaseRequest {
             };
             let creation = self.cluster.create_lease(&lease)?;
             match creation {
-                Creation::Made => lock(made).push((self.cluster.clone(), lease)),
-                Creation::Forbidden => warn_of_no_permission(namespace),
+                Creation::Made => {
+                    lock(made).push((self.cluster.clone(), lease.clone()));
+                    // A Lease that cannot be renewed would stop the run halfway.
+                    self.cluster.update_lease(&lease).map_err(|error| match error.kind() {
+                        ErrorKind::Forbidden => self.no_permission("renew", namespace),
+                        _ => error,
+                    })?;
+                }
+                Creation::Forbidden => return Err(self.no_permission("create", namespace)),
                 Creation::NoNamespace => {}
             }
             Ok(creation)
@@ -88,7 +95,7 @@ impl LeaseRequest {
             .try_for_each(|part| create(SHARED_NAMESPACE, part).map(drop))
     }
 
-    /// Other runs' Leases that claim any of these releases, live or not.
+    /// Other runs' Leases that claim any of these releases, live or not. With no `holder`, as many as may be listed.
     fn other_leases(&self, holder: &str) -> Result<Vec<Lease>> {
         let leases = match self.cluster.leases(None)? {
             Some(all) => all,
@@ -96,7 +103,15 @@ impl LeaseRequest {
                 let namespaces: BTreeSet<_> =
                     self.releases.keys().map(String::as_str).chain([SHARED_NAMESPACE]).collect();
                 in_parallel(&Vec::from_iter(namespaces), |namespace| {
-                    Ok(self.cluster.leases(Some(namespace))?.unwrap_or_default())
+                    match self.cluster.leases(Some(namespace))? {
+                        None if !holder.is_empty()
+                            && self.releases.contains_key(*namespace)
+                            && self.cluster.has_namespace(namespace)? != Some(false) =>
+                        {
+                            Err(self.no_permission("list", namespace))
+                        }
+                        leases => Ok(leases.unwrap_or_default()),
+                    }
                 })?
                 .concat()
             }
@@ -119,13 +134,21 @@ impl LeaseRequest {
             lease.holder, lease.namespace, lease.name
         ))
     }
-}
 
-fn warn_of_no_permission(namespace: &str) {
-    let warning = Diagnostic::new(format!(
-        "you may not make Leases in the namespace `{namespace}`, so nothing keeps another run out"
-    ));
-    log::warn(&warning.help("grant get, list, create, update and delete on leases.coordination.k8s.io"));
+    fn no_permission(&self, verb: &str, namespace: &str) -> Diagnostic {
+        let mut error = Diagnostic::new(format!(
+            "you may not {verb} Leases in the namespace `{namespace}`, so nothing would keep a concurrent run out"
+        ));
+        if !self.releases.contains_key(namespace) {
+            error = error.note("a release whose own namespace does not exist yet is claimed there");
+        }
+        error
+            .help(
+                "add this rule to your Role in that namespace:\n\
+                 - apiGroups: [coordination.k8s.io]\n  resources: [leases]\n  verbs: [get, list, create, update, delete]",
+            )
+            .help("or pass --no-lock, if something else keeps runs apart")
+    }
 }
 
 fn requests<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) -> Vec<LeaseRequest> {
@@ -133,7 +156,7 @@ fn requests<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) -> 
     for (release, cluster) in releases {
         let (namespace, claim) = (cluster.namespace_of(release).to_owned(), claimed_as(release, &cluster));
         let request = by_context
-            .entry(cluster.context().to_owned())
+            .entry(cluster.key().to_owned())
             .or_insert(LeaseRequest { cluster, releases: BTreeMap::new() });
         request.releases.entry(namespace).or_default().push(claim);
     }

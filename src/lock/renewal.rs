@@ -143,9 +143,12 @@ impl Lock {
     }
 
     fn holding<'a>(&'a self, cluster: &'a Cluster, claim: &'a str) -> impl Iterator<Item = &'a Held> {
-        let holds =
-            move |held: &&Held| held.cluster.context() == cluster.context() && held.claims.contains(claim);
+        let holds = move |held: &&Held| held.cluster.key() == cluster.key() && held.claims.contains(claim);
         self.shared.held.iter().filter(holds)
+    }
+
+    pub fn holds(&self, cluster: &Cluster, release: &Release) -> bool {
+        self.holding(cluster, &claimed_as(release, cluster)).next().is_some()
     }
 
     /// Leaves proof, before helm starts, that a pending `revision` would be this run's.
@@ -166,7 +169,7 @@ impl Lock {
     /// For each dead run whose helm was at work on the release: the revision to come, and when it was last alive.
     pub fn killed_at(&self, cluster: &Cluster, release: &Release) -> Vec<(u32, i64)> {
         let (claim, leases) = (claimed_as(release, cluster), self.expired.iter());
-        let here = leases.filter(|(own, _)| own.context() == cluster.context());
+        let here = leases.filter(|(own, _)| own.key() == cluster.key());
         here.filter_map(|(_, lease)| Some((*lease.claim.running.get(&claim)?, lease.claim.written))).collect()
     }
 

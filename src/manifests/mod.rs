@@ -49,7 +49,7 @@ fn entries(objects: &Objects) -> BTreeSet<Entry> {
 
 impl<'a> ManifestSet<'a> {
     pub fn new(release: &'a Arc<Release>, clusters: &Clusters) -> Result<Self> {
-        let cluster = clusters.get(&release.id.context)?;
+        let cluster = clusters.get(&**release)?;
         Ok(Self { release, namespace: cluster.namespace_of(release).into(), cluster })
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Origins, Selector};
+use super::{ConnectionFlags, Origins, Selector};
 use crate::diagnostic::Span;
 use crate::value::{Merge, Value};
 use crate::yaml::Node;
@@ -18,6 +18,8 @@ pub struct StateFile {
     /// The file's keys with parts and bases merged, checked against [`super::schema::STATE`].
     /// The command line's `--namespace`, `--kube-context`, `--chart` and binaries are in it too.
     pub spec: Node,
+    /// From its `args` and the command line's. They beat what its releases say, as they do for helm.
+    pub connection: ConnectionFlags,
     pub environment: Environment,
     /// The environment's layers merged: `.Values` in templates.
     pub values: Value,
@@ -42,6 +44,11 @@ impl StateFile {
 
     /// The context of a release that names none; empty for the kubeconfig's current one.
     pub fn kube_context(&self) -> &str {
+        self.connection.context.as_deref().unwrap_or(self.declared_context())
+    }
+
+    /// The same, whatever `args` say.
+    pub fn declared_context(&self) -> &str {
         let by_default = || self.spec.get("helmDefaults")?.text("kubeContext");
         self.spec.text("kubeContext").or_else(by_default).unwrap_or(&self.environment.kube_context)
     }

@@ -1,5 +1,6 @@
 //! What a project declares, whether in YAML or in a script.
 
+mod connection;
 mod event;
 mod file;
 mod origin;
@@ -9,6 +10,7 @@ pub mod schema;
 mod selector;
 pub mod shape;
 
+pub use connection::{ConnectionFlags, Overrides, helm_words};
 pub use event::Event;
 pub use file::{Environment, Repository, StateFile};
 pub use origin::{Origin, Origins, Transformed};

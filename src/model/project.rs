@@ -1,6 +1,6 @@
 //! Everything that one run's files and script declare.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,11 +24,32 @@ pub struct Project {
     pub empty_inputs: Vec<String>,
     /// The selector of each of the script's patches.
     pub patch_selectors: Vec<Selector>,
-    /// The names of the environments that the files declare.
+    /// The names of the environments that the files declare, and `default`.
     pub environments: Vec<String>,
+    /// Whether they declare environments, and `default` is not among them.
+    pub lacks_default: bool,
 }
 
 impl Project {
+    /// For each file, how many of the files just before it are nested in it. All are nested in the script.
+    pub fn nested_counts(&self) -> Vec<usize> {
+        fn count(order: &Order, counts: &mut HashMap<*const StateFile, usize>) -> usize {
+            let (Order::Sequence(parts) | Order::Parallel(parts)) = order else { return 1 };
+            let total = parts.iter().map(|part| count(part, counts)).sum();
+            if let (Order::Sequence(_), Some(Order::File(parent))) = (order, parts.last()) {
+                counts.insert(Arc::as_ptr(parent), total - 1);
+            }
+            total
+        }
+        let mut counts = HashMap::new();
+        self.orders.iter().for_each(|order| _ = count(order, &mut counts));
+        // The script's files come last, and are in no sequence.
+        let files = self.files.iter().enumerate();
+        files
+            .map(|(rank, file)| counts.get(&Arc::as_ptr(file)).map_or(rank, |count| rank.min(*count)))
+            .collect()
+    }
+
     pub fn note_empty(&mut self, input: String) {
         if !self.empty_inputs.contains(&input) {
             self.empty_inputs.push(input);

@@ -104,15 +104,23 @@ impl Release {
                 Diagnostic::new(format!("the release `{name}` has no `chart`")).at(spec.span_of("name"))
             );
         };
-        let context = spec.text("kubeContext").unwrap_or(file.kube_context()).to_owned();
-        let id = ReleaseId { context, namespace: text("namespace"), name };
+        // Helm's `args` beat a release's own keys, but a manifest set has no helm.
+        let choose = |key, of_args: &Option<String>| {
+            let (own, of_args) = (spec.text(key).map(str::to_owned), of_args.clone());
+            if spec.get(Self::MANIFESTS_KEY).is_some() { own.or(of_args) } else { of_args.or(own) }
+        };
+        let id = ReleaseId {
+            context: choose("kubeContext", &file.connection.context).unwrap_or(file.kube_context().into()),
+            namespace: choose("namespace", &file.connection.namespace).unwrap_or_default(),
+            name,
+        };
 
         let own = spec.entries_of("labels").iter();
         let mut labels: BTreeMap<_, _> = own
             .map(|entry| (entry.key.to_string(), entry.value.as_text().unwrap_or_default().into()))
             .collect();
         labels.insert("name".into(), id.name.clone());
-        labels.insert("namespace".into(), id.namespace.clone());
+        labels.insert("namespace".into(), text("namespace"));
         labels.insert("chart".into(), written.rsplit('/').next().unwrap_or_default().into());
         let chart = forced.unwrap_or(written).to_owned();
 
@@ -120,9 +128,35 @@ impl Release {
         Ok(Self { id, chart, labels, needs, installed, spec, file, transforms: Vec::new() })
     }
 
+    /// Its id but for `args`, which is what `needs` are written for.
+    pub fn declared_id(&self) -> ReleaseId {
+        ReleaseId {
+            context: self.spec.text("kubeContext").unwrap_or(self.file.declared_context()).into(),
+            namespace: self.spec.text("namespace").unwrap_or_default().into(),
+            name: self.id.name.clone(),
+        }
+    }
+
+    /// Its spec, with the context and the namespace that `args` send it to.
+    pub fn placed_spec(&self) -> Node {
+        let (mut spec, declared) = (self.spec.clone(), self.declared_id());
+        let ReleaseId { context, namespace, .. } = &self.id;
+        for (key, actual, declared) in
+            [("kubeContext", context, declared.context), ("namespace", namespace, declared.namespace)]
+        {
+            if *actual != declared {
+                spec.insert(key, Node::new(actual.as_str(), self.span()));
+            }
+        }
+        spec
+    }
+
     /// The one release that `text` names.
     pub fn find<'all>(releases: &'all [Arc<Self>], text: &str) -> Result<&'all Arc<Self>> {
-        let found: Vec<_> = releases.iter().filter(|release| release.id.matches(text)).collect();
+        let found: Vec<_> = releases
+            .iter()
+            .filter(|release| release.id.matches(text) || release.declared_id().matches(text))
+            .collect();
         let Some(last) = found.last() else {
             let names = releases.iter().map(|release| &release.id.name);
             return Err(Diagnostic::new(format!("there is no release `{text}`")).suggest(text, names));

@@ -6,19 +6,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Veto;
-use crate::cluster::Cluster;
 use crate::cluster::inventory::INVENTORY_LABEL;
 use crate::cluster::records::STACK_LABEL;
+use crate::cluster::{Cluster, Route};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::fetch::cache::digest;
 use crate::helm::Status;
-use crate::model::{Project, Release, ReleaseId};
+use crate::model::{Project, Release, ReleaseId, StateFile};
 use crate::object::text;
+use crate::paths;
 use crate::release::Listing;
 use crate::services::Services;
 use crate::value::Value;
 use crate::yaml::Node;
-use crate::{log, paths};
 
 /// What marks the releases of a stack. The entry file counts from the top of its git checkout, or else from
 /// the working directory, so that every copy of the project gives the same mark.
@@ -48,6 +48,14 @@ struct Marked {
     created: String,
 }
 
+/// A cluster that the project uses.
+struct Place<'a> {
+    cluster: Arc<Cluster>,
+    /// One whose releases reach that cluster.
+    file: &'a Arc<StateFile>,
+    releases: Vec<&'a Release>,
+}
+
 /// The latest first. Each is made up from its name and place.
 pub fn find(
     project: &Project,
@@ -56,42 +64,45 @@ pub fn find(
     stack: &str,
 ) -> Result<Vec<Arc<Release>>> {
     if !services.helms.keeps_records_in_secrets() {
-        log::warn(
-            &Diagnostic::new("orphans are found only where Helm keeps its records in Secrets")
-                .note("HELM_DRIVER is set"),
-        );
+        return Err(Diagnostic::new("--stack works only where Helm keeps its records in Secrets")
+            .note("HELM_DRIVER is set, so rrun can neither mark releases nor find orphans")
+            .help("leave out --stack"));
     }
-    let mut places = BTreeMap::<&str, BTreeSet<&str>>::new();
-    for release in &project.releases {
-        places.entry(&release.id.context).or_default().insert(&release.id.namespace);
-    }
-    project.files.iter().for_each(|file| _ = places.entry(file.kube_context()).or_default().insert(""));
-    // By UID, since two contexts may lead to one cluster.
-    let (mut found, mut declared) = (BTreeMap::new(), BTreeSet::new());
-    for (context, namespaces) in places {
-        let own: Vec<_> = project.releases.iter().filter(|release| release.id.context == context).collect();
-        let cluster = match services
-            .clusters
-            .get(context)
-            .and_then(|cluster| cluster.check_reachable().map(|()| cluster))
-        {
-            Err(_) if own.is_empty() && !project.releases.is_empty() => continue,
+    let mut places = BTreeMap::<_, Place>::new();
+    let of_releases =
+        project.releases.iter().map(|release| (Route::from(&**release), &release.file, Some(&**release)));
+    for (route, file, release) in
+        of_releases.chain(project.files.iter().map(|file| (Route::from(&**file), file, None)))
+    {
+        let reach = |cluster: Arc<Cluster>| cluster.check_reachable().map(|()| cluster);
+        let cluster = match services.clusters.get(route.clone()).and_then(reach) {
+            Err(_) if release.is_none() && !project.releases.is_empty() => continue,
             cluster => cluster?,
         };
-        let own: BTreeSet<_> =
-            own.iter().map(|one| (cluster.namespace_of(one), &*one.id.name, one.is_manifest_set())).collect();
-        for (uid, marked) in marked(&cluster, context, &namespaces, listing, stack)? {
+        let key = (route.context, cluster.key().to_owned());
+        let place = places.entry(key).or_insert(Place { cluster, file, releases: vec![] });
+        place.releases.extend(release);
+    }
+    // By UID, since two contexts may lead to one cluster.
+    let (mut found, mut declared) = (BTreeMap::new(), BTreeSet::new());
+    for ((context, _), Place { cluster, file, releases }) in &places {
+        let own: BTreeSet<_> = releases
+            .iter()
+            .map(|one| (cluster.namespace_of(one), &*one.id.name, one.is_manifest_set()))
+            .collect();
+        let namespaces = releases.iter().map(|one| &*one.id.namespace).chain([""]).collect();
+        for (uid, marked) in marked(cluster, context, &namespaces, listing, stack)? {
             if own.contains(&(&marked.id.namespace, &marked.id.name, marked.is_manifest_set)) {
                 declared.insert(uid);
             } else {
-                found.insert(uid, marked);
+                found.insert(uid, (marked, *file));
             }
         }
     }
     found.retain(|uid, _| !declared.contains(uid));
     let mut orphans = Vec::from_iter(found.into_values());
-    orphans.sort_by_key(|orphan| (Reverse(orphan.created.clone()), orphan.id.clone()));
-    orphans.into_iter().map(|orphan| as_release(orphan, project)).collect()
+    orphans.sort_by_key(|(orphan, _)| (Reverse(orphan.created.clone()), orphan.id.clone()));
+    orphans.into_iter().map(|(orphan, file)| as_release(orphan, file)).collect()
 }
 
 /// By UID: everywhere, or failing that in `namespaces`.
@@ -136,8 +147,7 @@ fn marked(
     Ok(marked)
 }
 
-fn as_release(Marked { id, is_manifest_set, .. }: Marked, project: &Project) -> Result<Arc<Release>> {
-    let file = project.files.last().ok_or_else(|| Diagnostic::new("the project has no file"))?;
+fn as_release(Marked { id, is_manifest_set, .. }: Marked, file: &Arc<StateFile>) -> Result<Arc<Release>> {
     let place = Span::named("--prune");
     let mut spec = Node::new(Value::map([("name", id.name.as_str()), ("chart", "unknown")]), &place);
     if is_manifest_set {

@@ -52,7 +52,7 @@ pub fn refuse_differing(project: &Project, selected: &[bool], clusters: &Cluster
     let mut by_id = BTreeMap::<_, Vec<_>>::new();
     for (key, namesakes) in by_name.into_iter().filter(|(_, namesakes)| namesakes.len() > 1) {
         for (release, selected) in namesakes {
-            by_id.entry((with_defaults(&release.id, clusters), key.1)).or_default().push((release, selected));
+            by_id.entry((with_defaults(release, clusters), key.1)).or_default().push((release, selected));
         }
     }
     let mut errors = Vec::new();
@@ -78,9 +78,9 @@ fn can_run(release: &Release) -> bool {
 
 /// With its cluster's address for a context, since two may lead to one, and the kubeconfig's namespace where it
 /// names none. A missing context is reported later.
-fn with_defaults(id: &ReleaseId, clusters: &Clusters) -> ReleaseId {
-    let mut id = id.clone();
-    if let Ok(cluster) = clusters.get(&id.context) {
+fn with_defaults(release: &Release, clusters: &Clusters) -> ReleaseId {
+    let mut id = release.id.clone();
+    if let Ok(cluster) = clusters.get(release) {
         id.context = cluster.address();
         if id.namespace.is_empty() {
             id.namespace = cluster.default_namespace().into();

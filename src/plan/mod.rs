@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use selection::{Selection, Unselected};
 
-use crate::cluster::Clusters;
+use crate::cluster::{Clusters, Route};
 use crate::diagnostic::{Result, Span};
 use crate::graph::Graph;
 use crate::model::{Need, Project, Release, StateFile, Task};
@@ -57,6 +57,13 @@ impl Item {
         match self {
             Self::Release(release) => &release.id.context,
             Self::Task(task) => &task.context,
+        }
+    }
+
+    pub fn route(&self) -> Route<'_> {
+        match self {
+            Self::Release(release) => Route::from(&**release),
+            Self::Task(task) => Route::from(&**task),
         }
     }
 

@@ -26,16 +26,18 @@ impl Link {
 pub fn resolve(items: &[Item], selected: &[bool]) -> Vec<Vec<Link>> {
     let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
     let mut by_address: HashMap<(&str, &str), Vec<usize>> = HashMap::new();
+    let ids: Vec<_> = items.iter().map(|item| item.release().map(|release| release.declared_id())).collect();
     for (index, item) in items.iter().enumerate() {
         by_name.entry(item.name()).or_default().push(index);
-        if let Some(release) = item.release() {
-            by_address.entry((&release.id.namespace, &release.id.name)).or_default().push(index);
+        if let Some(id) = &ids[index] {
+            by_address.entry((&id.namespace, &id.name)).or_default().push(index);
         }
     }
+    let context_of = |index: usize| ids[index].as_ref().map_or(items[index].context(), |id| &id.context);
     let link = |from: usize, need: &Need| {
         let item = &items[from];
-        let context = need.context.as_deref().unwrap_or(item.context());
-        let namespace = need.namespace.as_deref().or(item.release().map(|release| &*release.id.namespace));
+        let context = need.context.as_deref().unwrap_or(context_of(from));
+        let namespace = need.namespace.as_deref().or(ids[from].as_ref().map(|id| &*id.namespace));
         let addressed = namespace.and_then(|namespace| by_address.get(&(namespace, need.name.as_str())));
         let pick = |candidates: Option<&Vec<usize>>, keep: &dyn Fn(usize) -> bool| {
             Some(candidates?.iter().copied().filter(|index| keep(*index)).collect::<Vec<_>>())
@@ -45,13 +47,13 @@ pub fn resolve(items: &[Item], selected: &[bool]) -> Vec<Vec<Link>> {
         // that, what it leaves out may be anything, short of another cluster that is named outright.
         let may_mean = |index: usize| {
             let other = &items[index];
-            let same_cluster = other.context() == context
+            let same_cluster = context_of(index) == context
                 || (need.context.is_none()
-                    && (context.is_empty() || other.context().is_empty() || other.task().is_some()));
+                    && (context.is_empty() || context_of(index).is_empty() || other.task().is_some()));
             index != from && same_cluster
         };
         let loose = if need.namespace.is_some() { addressed } else { by_name.get(need.name.as_str()) };
-        match pick(addressed, &|index| items[index].context() == context).or_else(|| pick(loose, &may_mean)) {
+        match pick(addressed, &|index| context_of(index) == context).or_else(|| pick(loose, &may_mean)) {
             None => Link::Unknown,
             Some(found) if found.iter().any(|index| items[*index].id() != items[found[0]].id()) => {
                 Link::Ambiguous(found)

@@ -138,6 +138,12 @@ impl Command {
         shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str)).unwrap_or_default()
     }
 
+    /// Its words, unquoted and with their secrets, and the folder that it runs in.
+    pub fn line_and_dir(&self) -> (String, &Path) {
+        let words = [std::slice::from_ref(&self.program), &self.args].concat().join(" ".as_ref());
+        (words.to_string_lossy().into_owned(), self.dir.as_deref().unwrap_or(paths::working_dir()))
+    }
+
     /// Runs to the end. Only a program that cannot start, or outlasts its timeout, is an error.
     pub fn output(&self) -> Result<Output> {
         log::debug(|| format!("$ {}", self.show()));
@@ -163,7 +169,10 @@ impl Command {
 
     /// Runs to the end, and makes an error of a failure.
     pub fn run(&self) -> Result<Output> {
-        let output = self.output()?;
+        self.checked(self.output()?)
+    }
+
+    pub fn checked(&self, output: Output) -> Result<Output> {
         if output.success() { Ok(output) } else { Err(self.failure(&output)) }
     }
 

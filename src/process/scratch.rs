@@ -1,6 +1,9 @@
 //! Temporary folders that go with the process, however it ends. Some hold rendered values.
 
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::ChildStdin;
 use std::sync::Mutex;
 
@@ -31,6 +34,17 @@ pub fn folder() -> Result<TempDir> {
         }
     };
     builder.tempdir_in(root.path()).map_err(unusable)
+}
+
+/// A private file at `path`, which lasts while the result is open. On Linux, one that `is_secret` is only a link to
+/// this process's memory.
+pub fn file(path: &Path, content: &str, is_secret: bool) -> Result<File> {
+    let memory = super::os::anonymous_file().map_err(|error| Diagnostic::io("write", path, &error))?;
+    if is_secret && cfg!(target_os = "linux") {
+        let target = format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd());
+        std::os::unix::fs::symlink(target, path).map_err(|error| Diagnostic::io("write", path, &error))?;
+    }
+    crate::disk::write_private(path, content).map(|()| memory)
 }
 
 /// For an orderly end, after which nothing should be left even for a moment.

@@ -56,6 +56,9 @@ impl Assessment {
     /// Whether assessing again would give the same.
     pub fn answers(&self, inquiry: &Inquiry) -> bool {
         self.desired.as_ref().is_some_and(|desired| Arc::ptr_eq(desired, &inquiry.desired))
+            && self.footprint.cluster.as_ref().map(|cluster| cluster.key())
+                == inquiry.destination.cluster.as_ref().map(|cluster| cluster.key())
+            && self.footprint.namespace() == inquiry.destination.namespace
             && Revision::is_same(self.latest.as_ref(), inquiry.latest.as_ref())
             && self.read_after.is_none_or(|write| write == inquiry.freshness.write)
             && if inquiry.is_forced { self.action.deploys() } else { !self.is_forced }

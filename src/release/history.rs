@@ -252,7 +252,7 @@ impl Listing {
     /// The whole cluster's releases, or failing that those of `namespace`.
     pub fn summaries(&self, cluster: &Cluster, namespace: &str) -> Result<Listed> {
         let list = |namespace: Option<&str>| {
-            let key = (cluster.context().into(), namespace.map(str::to_owned));
+            let key = (cluster.key().into(), namespace.map(str::to_owned));
             self.lists.get(key, || Ok(cluster.release_summaries(namespace, None)?.map(Arc::new)))
         };
         list(None)?.map_or_else(|| list(Some(namespace)), |listed| Ok(Some(listed)))

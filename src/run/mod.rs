@@ -6,9 +6,9 @@ use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 pub use self::release::RunRelease;
-use crate::cluster::Headers;
+use crate::cluster::{ContextRule, Headers};
 use crate::crds::CrdMode;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::diff;
 use crate::fetch::Memo;
 use crate::graph::Policy;
@@ -42,7 +42,8 @@ pub struct Settings {
 
 #[derive(Clone, Copy, Default)]
 pub struct FailurePolicy {
-    pub lock_timeout: Duration,
+    /// `None` runs without Leases.
+    pub lock_timeout: Option<Duration>,
     /// Recover a pending release even with no proof that its run is dead.
     pub recover: bool,
     pub rollback_all: bool,
@@ -130,6 +131,15 @@ impl Run {
             given => given,
         };
         Policy { limit, keep_going: self.settings.keep_going, backwards: purpose == Purpose::Destroy }
+    }
+
+    /// Refuses an item whose context the script does not allow.
+    pub fn check_context(&self, index: usize) -> Result<()> {
+        let (item, rules) = (&self.plan.items[index], &self.script.context_rules);
+        if item.release().is_some() && item.context().is_empty() {
+            rules.iter().try_for_each(ContextRule::check_unnamed).at(item.span())?;
+        }
+        self.services.clusters.check_allowed(&item.route()).at(item.span())
     }
 
     pub fn reporter(&self, name: &str) -> Reporter {

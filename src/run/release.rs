@@ -93,7 +93,9 @@ impl RunRelease {
             let call = Arc::new(self.call(Phase::LateValues));
             Ok(self.run.script.functions[function].call(&call)?.unwrap_or_else(Value::empty_map))
         };
-        read(&ReleaseValues::new(&self.release, &Effects::new(&self.run.services.inputs), &late))
+        let services = &self.run.services;
+        let effects = Effects::in_run(&services.inputs, &services.clusters, (&*self.release).into());
+        read(&ReleaseValues::new(&self.release, &effects, &late))
     }
 
     pub fn helm_values(&self) -> Result<Values> {

@@ -27,9 +27,11 @@ fn full_spec(release: &Release) -> Node {
         ("set", none()),
         ("hooks", none()),
     ];
-    let mut spec = release.spec.clone();
-    for (key, value) in usual.into_iter().filter(|(key, _)| release.spec.get(key).is_none()) {
-        spec.insert(key, Node::new(value, release.span()));
+    let mut spec = release.placed_spec();
+    for (key, value) in usual {
+        if spec.get(key).is_none() {
+            spec.insert(key, Node::new(value, release.span()));
+        }
     }
     spec
 }

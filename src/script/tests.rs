@@ -12,6 +12,9 @@ fn load_files(files: &[(&str, &str)]) -> (Project, Vec<String>) {
     files.iter().for_each(|(name, text)| disk::write(&root.path().join(name), text).unwrap());
     let options = Options {
         environment: "default".into(),
+        kubeconfig: None,
+        args: None,
+        sync_args: None,
         forced: vec![],
         selectors: vec![],
         state_values_files: vec![],

@@ -32,7 +32,7 @@ fn deploy(environment, context) {
 fn test_an_environment_and_its_contexts_keep_to_each_other() {
     assert_eq(deploy("production", "prod-us"), []);
     assert_eq(deploy("staging", "test"), []);
-    assert_fails(|| deploy("production", "test"), `web goes to "test"`);
+    assert_fails(|| deploy("production", "test"), "and not to the context `test`");
     assert_fails(|| deploy("production", ""), "whichever context is current");
     assert_fails(|| deploy("staging", "prod-eu"), "is for production");
 }

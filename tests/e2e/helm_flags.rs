@@ -7,7 +7,7 @@ use crate::harness::{Helm, Project, for_each_helm};
 /// Writes down each call, and passes it on.
 const RECORDER: &str = "#!/bin/sh\necho \"$@\" >> \"$HOME/../project/calls\"\nexec helm \"$@\"\n";
 
-/// The flags of the last call of a command, as `name value`, without those that name files or the output's form.
+/// The flags of the last call of a command, as `name value`, without those for values or the output's form.
 fn flags(project: &Project, command: &str) -> BTreeSet<String> {
     let calls = project.read("calls");
     let call = calls.lines().rfind(|call| call.split(' ').any(|word| word == command)).unwrap();
@@ -16,7 +16,11 @@ fn flags(project: &Project, command: &str) -> BTreeSet<String> {
         None => flag.into(),
     });
     let flags = flags.map(|flag| if flag.starts_with("install") { "install".into() } else { flag });
-    flags.filter(|flag| !flag.starts_with("values ") && flag != "output json").collect()
+    flags
+        .filter(|flag| {
+            !["values ", "set ", "set-string ", "output json"].iter().any(|name| flag.starts_with(name))
+        })
+        .collect()
 }
 
 #[test]
@@ -40,13 +44,19 @@ fn settings_become_the_flags_that_helmfile_gives() {
         let mut ours = flags(&project, "upgrade");
         // Without it, Helm 4 cannot force conflicts on a release that Helm 3 made.
         assert_eq!(ours.remove("server-side true"), helm == Helm::V4);
+        assert!(ours.remove("kube-context rrun-sandbox"));
         project.helmfile("sync").succeeds();
         assert_eq!(ours, flags(&project, "upgrade"));
 
         // With no garbage collector, a foreground deletion would never end.
         project.rrun("destroy --cascade background").succeeds();
-        let expected =
-            ["cascade background", &format!("namespace {}", project.namespace()), "timeout 70s", "wait"];
+        let expected = [
+            "cascade background",
+            "kube-context rrun-sandbox",
+            &format!("namespace {}", project.namespace()),
+            "timeout 70s",
+            "wait",
+        ];
         assert_eq!(flags(&project, "uninstall"), expected.map(String::from).into());
     });
 }

@@ -142,7 +142,7 @@ fn a_command_hook_gets_no_copy_of_the_credentials() {
     "#;
     project.script(&script.replace("BLUE", BLUE_CONTEXT), "").succeeds();
     let seen = project.read("seen");
-    assert!(seen.contains(BLUE_CONTEXT) && !seen.contains("token") && !seen.contains("-data"), "{seen}");
+    assert!(seen.contains(BLUE_CONTEXT) && !seen.contains("token") && !seen.contains("users"), "{seen}");
 }
 
 #[test]
@@ -203,39 +203,6 @@ fn a_scripts_sync_hooks_run_for_an_unchanged_release_unless_they_opt_out() {
     let run = project.script(script, "apply");
     run.succeeds().outcomes_are("$NS/web unchanged").stderr_lacks("only on a change");
     run.stderr_in_order(&["always presync false", "always postsync false"]);
-}
-
-#[test]
-fn what_a_hook_writes_to_the_kubeconfig_decides_where_releases_go() {
-    let blue = crate::harness::BLUE_CONTEXT;
-    let installed_in_blue = |project: &Project| {
-        project.helm_cli(&format!("list -q -n $NS --kube-context {blue}")).succeeds().stdout.clone()
-    };
-    for event in ["prepare", "presync"] {
-        let hook = format!("{{events: [{event}], command: kubectl, args: [config, use-context, '{blue}']}}");
-        let project = Project::new().cluster().file(
-            "helmfile.yaml",
-            &format!("releases: [{{name: app, namespace: $NS, chart: ./charts/note, hooks: [{hook}]}}]"),
-        );
-        project.rrun("sync").succeeds();
-        assert_eq!(installed_in_blue(&project), "app\n");
-        project.kubectl("get namespace $NS --context rrun-sandbox").fails();
-    }
-
-    let script = format!(
-        "#!/bin/sh\nkubectl --kubeconfig \"$KUBECONFIG\" config rename-context '{blue}' made || true\n"
-    );
-    let helmfile = "
-        helmDefaults: {kubeContext: made}
-        hooks: [{events: [prepare], command: ./sign-in.sh}]
-        releases: [{name: app, namespace: $NS, chart: ./charts/note, hooks: [{events: [presync], command: sh, args: [-c, 'kubectl --kubeconfig $KUBECONFIG version']}]}]
-    ";
-    Project::new()
-        .cluster()
-        .executable("sign-in.sh", &script)
-        .file("helmfile.yaml", helmfile)
-        .rrun("sync")
-        .succeeds();
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod closing_table;
 mod commands;
 mod crds;
 mod deletion;
+mod destination;
 mod environments;
 mod errors;
 mod explain;

@@ -221,17 +221,3 @@ fn environments_after_a_helmfile_are_refused() {
         .fails()
         .stderr_has("these environments come too late");
 }
-
-#[test]
-fn an_environment_may_not_reach_anothers_context_as_the_current_one() {
-    let script = r#"
-        import "std/policies" as policies;
-        policies::allowed_contexts(#{ production: ["rrun-sandbox"] });
-        release(#{ name: "app", namespace: "$NS", chart: "./charts/note" });
-    "#;
-    Project::new()
-        .cluster()
-        .script(script, "sync")
-        .fails()
-        .stderr_has(r#"the context "rrun-sandbox" is for production"#);
-}

@@ -24,6 +24,9 @@ struct CommonFlags {
     /// How long to wait for another run on the same releases: seconds, or `90s`, `5m`
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = |text: &str| duration::parse(text).map_err(|error| error.message().to_owned()))]
     lock_timeout: Duration,
+    /// Run without Leases: nothing keeps another run on the same releases out
+    #[arg(long)]
+    no_lock: bool,
     /// Write how the run ended to this file, as JSON
     #[arg(long, value_name = "PATH")]
     report: Option<PathBuf>,
@@ -115,7 +118,8 @@ impl Destroy {
 
 impl CommonFlags {
     fn deploy(&self, global: &Global, mut request: Request, options: DeployOptions) -> Result<Exit> {
-        (request.scheduling, request.on_failure.lock_timeout) = (self.scheduling, self.lock_timeout);
+        (request.scheduling, request.on_failure.lock_timeout) =
+            (self.scheduling, (!self.no_lock).then_some(self.lock_timeout));
         let (command, file) = (request.command, self.report.as_deref().map(ReportFile::create).transpose()?);
         let mut report = Report::default();
         let result = with_run(global, request, |run| {

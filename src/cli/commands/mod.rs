@@ -91,6 +91,22 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn loads_project(&self) -> bool {
+        use Command::{Cache, Check, Completion, Create, Doctor, Init, Lib, Sandbox, Version};
+        !matches!(
+            self,
+            Cache(_)
+                | Check(_)
+                | Completion(_)
+                | Create(_)
+                | Doctor(_)
+                | Init(_)
+                | Lib(_)
+                | Sandbox(_)
+                | Version(_)
+        )
+    }
+
     pub fn run(self, global: &Global) -> Result<Exit> {
         match self {
             Self::Apply(command) => command.run("apply", global),

@@ -179,6 +179,13 @@ impl Global {
         Ok(helmfile::Options {
             environment: self.environment().into(),
             forced: forced.collect(),
+            kubeconfig: self
+                .kubeconfig
+                .as_ref()
+                .filter(|path| !path.as_os_str().is_empty())
+                .map(paths::absolute),
+            args: None,
+            sync_args: None,
             selectors: selectors.collect::<Result<_>>()?,
             state_values_files: self.state_values_file.clone(),
             state_values_dir: self.top_dir(),

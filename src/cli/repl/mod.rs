@@ -160,8 +160,7 @@ impl Shell<'_> {
     /// What is loaded, and which cluster `kube` reaches.
     fn status(&self) -> String {
         let call = self.call();
-        let context =
-            call.cluster().map_or_else(|_| call.context().to_owned(), |cluster| cluster.context().to_owned());
+        let context = call.context_name();
         let context = if context.is_empty() { "no context".into() } else { format!("the context {context}") };
         let releases = match self.interpreter.borrow().run.project.releases.len() {
             1 => "1 release".into(),

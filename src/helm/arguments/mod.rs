@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::{Flags, Target, Version};
 use crate::diagnostic::Result;
-use crate::model::Release;
+use crate::model::{ConnectionFlags, Release, helm_words};
 use crate::process::Command;
 
 /// Labels that Helm keeps for itself on a release's record.
@@ -105,7 +105,7 @@ impl<'a> Settings<'a> {
         args.switch(if reuse { "reuse-values" } else { "reset-values" }, true);
         args.value("history-max", release.number("historyMax").unwrap_or(10));
         self.post_renderer(&mut args, post_renderer);
-        args.verbatim(self.passed_on(&flags.sync_args, "syncArgs"));
+        args.verbatim(self.sync_words());
         self.rendering(&mut args, target);
         self.extra(&mut args);
         args.value("output", "json");
@@ -134,7 +134,6 @@ impl<'a> Settings<'a> {
         args.values("dry-run", (cluster_access && !self.flags.validate).then_some("server"));
         // Who owns what is for the real upgrade to judge, once the objects have their final names.
         args.switch("take-ownership", cluster_access && self.version.is_4());
-        self.connection(&mut args);
         args
     }
 
@@ -188,7 +187,6 @@ impl<'a> Settings<'a> {
             Arguments::new(["list", "--short", "--deployed", "--failed", "--pending", "--uninstalling"]);
         args.value("filter", format!("^{}$", regex::escape(&self.release.id.name)));
         self.destination(&mut args);
-        self.connection(&mut args);
         args
     }
 
@@ -260,19 +258,6 @@ impl<'a> Settings<'a> {
         args
     }
 
-    /// In a sandbox, the last words of a command: they beat any in `args` that name a real cluster.
-    pub fn confinement(self) -> Arguments {
-        let mut args = Arguments::default();
-        if let Some(kubeconfig) = &self.flags.sandbox {
-            args.value("kubeconfig", kubeconfig.display());
-            args.value("kube-context", &self.release.id.context);
-            ["apiserver", "token", "ca-file", "tls-server-name"]
-                .into_iter()
-                .for_each(|name| args.value(&format!("kube-{name}"), ""));
-        }
-        args
-    }
-
     fn destination(self, args: &mut Arguments) {
         args.values("kube-context", [&self.release.id.context]);
         args.values("namespace", [&self.release.id.namespace]);
@@ -334,23 +319,27 @@ impl<'a> Settings<'a> {
     fn passed_on(self, flag: &Option<String>, key: &str) -> Vec<String> {
         let defaults =
             self.release.file.spec.get("helmDefaults").map(|defaults| defaults.texts(key).join(" "));
-        split(given(flag).or(defaults.as_deref()).unwrap_or_default())
+        helm_words(given(flag).or(defaults.as_deref()).unwrap_or_default())
     }
 
     fn extra_words(self) -> Vec<String> {
-        [split(given(&self.flags.args).unwrap_or_default()), self.passed_on(&None, "args")].concat()
+        let given = helm_words(given(&self.flags.args).unwrap_or_default());
+        without_connection([given, self.passed_on(&None, "args")].concat())
+    }
+
+    fn sync_words(self) -> Vec<String> {
+        without_connection(self.passed_on(&self.flags.sync_args, "syncArgs"))
     }
 
     fn extra(self, args: &mut Arguments) {
         args.switch("debug", self.flags.debug);
         args.verbatim(self.extra_words());
     }
+}
 
-    /// Those of the extra arguments that say how to reach the cluster, for commands that take no others.
-    fn connection(self, args: &mut Arguments) {
-        let is_wanted = |flag: &str| flag.starts_with("--kube") && !flag.starts_with("--kube-version");
-        args.verbatim(flags_where(self.extra_words(), is_wanted));
-    }
+/// The connection flags have gone into the release's destination, from which every command of helm gets them.
+fn without_connection(words: Vec<String>) -> Vec<String> {
+    ConnectionFlags::split_off(words, Path::new("")).1
 }
 
 fn given(flag: &Option<String>) -> Option<&str> {
@@ -371,14 +360,4 @@ fn flags_where(mut words: Vec<String>, is_wanted: impl Fn(&str) -> bool) -> Vec<
         keep
     });
     words
-}
-
-/// Splits as Helmfile does: at spaces, with no quoting, keeping each flag and at most one word after it.
-fn split(text: &str) -> Vec<String> {
-    let mut wants_value = false;
-    let kept = text.split(' ').filter(|word| !word.is_empty()).filter(|word| {
-        let is_flag = word.starts_with('-');
-        std::mem::replace(&mut wants_value, is_flag && !word.contains('=')) || is_flag
-    });
-    kept.map(str::to_owned).collect()
 }

@@ -31,10 +31,9 @@ impl Settings<'_> {
             args.values("api-versions", [preview.api_versions.join(",")]);
         }
         self.post_renderer(&mut args, post_renderer);
-        args.verbatim(with_flags(self.passed_on(&self.flags.sync_args, "syncArgs"), RENDERING_FLAGS));
+        args.verbatim(with_flags(self.sync_words(), RENDERING_FLAGS));
         self.rendering(&mut args, target);
         args.verbatim(with_flags(self.extra_words(), RENDERING_FLAGS));
-        self.connection(&mut args);
         args
     }
 
@@ -50,7 +49,6 @@ impl Settings<'_> {
         args.values("server-side", self.server_side());
         args.switch("no-hooks", !with_hooks);
         args.value("history-max", self.release.number("historyMax").unwrap_or(10));
-        self.connection(&mut args);
         args
     }
 
@@ -58,22 +56,11 @@ impl Settings<'_> {
         let mut args = self.on_release("status");
         args.values("revision", revision.map(|number| number.to_string()));
         args.value("output", "json");
-        // The record is where the upgrade went.
-        let destination = ["--namespace", "-n", "--kubeconfig", "--kube-context", "--kube-apiserver"];
-        args.verbatim(with_flags(self.users_words(), &destination));
-        self.connection(&mut args);
         args
     }
 
     fn users_words(self) -> Vec<String> {
-        [self.passed_on(&self.flags.sync_args, "syncArgs"), self.extra_words()].concat()
-    }
-
-    /// Whether the user's own arguments send helm to a cluster or a namespace that rrun does not know of.
-    pub fn overrides_destination(self) -> bool {
-        let has = |names| !with_flags(self.users_words(), names).is_empty();
-        has(&["--namespace", "-n"])
-            || (self.flags.sandbox.is_none() && has(&["--kubeconfig", "--kube-context", "--kube-apiserver"]))
+        [self.sync_words(), self.extra_words()].concat()
     }
 
     /// Whether a program, or a file that rrun does not read, has a say in the manifests.

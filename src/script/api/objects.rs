@@ -6,11 +6,13 @@ use rhai::Dynamic;
 
 use super::arguments::pairs;
 use super::{Arguments, Builtin, Site};
+use crate::cluster::ContextRule;
 use crate::crds::crds_among;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::Ignored;
 use crate::hooks::{Access, ObjectHook, Scripted};
 use crate::model::shape::Record;
+use crate::model::shape::Shape;
 use crate::model::shape::Shape::{Any, Flag, Integer, List, MapOf, OneOrList, Text};
 use crate::model::{Namespace, Release};
 use crate::script::convert;
@@ -70,6 +72,14 @@ pub const BUILTINS: &[Builtin] = &[
             lock(&site.host.declarations).scripted.protected.push(selector);
             Ok(Dynamic::UNIT)
         },
+    },
+    Builtin {
+        usage: "restrict_contexts(#{ ENVIRONMENT: [context, ...], ... })",
+        about: "Keeps the whole run out of the contexts that are not its environment's. `policies::allowed_contexts` \
+                calls this, and has the rules.",
+        access: Access::Declare,
+        arity: 1..=1,
+        run: restrict_contexts,
     },
     Builtin {
         usage: "ctx.manifests()",
@@ -155,6 +165,16 @@ fn namespace(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         });
     namespaces[at].labels.extend(pairs(&options, "labels"));
     namespaces[at].annotations.extend(pairs(&options, "annotations"));
+    Ok(Dynamic::UNIT)
+}
+
+fn restrict_contexts(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let (span, contexts) = (site.span(), Shape::MapOf(&Shape::List(&Shape::Text)));
+    let given = contexts.check(&Node::new(arguments.map("a map of contexts")?, &span), "the contexts")?;
+    let allowed =
+        given.entries().iter().map(|entry| (entry.key.to_string(), given.texts(&entry.key))).collect();
+    let rule = ContextRule { environment: site.host.environment.clone(), allowed };
+    lock(&site.host.declarations).scripted.context_rules.push(rule);
     Ok(Dynamic::UNIT)
 }
 

@@ -98,6 +98,9 @@ pub const BUILTINS: &[Builtin] = &[
             let subject = Subject::of(site)?;
             let (index, task) = subject.task(&arguments.text("a task's name")?)?;
             subject.stage(site, arguments)?;
+            if !task.context.is_empty() {
+                subject.run.check_context(index)?;
+            }
             let call = Arc::new(subject.run.item_call(Phase::Task, index));
             let result = convert::from_value(
                 &subject.run.script.functions[task.function].call(&call)?.unwrap_or_default(),
@@ -301,6 +304,7 @@ fn fire(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         }
     } else if let Some(event) = Event::parse(&name) {
         let item = subject.release(arguments)?;
+        run.check_context(item.index)?;
         fire(
             run.script.hooks_of(&item.release, event),
             item.call(Phase::Hook(event)),

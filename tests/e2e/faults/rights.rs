@@ -40,8 +40,46 @@ fn rights_in_one_namespace_are_enough() {
 }
 
 #[test]
-fn without_the_right_to_make_leases_a_run_warns_and_goes_on() {
+fn without_permission_for_leases_a_run_stops_unless_it_is_told_to_take_none() {
     let project = as_tenant(Project::new().cluster(), "secrets,configmaps");
-    project.rrun("deploy.rhai").succeeds().stderr_has("you may not make Leases in the namespace `$NS`");
+    insta::assert_snapshot!(project.rrun("deploy.rhai -q").transcript(), @"
+    exit code 1
+    --- stdout
+    RELEASE    OUTCOME    TIME  DETAIL
+    $NS/app    cancelled        not started
+    $NS/old    cancelled        not started
+    $NS/plain  cancelled        not started
+    --- stderr
+    error: you may not create Leases in the namespace `$NS`, so nothing would keep a concurrent run out
+     |
+     = help: add this rule to your Role in that namespace:
+             - apiGroups: [coordination.k8s.io]
+               resources: [leases]
+               verbs: [get, list, create, update, delete]
+     = help: or pass --no-lock, if something else keeps runs apart
+    ");
+    assert!(!exists(&project, "configmap/app"));
+    project.rrun("deploy.rhai --no-lock").succeeds().stderr_lacks("warning");
     assert_eq!(project.note("app"), "hello");
+}
+
+#[test]
+fn permission_to_create_leases_is_not_enough() {
+    for (verbs, lacking) in [("get,create,update,delete", "list"), ("get,list,create,delete", "renew")] {
+        let project = Project::new().cluster();
+        let admin = project.home().join("admin");
+        std::fs::copy(project.home().join("kubeconfig"), &admin).unwrap();
+        let project = as_tenant(project, "secrets,configmaps");
+        for object in [
+            format!("role leases --verb={verbs} --resource=leases"),
+            "rolebinding leases --role=leases --serviceaccount=$NS:tenant".into(),
+        ] {
+            project.kubectl(&format!("--kubeconfig {} -n $NS create {object}", admin.display())).succeeds();
+        }
+        project
+            .rrun("deploy.rhai")
+            .fails()
+            .stderr_has(&format!("you may not {lacking} Leases in the namespace `$NS`"));
+        assert!(!exists(&project, "configmap/app"));
+    }
 }

@@ -75,7 +75,7 @@ fn nothing_is_left_after_a_rehearsal_is_interrupted_or_killed() {
         let project = Project::new().file("helmfile.yaml", helmfile);
         let mut rrun = project.spawn("--sandbox --sandbox-exec sync");
         eventually("the hook runs", || project.path("started").exists());
-        assert_eq!(processes_in(&project, &project.temp_dir()).len(), 4);
+        assert_eq!(processes_in(&project, &project.temp_dir()).len(), 5);
         assert_ne!(rrun.signal(signal).finish().code, Some(0));
         assert_all_gone(&project);
         if signal == libc::SIGINT {
