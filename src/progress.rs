@@ -28,7 +28,7 @@ pub enum Progress<'a> {
 
 pub trait Observer: Send + Sync {
     fn observe(&self, progress: Progress);
-    /// Prints a result, such as a diff, whole.
+    /// Prints a diff, which has hidden its secrets unless the user asks for them.
     fn show(&self, result: &str);
 }
 
@@ -45,7 +45,10 @@ impl Reporter {
     }
 
     pub fn say(&self, text: &str) {
-        text.lines().for_each(|line| self.observer.observe(Progress::Line { name: &self.name, line }));
+        // Whole, since a secret may be folded over several lines.
+        crate::redact::hide(text)
+            .lines()
+            .for_each(|line| self.observer.observe(Progress::Line { name: &self.name, line }));
     }
 
     pub fn idle(&self) {
@@ -79,7 +82,7 @@ impl Outcome {
     }
 
     pub fn failed(error: &Diagnostic) -> Self {
-        Self::Failed(error.headline().into())
+        Self::Failed(error.headline())
     }
 
     pub fn word(&self) -> &'static str {

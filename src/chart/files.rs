@@ -89,6 +89,11 @@ impl Files {
         self.0.iter().try_for_each(|(name, content)| disk::write(&folder.join(name), content))
     }
 
+    /// For a chart that holds rendered values.
+    pub fn write_private(&self, folder: &Path) -> Result<()> {
+        self.0.iter().try_for_each(|(name, content)| disk::write_private(&folder.join(name), content))
+    }
+
     /// An archive whose bytes depend on the files alone.
     pub fn pack(&self) -> Result<Vec<u8>> {
         let top = self.metadata()?.name;

@@ -68,7 +68,7 @@ impl Chart {
     fn temporary(files: &Files) -> Result<Self> {
         let scratch = scratch::folder()?;
         let path = scratch.path().join("chart");
-        files.write(&path)?;
+        files.write_private(&path)?;
         Ok(Self { _scratch: Some(Arc::new(scratch)), ..Self::at(path)? })
     }
 }

@@ -15,7 +15,8 @@ use clap::{CommandFactory, FromArgMatches};
 
 use self::commands::Command;
 use self::flags::Global;
-use crate::{log, process};
+use crate::diagnostic::Diagnostic;
+use crate::{log, process, redact};
 
 /// How a command ends when nothing went wrong. The numbers are Helmfile's.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +52,10 @@ struct Cli {
 
 /// Runs the command that the process's arguments name, and returns the exit code.
 pub fn main() -> i32 {
+    redact::register_environment();
+    std::panic::set_hook(Box::new(|panic| {
+        log::error(&Diagnostic::new(format!("rrun {panic}")).note("this is a fault in rrun"))
+    }));
     let mut definition = Cli::command();
     let parsed = definition
         .try_get_matches_from_mut(argv::normalize(std::env::args_os(), &Cli::command()))

@@ -6,10 +6,15 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::{disk, log, paths, process, table};
+use crate::{disk, log, paths, process, redact, table};
 
-/// Prints a result as it stands. A reader that has gone, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
+    print_verbatim(&redact::hide(text))
+}
+
+/// For the manifests and values that the user asks for, and for text whose secrets are hidden already.
+/// A reader that has gone, such as `head`, is no error.
+pub fn print_verbatim(text: &str) -> Result<()> {
     let write = || {
         let mut stdout = std::io::stdout().lock();
         stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
@@ -22,9 +27,14 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
-/// Writes a result to a file, and says so.
+/// Writes values or manifests to a file, and says so.
 pub fn write(path: &Path, text: &str) -> Result<()> {
-    disk::write(path, text).map(|()| log::info(format!("wrote {}", paths::show(path))))
+    let written = if redact::may_hold_secrets(text) {
+        disk::write_private(path, text)
+    } else {
+        disk::write(path, text)
+    };
+    written.map(|()| log::info(format!("wrote {}", paths::show(path))))
 }
 
 /// A line or more of JSON, with the escapes that Go adds.
@@ -40,7 +50,9 @@ pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]], gap: &str)
 
 /// A table whose rows are all as long as the first.
 pub fn columns(rows: &[Vec<String>], gap: &str) -> String {
-    table::lines(rows, gap).map(|line| line + "\n").collect()
+    let rows: Vec<Vec<_>> =
+        rows.iter().map(|row| row.iter().map(|cell| redact::hide(cell)).collect()).collect();
+    table::lines(&rows, gap).map(|line| line + "\n").collect()
 }
 
 pub fn seconds(elapsed: Duration) -> String {

@@ -33,7 +33,7 @@ struct Plain;
 impl Observer for Plain {
     fn show(&self, result: &str) {
         // A closed stdout must not stop a deployment halfway.
-        let _ = super::output::print(result);
+        let _ = super::output::print_verbatim(result);
     }
 
     fn observe(&self, progress: Progress) {
@@ -134,9 +134,14 @@ fn draw(running: &Running, now: Instant, height: usize, width: usize) -> String 
         format!(
             "{} {} {} {phase}",
             style(SPINNER[frame]).for_stderr().cyan(),
-            style(console::pad_str(name, name_width.min(width / 2), Alignment::Left, Some("…")))
-                .for_stderr()
-                .bold(),
+            style(console::pad_str(
+                &crate::redact::hide(name),
+                name_width.min(width / 2),
+                Alignment::Left,
+                Some("…")
+            ))
+            .for_stderr()
+            .bold(),
             style(format!("{:>6}", seconds(elapsed))).for_stderr().dim(),
         )
     };

@@ -28,8 +28,7 @@ pub fn print_table(report: &Report) -> Result<()> {
     };
     log::info("");
     let rows: Vec<_> = report.rows.iter().map(row).collect();
-    let remains: String =
-        report.not_undone.iter().map(|what| format!("  {}\n", redact::hide(what))).collect();
+    let remains: String = report.not_undone.iter().map(|what| format!("  {what}\n")).collect();
     let remains = if remains.is_empty() { remains } else { format!("\nCould not be undone:\n{remains}") };
     output::print(&(output::table(["RELEASE", "OUTCOME", "TIME", "DETAIL"], &rows, "  ") + remains.as_str()))
 }
@@ -63,7 +62,7 @@ impl ReportFile {
                 "namespace": row.id.namespace,
                 "context": row.id.context,
                 "outcome": row.outcome.word(),
-                "reason": redact::hide(&row.outcome.detail()),
+                "reason": row.outcome.detail(),
                 "started": row.started.map(|at| seconds(at.duration_since(clock))),
                 "seconds": row.elapsed.map(seconds),
             })
@@ -78,12 +77,12 @@ impl ReportFile {
             "command": command,
             "environment": environment,
             "outcome": outcome,
-            "error": error.map(redact::hide),
+            "error": error,
             "started": format!("{started:.3}"),
             "seconds": seconds(clock.elapsed()),
             "releases": report.rows.iter().map(row).collect::<Json>(),
-            "notUndone": report.not_undone.iter().map(|what| redact::hide(what)).collect::<Json>(),
+            "notUndone": report.not_undone,
         });
-        disk::write(&self.path, format!("{document:#}\n"))
+        disk::write(&self.path, format!("{:#}\n", redact::hide_json(document)))
     }
 }

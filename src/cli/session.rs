@@ -112,6 +112,7 @@ impl<'a> Session<'a> {
         let (args, sync_args) = (request.helm.args.clone(), request.helm.sync_args.clone());
         let (project, script) =
             load(Loader::new(inputs.clone(), helmfile::Options { args, sync_args, ..global.loading()? }))?;
+        project.declare_names_public();
         let clusters =
             Arc::new(self.clusters().for_project(&project, &script.context_rules, guess::switches_back));
         const CHART_COMMANDS: [&str; 8] =

@@ -117,6 +117,11 @@ impl Api {
         self.connection.config.cluster_url.to_string().trim_end_matches('/').into()
     }
 
+    pub fn shares_authority(&self, other: &Self) -> bool {
+        let [own, theirs] = [self, other].map(|api| &api.connection.config.root_cert);
+        own.as_ref().is_some_and(|certificates| !certificates.is_empty()) && own == theirs
+    }
+
     /// "context `name` (server)".
     pub fn place(&self) -> String {
         match (self.context(), self.address()) {

@@ -24,6 +24,10 @@ pub struct Credentials {
 
 pub fn obtain(configured: &AuthInfo) -> Result<Credentials> {
     let mut user = AuthInfo { exec: None, ..configured.clone() };
+    let fields = json!(user);
+    ["/token", "/password", "/client-key-data"]
+        .iter()
+        .for_each(|field| redact::register(text(&fields, field)));
     let (token_file, plugin) = (user.token_file.take(), configured.exec.as_ref());
     if let Some(file) = filled(&token_file).map(std::path::Path::new) {
         let token =

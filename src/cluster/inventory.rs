@@ -39,6 +39,8 @@ pub struct Inventory {
     pub entries: BTreeSet<Entry>,
     pub stack: Option<String>,
     pub is_protected: bool,
+    /// The lines of its objects that held a secret.
+    pub secret_fields: Vec<String>,
 }
 
 fn target(namespace: &str, name: &str) -> Target {
@@ -63,6 +65,7 @@ impl Cluster {
         let entries = unpack(&stored).map_err(|error| refuse(error.to_string()))?;
         Ok(Some(Inventory {
             entries,
+            secret_fields: text(&stored, "/data/secretFields").lines().map(Into::into).collect(),
             is_protected: stored["metadata"]["labels"][PROTECTED_LABEL] == "true",
             stack: stored["metadata"]["labels"][STACK_LABEL].as_str().map(str::to_owned),
         }))
@@ -76,6 +79,9 @@ impl Cluster {
         }
         if inventory.is_protected {
             stored["metadata"]["labels"][PROTECTED_LABEL] = "true".into();
+        }
+        if !inventory.secret_fields.is_empty() {
+            stored["data"]["secretFields"] = inventory.secret_fields.join("\n").into();
         }
         pack(&inventory.entries, &mut stored)
             .map_err(|error| Diagnostic::new(format!("cannot write an inventory: {error}")))?;

@@ -54,8 +54,8 @@ pub struct Cluster {
     /// The outcome for each namespace that was ensured. A slow one holds up no other.
     namespaces: Memo<String, Result<()>>,
     version: OnceLock<Result<Option<String>>>,
-    /// The contexts that were asked for before this one, and have the same server URL.
-    at_same_url: Vec<Arc<Cluster>>,
+    /// The contexts that were asked for before this one, and have the same server URL or certificate authority.
+    alike: Vec<Arc<Cluster>>,
     uid: OnceLock<Option<String>>,
 }
 
@@ -63,11 +63,11 @@ impl Cluster {
     fn new(connection: kubeconfig::Connection, mut earlier: Vec<Arc<Self>>) -> Self {
         let (default_namespace, api) =
             (connection.config.default_namespace.clone(), api::Api::new(connection));
-        earlier.retain(|other| other.api.address() == api.address());
+        earlier.retain(|other| other.api.address() == api.address() || other.api.shares_authority(&api));
         Self {
             default_namespace,
             api,
-            at_same_url: earlier,
+            alike: earlier,
             uid: OnceLock::new(),
             discovery: discovery::Cache::default(),
             namespaces: Memo::default(),
@@ -86,14 +86,16 @@ impl Cluster {
     }
 
     /// What tells this cluster from others, whatever the contexts are called: its URL. One proxy may serve several
-    /// clusters, so two contexts that share a URL are asked.
+    /// clusters, and one cluster may have several URLs, so contexts that are alike are asked.
     pub fn address(&self) -> String {
-        let is_same =
-            |other: &&Arc<Self>| self.uid().zip(other.uid()).is_none_or(|(own, theirs)| own == theirs);
-        match self.at_same_url.iter().find(is_same) {
+        let has_same_url = |other: &Arc<Self>| other.api.address() == self.api.address();
+        let is_same = |other: &&Arc<Self>| {
+            self.uid().zip(other.uid()).map_or(has_same_url(other), |(own, theirs)| own == theirs)
+        };
+        match self.alike.iter().find(is_same) {
             Some(same) => same.address(),
-            None if self.at_same_url.is_empty() => self.api.address(),
-            None => self.api.place(),
+            None if self.alike.iter().any(has_same_url) => self.api.place(),
+            None => self.api.address(),
         }
     }
 

@@ -45,6 +45,9 @@ pub struct Stamp {
     pub fingerprint: Option<String>,
     /// JSON pointers to the values that were secret.
     pub secret_values: Vec<String>,
+    /// The lines of its objects that held a secret.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secret_fields: Vec<String>,
     /// A kind for each CRD of the chart's `crds/`. If one is no longer served, there is work to do.
     pub kinds: Vec<String>,
     /// The names of those CRDs.
@@ -60,6 +63,19 @@ pub struct Stamp {
 impl Stamp {
     pub fn new(revision: u32) -> Self {
         Self { version: STAMP_VERSION, revision, ..Self::default() }
+    }
+
+    /// False for what stands in for a missing one.
+    pub fn is_written(&self) -> bool {
+        self.version == STAMP_VERSION
+    }
+
+    pub fn only_secrets(self) -> Self {
+        Self {
+            secret_values: self.secret_values,
+            secret_fields: self.secret_fields,
+            ..Self::new(self.revision)
+        }
     }
 }
 
@@ -123,6 +139,12 @@ impl Cluster {
             latest.insert(key, summary);
         }
         Ok(Some(latest))
+    }
+
+    /// Those of all of a release's revisions, the superseded ones too.
+    pub fn stamps(&self, namespace: &str, name: &str) -> Result<Vec<Stamp>> {
+        let secrets = self.list_metadata("secrets", Some(namespace), &format!("owner=helm,name={name}"))?;
+        Ok(secrets.iter().flatten().filter_map(Summary::of).map(|summary| summary.stamp).collect())
     }
 
     pub fn revision_summary(&self, namespace: &str, name: &str, revision: u32) -> Result<Option<Summary>> {

@@ -148,6 +148,7 @@ impl FolderCrd {
 
     pub(super) fn check_replacement(&self) -> Result<()> {
         let (Decision::Replace, Some(stored)) = (&self.decision, &self.stored) else { return Ok(()) };
+        super::removed_fields::warn(stored, &self.shipped);
         check_upgrade(&self.release.chart, stored, &self.shipped).map_err(|error| {
             error.help("migrate its objects first, or leave the CRD as it is with --crds create")
         })
@@ -160,9 +161,7 @@ impl FolderCrd {
         }
         match cluster.apply_crd(&self.to_send(), true) {
             Err(error) if error.is(ErrorKind::Transient) => Err(error),
-            Err(error) if !error.is(ErrorKind::Conflict) => {
-                Ok(Some(Reason::Rejected(error.headline().into())))
-            }
+            Err(error) if !error.is(ErrorKind::Conflict) => Ok(Some(Reason::Rejected(error.headline()))),
             _ => Ok(None),
         }
     }

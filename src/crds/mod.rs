@@ -3,6 +3,7 @@
 mod decision;
 mod folder;
 mod payload;
+pub mod removed_fields;
 mod templated;
 pub mod waiting;
 
@@ -17,7 +18,6 @@ use crate::cluster::{ApplyOptions, Cluster, Target};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
 use crate::diff::Change;
 use crate::helm::Helm;
-use crate::log;
 use crate::model::Release;
 use crate::object::{self, Document, ObjectId, crd};
 use crate::progress::Reporter;
@@ -235,24 +235,5 @@ fn check_upgrade(chart: &Span, stored: &Json, shipped: &Json) -> Result<()> {
             .with_kind(ErrorKind::Refused)
             .at(chart));
     }
-    warn_of_removed_fields(stored, shipped);
     Ok(())
-}
-
-pub fn warn_of_removed_fields(stored: &Json, shipped: &Json) {
-    const MAX_NAMED: usize = 20;
-    let name = object::name(shipped);
-    let removed = Vec::from_iter(crd::removed_fields(stored, shipped));
-    if !removed.is_empty() {
-        let more = if removed.len() > MAX_NAMED {
-            format!(", and {} more", removed.len() - MAX_NAMED)
-        } else {
-            String::new()
-        };
-        let message = format!(
-            "upgrading the CRD {name} removes fields: {}{more}",
-            removed[..removed.len().min(MAX_NAMED)].join(", ")
-        );
-        log::warn(&Diagnostic::new(message).note("objects lose what they hold in them"));
-    }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
-use super::{Request, check_upgrade};
+use super::{Request, check_upgrade, removed_fields};
 use crate::cluster::{Cluster, Target};
-use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Locate, Result};
 use crate::model::Release;
 use crate::object::{self, Kind, crd, managed};
 
@@ -38,8 +38,13 @@ pub fn to_apply_early(request: &Request, cluster: &Cluster) -> Result<Vec<Json>>
         };
         if let Some(stored) = stored {
             match (object::helm_owner(&stored) == Some((name, namespace)), is_missing) {
-                (true, _) => check_upgrade(release.spec.span_of("chart"), &stored, shipped)
-                    .map_err(|error| error.help("migrate its objects first"))?,
+                (true, _) => {
+                    let place = release.spec.span_of("chart");
+                    check_upgrade(place, &stored, shipped)
+                        .map_err(|error| error.help("migrate its objects first"))?;
+                    let own: Vec<_> = managed(documents).chain(managed(&former)).collect();
+                    removed_fields::check(cluster, &stored, shipped, request.mode, &own).at(place)?;
+                }
                 (false, true) => return Err(belongs_elsewhere(release, shipped)),
                 (false, false) => continue,
             }

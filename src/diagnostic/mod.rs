@@ -111,8 +111,8 @@ impl Diagnostic {
     }
 
     /// The message's first line, for a table or a line of progress.
-    pub fn headline(&self) -> &str {
-        self.0.message.lines().next().unwrap_or_default()
+    pub fn headline(&self) -> String {
+        self.hidden_message().lines().next().unwrap_or_default().into()
     }
 
     pub fn message(&self) -> &str {

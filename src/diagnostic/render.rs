@@ -17,10 +17,20 @@ impl Diagnostic {
         self.render(&Level::WARNING, colour)
     }
 
+    /// An error in rendered text may quote whatever the template has read.
+    pub fn hidden_message(&self) -> String {
+        self.hide(&self.0.message)
+    }
+
+    fn hide(&self, text: &str) -> String {
+        let is_rendered = self.0.span.as_ref().is_some_and(|span| span.source.rendering.is_some());
+        if is_rendered { redact::hide_rendered(text) } else { redact::hide(text) }
+    }
+
     fn render(&self, level: &Level<'static>, colour: bool) -> String {
         let details = &self.0;
         // A secondary title keeps its line breaks, which other programs' messages need.
-        let title = level.clone().secondary_title(redact::hide(&details.message));
+        let title = level.clone().secondary_title(self.hidden_message());
         let mut group = Group::with_title(title);
         if let Some(span) = &details.span {
             group = with_place(group, span, AnnotationKind::Primary, None);
@@ -39,7 +49,7 @@ impl Diagnostic {
         }
         for (level, texts) in [(Level::NOTE, &details.notes), (Level::HELP, &details.help)] {
             for text in texts {
-                group = group.element(level.clone().message(redact::hide(text)));
+                group = group.element(level.clone().message(self.hide(text)));
             }
         }
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
@@ -66,7 +76,9 @@ fn with_place(
     let line_start = text[..range.start].rfind('\n').map_or(0, |at| at + 1);
     let line_end = text[range.start..].find('\n').map_or(text.len(), |at| range.start + at);
     let line = &text[line_start..line_end];
-    let shown = redact::hide(line);
+    // Text that is no file, such as that given to `fromYaml`, is what a template has read.
+    let shown =
+        if span.source.path.is_absolute() { redact::hide_written(line) } else { redact::hide_rendered(line) };
     let marked = match shown == line {
         true => range.start - line_start..range.end.min(line_end) - line_start,
         false => 0..shown.len(),
@@ -97,7 +109,7 @@ fn rendered_lines(span: &Span) -> Option<String> {
         return None;
     }
     let lines = rendered.iter().map(|(text, number)| {
-        let text = redact::hide(text);
+        let text = redact::hide_rendered(text);
         format!("\n{} {}", if *number == line { '>' } else { ' ' }, console::truncate_str(&text, 160, "..."))
     });
     Some(format!("the template renders this as:{}", lines.collect::<String>()))

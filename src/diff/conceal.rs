@@ -17,11 +17,11 @@ pub fn conceal(before: &mut Json, after: &mut Json) {
             hide_all(before.pointer_mut(pointer), after.pointer_mut(pointer));
         }
     }
-    walk(Some(before), Some(after), &hide_known);
+    walk("", Some(before), Some(after), &hide_known);
 }
 
 fn hide_all(before: Option<&mut Json>, after: Option<&mut Json>) {
-    walk(before, after, &|before, after| {
+    walk("", before, after, &|_, before, after| {
         let differ = before.is_some() && after.is_some() && before != after;
         for (side, mask) in [(before, OLD_MASK), (after, NEW_MASK)] {
             side.into_iter().for_each(|value| *value = if differ { mask } else { MASK }.into());
@@ -30,10 +30,12 @@ fn hide_all(before: Option<&mut Json>, after: Option<&mut Json>) {
 }
 
 /// A secret's former value is not known as one, but stands where the present one does.
-fn hide_known(before: Option<&mut Json>, after: Option<&mut Json>) {
+fn hide_known(key: &str, before: Option<&mut Json>, after: Option<&mut Json>) {
     let plain = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let (old, new) = (before.as_deref().map(plain), after.as_deref().map(plain));
-    let holds_secret = |text: &Option<String>| text.as_ref().is_some_and(|text| redact::hide(text) != *text);
+    let holds_secret = |text: &Option<String>| {
+        text.as_ref().is_some_and(|text| redact::hide_field(Some(key), text) != *text)
+    };
     if !holds_secret(&old) && !holds_secret(&new) {
         return;
     }
@@ -46,36 +48,40 @@ fn hide_known(before: Option<&mut Json>, after: Option<&mut Json>) {
             _ => hidden.to_owned(),
         };
         Json::from(
-            own.split('\n').zip(redact::hide(own).split('\n')).map(line).collect::<Vec<_>>().join("\n"),
+            own.split('\n')
+                .zip(redact::hide_field(Some(key), own).split('\n'))
+                .map(line)
+                .collect::<Vec<_>>()
+                .join("\n"),
         )
     };
     before.into_iter().zip(&old).for_each(|(value, own)| *value = hidden(own, new.as_deref(), OLD_MASK));
     after.into_iter().zip(&new).for_each(|(value, own)| *value = hidden(own, old.as_deref(), NEW_MASK));
 }
 
-type Visit<'a> = &'a dyn Fn(Option<&mut Json>, Option<&mut Json>);
+type Visit<'a> = &'a dyn Fn(&str, Option<&mut Json>, Option<&mut Json>);
 
 /// Visits the scalars of both sides in pairs. Items of lists pair by their `name`, or else by their place.
-fn walk(before: Option<&mut Json>, after: Option<&mut Json>, visit: Visit) {
+fn walk(key: &str, before: Option<&mut Json>, after: Option<&mut Json>, visit: Visit) {
     let is_scalar =
         |side: &Option<&mut Json>| side.as_ref().is_none_or(|value| !value.is_object() && !value.is_array());
     let (before, after) = (before.filter(|value| !value.is_null()), after.filter(|value| !value.is_null()));
     match (is_scalar(&before), is_scalar(&after)) {
-        (true, true) => visit(before, after),
+        (true, true) => visit(key, before, after),
         (true, false) if before.is_some() => {
-            visit(before, None);
-            walk(None, after, visit);
+            visit(key, before, None);
+            walk(key, None, after, visit);
         }
         (false, true) if after.is_some() => {
-            walk(before, None, visit);
-            visit(None, after);
+            walk(key, before, None, visit);
+            visit(key, None, after);
         }
         _ => {
             let mut later = children(after);
-            for (key, value) in children(before) {
-                walk(Some(value), later.remove(&key), visit);
+            for (place, value) in children(before) {
+                walk(&place.0, Some(value), later.remove(&place), visit);
             }
-            later.into_values().for_each(|value| walk(None, Some(value), visit));
+            later.into_iter().for_each(|((key, _), value)| walk(&key, None, Some(value), visit));
         }
     }
 }

@@ -53,6 +53,24 @@ impl Change {
         }
     }
 
+    /// Also takes out the keys that `upgrade` does. A server-side dry run keeps those that Helm 3 has written.
+    pub fn add_removals(&mut self, upgrade: &Self) {
+        fn remove(result: &mut Json, before: &Json, after: &Json) {
+            let (Some(fields), Some(before)) = (result.as_object_mut(), before.as_object()) else { return };
+            fields.retain(|key, inner| match (before.get(key), after.get(key)) {
+                (Some(old), new) if old.is_object() => {
+                    remove(inner, old, new.unwrap_or(&Json::Null));
+                    new.is_some() || inner.as_object().is_none_or(|rest| !rest.is_empty())
+                }
+                (old, new) => old.is_none() || new.is_some(),
+            });
+        }
+        if let (Some(result), Some(before), Some(after)) = (&mut self.after, &upgrade.before, &upgrade.after)
+        {
+            remove(result, before, after);
+        }
+    }
+
     /// "ConfigMap/web is added".
     pub fn phrase(&self) -> String {
         let what = match (&self.ownership, self.verb()) {

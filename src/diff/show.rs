@@ -9,7 +9,7 @@ use similar::{ChangeTag, TextDiff};
 use super::conceal::conceal;
 use super::{Change, Format, Options};
 use crate::value::Value;
-use crate::yaml;
+use crate::{redact, yaml};
 
 /// A CRD runs to thousands of lines.
 const CRD_CONTEXT: usize = 3;
@@ -22,7 +22,10 @@ pub fn show(changes: &[Change], options: &Options) -> String {
             changes.iter().map(|change| heading(change) + body(change, options).as_str()).collect()
         }
         Format::Simple => changes.iter().map(|change| heading(change).replace(":\n", "\n")).collect(),
-        Format::Json => format!("{}\n", Json::from_iter(changes.iter().map(entry))),
+        Format::Json => {
+            let entries = Json::from_iter(changes.iter().map(entry));
+            format!("{}\n", if options.show_secrets { entries } else { redact::hide_json(entries) })
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::model::Release;
 use crate::object::Document;
 use crate::ownership::{Cause, Footprint, orphans};
 use crate::plan::Purpose;
-use crate::release::{self, Assessment, Destination, Inquiry, Policy};
+use crate::release::{self, Assessment, Destination, Inquiry, Policy, former_secrets};
 use crate::run::{Run, RunRelease, Snapshot};
 
 pub enum Finding {
@@ -82,11 +82,25 @@ pub fn wanted(item: &mut RunRelease, values: &Values, mode: Mode, known: Option<
     }
 }
 
+/// For a command that shows a deployed release, such as its notes, and needs none of its values.
+pub fn register_secrets(item: &RunRelease) -> Result<Destination> {
+    let destination = item.destination()?;
+    if let Some(latest) = item.latest(&destination)? {
+        let values = (!latest.stamp().is_written()).then(|| values_if_they_load(item));
+        former_secrets::register(&destination, &latest, &values.unwrap_or_default())?;
+    }
+    Ok(destination)
+}
+
+/// The values of a release on its way out need not load any more.
+fn values_if_they_load(item: &RunRelease) -> Values {
+    EarlyValues::of(item).map(EarlyValues::or_empty).unwrap_or_default()
+}
+
 pub fn removal(item: &RunRelease, cause: Cause) -> Result<Finding> {
-    // The values of a release on its way out need not load any more.
     let values = || match item.run.command().purpose {
         Purpose::Destroy => Values::default(),
-        _ => EarlyValues::of(item).map(EarlyValues::or_empty).unwrap_or_default(),
+        _ => values_if_they_load(item),
     };
     removal_of(&item.run, &item.snapshot, &item.release, cause, values)
 }

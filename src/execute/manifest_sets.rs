@@ -15,6 +15,7 @@ fn request(item: &mut RunRelease) -> Result<Request> {
     Ok(Request {
         objects: documents.iter().map(|document| document.object.clone()).collect(),
         stack: item.run.settings.stack.clone(),
+        crds: item.run.settings.crds,
         is_protected: item.is_protected(),
         ignored: item.diff_options()?.ignore_difference,
     })

@@ -20,6 +20,7 @@ mod sync;
 mod turn;
 mod undo;
 
+pub use self::examine::register_secrets;
 pub use deploy::{DeployOptions, Proposal, deploy};
 pub use each::{describe, inspect};
 pub use order::acts_on_unchanged;

@@ -80,7 +80,7 @@ pub fn survey_of(run: &Arc<Run>, snapshot: &Snapshot, items: Vec<RunRelease>) ->
 
     let (mut refusals, mut items) = (Vec::new(), Vec::new());
     let mut verdict_of = |name: &str, Review { mut verdict, refusals: own, .. }: Review| {
-        verdict.refusals = own.iter().map(|refusal| refusal.error().headline().into()).collect();
+        verdict.refusals = own.iter().map(|refusal| refusal.error().headline()).collect();
         refusals.extend(own.into_iter().map(|refusal| (name.to_owned(), refusal)));
         verdict
     };

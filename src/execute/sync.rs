@@ -56,14 +56,18 @@ impl Turn {
         if upgraded.is_err()
             && let Ok(Some(failed)) = destination.latest()
         {
-            stamp::write(destination, options, &failed, None);
+            for revision in failed.since(latest) {
+                stamp::write(destination, options, revision, stamp::of_failure(revision))
+                    .unwrap_or_else(|error| log::warn(&error));
+            }
             held.restore(destination, &failed).unwrap_or_else(|error| log::warn(&error));
         }
         let (Some(revision), verb) = upgraded? else { return Ok(Outcome::dry_run()) };
-        if let Ok(objects) = destination.objects_of(&revision) {
-            self.stamp(destination, options, found, &desired, &revision, &objects);
-        }
-        held.restore(destination, &revision)?;
+        let stamped = match destination.objects_of(&revision) {
+            Ok(objects) => self.stamp(destination, options, found, &desired, &revision, &objects),
+            Err(_) => stamp::write(destination, options, &revision, None),
+        };
+        held.restore(destination, &revision).and(stamped)?;
         if is_live {
             drift::repair(destination, options, &revision, &Scope::All)?;
         }
@@ -89,7 +93,7 @@ impl Turn {
             found.drift.as_ref().map_or(Ok(0), |scope| drift::repair(destination, options, latest, scope))?;
         plan.move_objects()?;
         let swept = plan.delete(|_| true)?;
-        self.stamp(destination, options, found, desired, latest, &found.footprint.wants);
+        self.stamp(destination, options, found, desired, latest, &found.footprint.wants)?;
         Ok(match (found.crds.count(), repaired, swept) {
             (0, 0, 0) => Outcome::Unchanged(found.verdict.reason.clone()),
             (_, 0, 0) => Outcome::Changed("CRDs applied".into()),
@@ -155,13 +159,12 @@ impl Turn {
         desired: &Desired,
         revision: &Revision,
         objects: &Objects,
-    ) {
+    ) -> Result<()> {
         // A comparison with a caveat does not show that the deployed revision came from these inputs.
         let is_certain = found.action.deploys() || found.verdict.caveat.is_none();
         let is_trusted = is_certain && !self.has_warning && !found.crds.has_stale;
         let fingerprint = stamp::fingerprint(desired, options).filter(|_| is_trusted);
-        let stamp =
-            stamp::new(revision, desired, fingerprint, &found.crds.kinds, (objects, &found.footprint.ships));
-        stamp::write(destination, options, revision, Some(stamp));
+        let stamp = stamp::new(revision, fingerprint, &found.crds.kinds, (objects, &found.footprint.ships));
+        stamp::write(destination, options, revision, Some(stamp))
     }
 }

@@ -1,6 +1,5 @@
 //! What helm does for a release.
 
-use std::fs;
 use std::path::Path;
 
 use super::arguments::{Arguments, Settings};
@@ -53,22 +52,18 @@ impl Helm {
         self.call(target.release, &args, post_renderer.env, Stdout::Data).map(drop)
     }
 
-    /// The manifests, or with `output_dir` (an absolute path) the list of files written.
+    /// The manifests, unless they are written into `output_dir`, an absolute path.
     pub fn template(&self, target: &Target, output_dir: Option<&Path>) -> Result<String> {
         let release = target.release;
         let post_renderer = self.post_renderer(release)?;
         // Helm 3 would write its files before the post-renderer sees them.
         let own_dir = output_dir.filter(|_| post_renderer.argument.is_some() && !self.version.is_4());
         let helms_dir = output_dir.filter(|_| own_dir.is_none());
-        if let Some(dir) = output_dir {
-            fs::create_dir_all(dir).map_err(|error| Diagnostic::io("create", dir, &error))?;
-        }
         let args = self.settings(release).template(target, post_renderer.argument.as_deref(), helms_dir);
         let said = self.call(release, &args, post_renderer.env, Stdout::Data)?;
         let Some(dir) = own_dir.map(|dir| dir.join("templates")) else { return Ok(said) };
         let file = dir.join(format!("{}.yaml", release.id.name));
-        disk::write(&file, said + "\n")?;
-        Ok(format!("wrote {}\n", file.display()))
+        disk::write(&file, said + "\n").map(|()| String::new())
     }
 
     /// Everything that the chart renders, CRDs and hooks too, before any post-renderer.

@@ -1,6 +1,7 @@
 //! Drives the real helm binary, version 3 or 4.
 
 mod arguments;
+mod assignments;
 mod check;
 mod commands;
 mod errors;

@@ -15,7 +15,7 @@ use super::{DEFAULT_ENVIRONMENT, Options, release};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::model::{Environment, LeftOut, Omission, Order, Origins, Project, Selector, StateFile};
 use crate::yaml::Node;
-use crate::{fetch, log, paths};
+use crate::{fetch, log, paths, redact};
 
 /// A few files that each name the next twice would otherwise load for ever.
 const MAX_FILES: usize = 10_000;
@@ -234,6 +234,10 @@ impl Loader {
                 spec.insert("helmDefaults", defaults);
             }
             spec.insert(forced.key, value);
+        }
+        for repository in spec.items_of("repositories") {
+            redact::register_url_passwords(repository.text("url").unwrap_or_default());
+            redact::register(repository.text("password").unwrap_or_default());
         }
         let values = environment.merged_values();
         Ok(StateFile {

@@ -45,7 +45,7 @@ pub struct Effects {
 
 impl Call {
     pub fn after(self, error: Option<&Diagnostic>) -> Self {
-        Self { error: error.map(|error| error.message().into()), ..self }
+        Self { error: error.map(Diagnostic::hidden_message), ..self }
     }
 
     pub fn release(&self) -> Option<&Arc<Release>> {

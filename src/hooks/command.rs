@@ -4,16 +4,17 @@ use super::{Call, Phase, guess};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::helmfile::Effects;
 use crate::helmfile::template_data::{self, text};
-use crate::log;
 use crate::manifests::sources;
 use crate::model::Event;
 use crate::object::ObjectId;
 use crate::plan::Purpose;
 use crate::process::Command;
+use crate::secrets::Secrets;
 use crate::services::Invocation;
 use crate::template::{Context, Data};
 use crate::value::parse_go_bool;
 use crate::yaml::Node;
+use crate::{log, paths};
 
 #[derive(Clone, Copy)]
 pub struct CommandHook<'spec>(pub &'spec Node);
@@ -117,6 +118,21 @@ impl<'spec> CommandHook<'spec> {
         }
     }
 
+    /// It may print a file of `secrets` that the run has not read yet. A later hook may change that file or bring its
+    /// key, so nothing is kept of this reading.
+    fn register_secrets_it_names(&self, call: &Call) {
+        let is_early = matches!(call.phase, Phase::Hook(Event::Prepare))
+            || call.services.command.purpose == Purpose::Destroy;
+        let releases =
+            call.release().map_or(call.file.spec.items_of("releases"), |one| std::slice::from_ref(&one.spec));
+        for name in releases.iter().filter(|_| is_early).flat_map(|release| release.texts("secrets")) {
+            let path = paths::join(&call.file.dir, name);
+            if guess::mentions(*self, &call.file.dir, &path) {
+                let _ = Secrets::default().decrypt(&path, call.file.helm_binary());
+            }
+        }
+    }
+
     fn perform(&self, action: Action, call: &Call) -> Result<()> {
         let show = |output: &str| match self.0.flag("showlogs") {
             Some(true) => call.reporter.say(output),
@@ -128,6 +144,12 @@ impl<'spec> CommandHook<'spec> {
                     call.services.charts.add_repositories_for_hook(&call.file)?;
                 }
                 let Some(output) = call.exec(&command)? else { return Ok(()) };
+                if !output.success()
+                    || self.0.flag("showlogs") == Some(true)
+                    || log::enabled(log::Level::Debug)
+                {
+                    self.register_secrets_it_names(call);
+                }
                 show(&output.stdout_text());
                 if !output.success() {
                     // The error quotes only one of the two streams.

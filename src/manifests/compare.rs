@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::ManifestSet;
 use crate::cluster::ApplyOptions;
-use crate::crds::warn_of_removed_fields;
+use crate::crds::{CrdMode, removed_fields};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::diff::{Change, ServerDryRun, live_changes};
 use crate::object::{Kind, ObjectId, crd};
@@ -36,14 +36,21 @@ impl ManifestSet<'_> {
         }))
     }
 
-    pub(super) fn compare_objects(&self, objects: &[Json], is_first: bool) -> Result<Vec<Change>> {
+    pub(super) fn compare_objects(
+        &self,
+        objects: &[Json],
+        crds: CrdMode,
+        is_first: bool,
+    ) -> Result<Vec<Change>> {
         let (built_in, custom): (Vec<_>, Vec<_>) =
             objects.iter().cloned().partition(|object| Kind::of(object).is_built_in());
         let mut changes = self.checked_changes(&built_in, is_first)?;
         let both_sides =
             changes.iter().filter_map(|change| change.before.as_ref().zip(change.after.as_ref()));
         let changed_crds: Vec<_> = both_sides.filter(|(_, after)| crd::is_crd(after)).collect();
-        changed_crds.iter().for_each(|(stored, shipped)| warn_of_removed_fields(stored, shipped));
+        for (stored, shipped) in &changed_crds {
+            removed_fields::check(&self.cluster, stored, shipped, crds, &Vec::from_iter(&custom))?;
+        }
         let schemas_may_change = !is_first || !changed_crds.is_empty();
         changes.extend(match self.checked_changes(&custom, is_first) {
             Err(error) if schemas_may_change && !error.is(ErrorKind::FieldConflict) => {

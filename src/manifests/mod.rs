@@ -13,12 +13,14 @@ use serde_json::Value as Json;
 
 use crate::cluster::inventory::{Entry, Inventory};
 use crate::cluster::{ApplyOptions, Cluster, Clusters, Target};
+use crate::crds::CrdMode;
 use crate::diagnostic::{ErrorKind, Locate, Result};
 use crate::diff::{self, Change, Ignored, Verb, Verdict};
 use crate::model::Release;
 use crate::object::{self, ObjectId, crd};
 use crate::ownership::{Cause, Footprint, ItemPlan, Listed, Objects, Owner, Veto, objects_of};
 use crate::progress::Outcome;
+use crate::secrets::places;
 use crate::sync::in_parallel;
 use crate::wait;
 
@@ -28,6 +30,8 @@ pub struct Request {
     pub stack: Option<String>,
     pub is_protected: bool,
     pub ignored: Vec<Ignored>,
+    /// Its CRDs are always applied. This only says whether objects may lose a field by that.
+    pub crds: CrdMode,
 }
 
 /// A manifest set in its cluster.
@@ -47,6 +51,13 @@ fn entries(objects: &Objects) -> BTreeSet<Entry> {
     objects.iter().map(entry).collect()
 }
 
+fn register_former_secrets(changes: &[Change], inventory: &Inventory) {
+    places::register_objects(
+        changes.iter().filter_map(|change| change.before.as_ref()),
+        &inventory.secret_fields,
+    );
+}
+
 impl<'a> ManifestSet<'a> {
     pub fn new(release: &'a Arc<Release>, clusters: &Clusters) -> Result<Self> {
         let cluster = clusters.get(&**release)?;
@@ -61,12 +72,14 @@ impl<'a> ManifestSet<'a> {
         if footprint.veto.is_none() && footprint.dropped().next().is_some() {
             footprint.veto = sources::empty_input(self.release, &request.objects).map(Veto::EmptyInput);
         }
-        let mut changes =
-            self.compare_objects(&self.to_apply(request, &footprint)?, is_first).at(self.release.span())?;
+        let mut changes = self
+            .compare_objects(&self.to_apply(request, &footprint)?, request.crds, is_first)
+            .at(self.release.span())?;
         let Some(inventory) = inventory else {
             return Ok((Verdict { changes, ..Verdict::new(Verb::Install, "not applied yet") }, footprint));
         };
         changes.extend(self.removals(&footprint)?);
+        register_former_secrets(&changes, &inventory);
         let verdict = match diff::summary(&changes) {
             Some(summary) => Verdict { changes, ..Verdict::new(Verb::Upgrade, summary) },
             None if inventory == self.next_inventory(request, &inventory, entries(&footprint.wants)) => {
@@ -82,8 +95,10 @@ impl<'a> ManifestSet<'a> {
         let footprint = self.footprint(inventory.as_ref(), cause, stack);
         let reason = if self.release.installed { "it is installed" } else { "it has `installed: false`" };
         let verdict = match inventory {
-            Some(_) => {
-                Verdict { changes: self.removals(&footprint)?, ..Verdict::new(Verb::Uninstall, reason) }
+            Some(inventory) => {
+                let changes = self.removals(&footprint)?;
+                register_former_secrets(&changes, &inventory);
+                Verdict { changes, ..Verdict::new(Verb::Uninstall, reason) }
             }
             None => Verdict::new(Verb::Unchanged, "not installed"),
         };
@@ -94,12 +109,11 @@ impl<'a> ManifestSet<'a> {
         let Self { release, cluster, namespace } = self;
         let (objects, wanted) = (self.to_apply(request, &plan.footprint)?, entries(&plan.footprint.wants));
         let former = self.inventory()?.unwrap_or_default();
-        let write = |entries| {
-            cluster.write_inventory(
-                namespace,
-                &release.id.name,
-                &self.next_inventory(request, &former, entries),
-            )
+        let write = |entries, former_secrets: &[String]| {
+            let secret_fields =
+                places::within_limit([former_secrets, &places::in_objects(objects.iter())].concat());
+            let inventory = Inventory { secret_fields, ..self.next_inventory(request, &former, entries) };
+            cluster.write_inventory(namespace, &release.id.name, &inventory)
         };
         // A namespace of its own comes with its labels, which a policy of the cluster may demand.
         let is_own = |object: &&Json| object["kind"] == "Namespace" && object::name(object) == namespace;
@@ -109,7 +123,7 @@ impl<'a> ManifestSet<'a> {
         }
         // Listed before they are made, so that no failure leaves one unaccounted for. One that is there already
         // becomes this set's to delete only once it is applied.
-        write(&self.absent(&wanted - &former.entries)? | &former.entries)?;
+        write(&self.absent(&wanted - &former.entries)? | &former.entries, &former.secret_fields)?;
         plan.move_objects()?;
         // The server takes a moment to follow a CRD's new schema.
         let delays = std::iter::repeat_n(
@@ -123,7 +137,7 @@ impl<'a> ManifestSet<'a> {
         )
         .at(release.span())?;
         let pruned = plan.delete(|_| true)?;
-        write(wanted)?;
+        write(wanted, &[])?;
         let pruned = if pruned == 0 { String::new() } else { format!(", pruned {pruned}") };
         Ok(Outcome::Changed(format!("applied {}{pruned}", object::count(objects.len()))))
     }
@@ -190,6 +204,7 @@ impl<'a> ManifestSet<'a> {
             entries,
             stack: request.stack.clone().or(former.stack.clone()),
             is_protected: request.is_protected,
+            secret_fields: former.secret_fields.clone(),
         }
     }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::{Need, Release, Selector, StateFile};
 use crate::diagnostic::Span;
-use crate::paths;
 use crate::value::Value;
+use crate::{paths, redact};
 
 #[derive(Default)]
 pub struct Project {
@@ -48,6 +48,24 @@ impl Project {
         files
             .map(|(rank, file)| counts.get(&Arc::as_ptr(file)).map_or(rank, |count| rank.min(*count)))
             .collect()
+    }
+
+    /// Only those that are written out. One that a template has made may come from a secret.
+    pub fn declare_names_public(&self) {
+        let nodes = self.releases.iter().flat_map(|release| {
+            ["name", "namespace", "chart", "kubeContext"].map(|key| release.spec.get(key))
+        });
+        for node in nodes.flatten() {
+            let (name, written) = (node.as_text().unwrap_or_default(), node.span.written());
+            if written.source.text[written.range().start..]
+                .lines()
+                .next()
+                .is_some_and(|line| line.contains(name))
+            {
+                redact::declare_public(name.rsplit('/').next().unwrap_or_default());
+            }
+        }
+        self.environments.iter().for_each(|name| redact::declare_public(name));
     }
 
     pub fn note_empty(&mut self, input: String) {

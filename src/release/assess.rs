@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::drift::{self, Scope};
 use super::state::{Facts, State, Wanted};
 use super::upgrade::hook_events;
-use super::{Action, Destination, Options, Revision, dry_run, stamp};
+use super::{Action, Destination, Options, Revision, dry_run, former_secrets, stamp};
 use crate::cluster::Headers;
 use crate::crds::{self, CrdPlan};
 use crate::diagnostic::{Diagnostic, Result};
@@ -150,6 +150,12 @@ pub fn assess(inquiry: Inquiry) -> Result<Assessment> {
     facts.drift = summary(&drift);
     let scope = scope.filter(|_| !drift.is_empty());
     // For an object that has drifted, the diff starts from what is really there.
+    for change in &changes {
+        drift
+            .iter_mut()
+            .filter(|drifted| drifted.id == change.id)
+            .for_each(|drifted| drifted.add_removals(change));
+    }
     changes.retain(|change| drift.iter().all(|drifted| drifted.id != change.id));
     changes.extend(drift);
 
@@ -189,7 +195,7 @@ pub fn assess_removal(
     values: impl FnOnce() -> Values,
 ) -> Result<Assessment> {
     if let Some(latest) = &latest {
-        stamp::hide_former_secrets(latest, &values())?;
+        former_secrets::register(destination, latest, &values())?;
     }
     let mut documents =
         Revision::documents_of(latest.as_ref().map(|latest| latest.deployed().unwrap_or(latest)))?;
@@ -229,7 +235,7 @@ fn compare_by_stamp(destination: &Destination, latest: &Revision) -> Comparison 
 /// A failed revision's objects may never have reached the cluster, so the deployed one is what counts.
 fn compare_by_rendering(inquiry: &Inquiry, documents: &[Document]) -> Result<Comparison> {
     let Inquiry { destination, options, desired, latest, freshness, .. } = inquiry;
-    latest.iter().try_for_each(|latest| stamp::hide_former_secrets(latest, &desired.values))?;
+    latest.iter().try_for_each(|latest| former_secrets::register(destination, latest, &desired.values))?;
     let deployed = latest.as_ref().and_then(Revision::deployed);
     // Helmfile names the charts that it makes differently, and adopting its release is no reason to upgrade.
     let is_generated = desired.is_rebuilt && desired.release.spec.text("version").is_none();

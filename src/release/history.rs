@@ -70,6 +70,12 @@ impl Revision {
         all
     }
 
+    /// This one, and the earlier ones that came after `before`.
+    pub fn since(&self, before: Option<&Self>) -> impl Iterator<Item = &Self> {
+        let first = before.map_or(0, |before| before.number + 1);
+        self.earlier.iter().filter(move |one| one.number >= first).chain([self])
+    }
+
     /// The revisions that failed just before the deployed one, unless rrun has removed what they left.
     pub fn unswept(&self) -> Vec<&Self> {
         let Some(deployed) =
@@ -144,11 +150,13 @@ impl Revision {
         self.edit(&json!({"manifest": self.record()?.manifest_of(documents)}))
     }
 
-    /// Merges `edit` into the stored record, of which its stamp then no longer speaks.
+    /// Merges `edit` into the stored record, of which its stamp then says only where the secrets are.
     fn edit(&self, edit: &Json) -> Result<()> {
         let (cluster, target, secret) = self.read_secret()?;
         let mut patch = Record::patch_for(&secret, edit)?;
-        patch["metadata"]["annotations"][records::STAMP_ANNOTATION] = Json::Null;
+        let kept =
+            Some(self.stamp()).filter(Stamp::is_written).map(|stamp| json!(stamp.only_secrets()).to_string());
+        patch["metadata"]["annotations"][records::STAMP_ANNOTATION] = json!(kept);
         cluster.merge_patch(&target, &patch)
     }
 

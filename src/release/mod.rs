@@ -4,6 +4,7 @@
 mod assess;
 pub mod drift;
 mod dry_run;
+pub mod former_secrets;
 mod held;
 mod history;
 mod objects;

@@ -2,21 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use super::{Destination, Options, Revision};
+use super::{Destination, Options, Revision, former_secrets};
 use crate::cluster::records::{self, Stamp};
-use crate::diagnostic::{Result, Source};
-use crate::helm;
+use crate::diagnostic::Result;
+use crate::log;
 use crate::object::ObjectId;
 use crate::ownership::{Listed, Objects};
 use crate::render::Desired;
-use crate::value::Value;
-use crate::yaml::{self, Dialect};
-use crate::{log, redact};
 
-/// An annotation has room for far more.
-const MAX_SECRET_VALUES: usize = 1000;
 /// An object's annotations may take 256 KiB. A larger release is rendered on every run.
 const MAX_NAME_BYTES: usize = 128 << 10;
 
@@ -27,7 +22,6 @@ pub fn fingerprint(desired: &Desired, Options { crds, diff, .. }: &Options) -> O
 /// With no `fingerprint`, the next run compares again, say to repeat a warning.
 pub fn new(
     revision: &Revision,
-    desired: &Desired,
     fingerprint: Option<String>,
     kinds: &[String],
     footprint: (&Objects, &BTreeSet<ObjectId>),
@@ -36,7 +30,7 @@ pub fn new(
     let mut stamp = Stamp::new(revision.number);
     (stamp.fingerprint, stamp.kinds, stamp.earlier) =
         (fingerprint, kinds.into(), revision.earlier_versions());
-    stamp.secret_values = secret_values(&desired.values);
+    former_secrets::note(&mut stamp, revision);
     stamp.crds = ships.iter().map(|id| id.name.clone()).collect();
     if objects.keys().map(|id| id.name.len() + 3).sum::<usize>() < MAX_NAME_BYTES {
         let by_kind = stamp.objects.insert(BTreeMap::new());
@@ -46,6 +40,13 @@ pub fn new(
         }
     }
     stamp
+}
+
+/// For a revision that has failed, or has taken a failed one back: it says only where the secrets are.
+pub fn of_failure(revision: &Revision) -> Option<Stamp> {
+    let mut stamp = Some(Stamp::new(revision.number)).filter(|_| !revision.stamp().is_written())?;
+    former_secrets::note(&mut stamp, revision);
+    Some(stamp)
 }
 
 /// The stamped revision's objects, and the CRDs of its chart's `crds/`.
@@ -67,8 +68,15 @@ pub fn objects(stamp: &Stamp) -> (Objects, BTreeSet<ObjectId>) {
 }
 
 /// Writes `stamp`, the stack's label and the release's protection on a revision's record, where they differ.
-pub fn write(destination: &Destination, options: &Options, revision: &Revision, stamp: Option<Stamp>) {
-    let (Some(cluster), Some(summary)) = (destination.record_store(), revision.summary()) else { return };
+pub fn write(
+    destination: &Destination,
+    options: &Options,
+    revision: &Revision,
+    stamp: Option<Stamp>,
+) -> Result<()> {
+    let (Some(cluster), Some(summary)) = (destination.record_store(), revision.summary()) else {
+        return Ok(());
+    };
     let (stamp, mut labels) = (stamp.filter(|stamp| *stamp != summary.stamp), json!({}));
     if options.stack.is_some() && options.stack != summary.stack {
         labels[records::STACK_LABEL] = json!(options.stack);
@@ -78,60 +86,14 @@ pub fn write(destination: &Destination, options: &Options, revision: &Revision, 
     }
     let has_labels = labels != json!({});
     if stamp.is_none() && !has_labels {
-        return;
+        return Ok(());
     }
     let record = records::record_target(&summary.namespace, &summary.name, summary.revision);
     match cluster.stamp(&record, stamp.as_ref(), &labels) {
-        Err(error) if has_labels => {
-            log::warn(&error.about(&format!("`{}` is not marked as this stack's", destination.release.id)))
-        }
-        // The release is deployed. Without a stamp, the next run only takes longer.
-        Err(error) => log::debug(|| error.to_string()),
-        Ok(()) => {}
+        Err(error) if has_labels => Err(error
+            .about("the release is deployed, but its stack or its protection could not be recorded")
+            .help("that takes the verb `patch` on Secrets")),
+        // Without a stamp, the next run only takes longer.
+        result => result.inspect_err(|error| log::debug(|| error.to_string())).or(Ok(())),
     }
-}
-
-/// JSON pointers to the values that hold a secret.
-fn secret_values(values: &helm::Values) -> Vec<String> {
-    let mut pointers = Vec::new();
-    for layer in values.layers.iter().filter(|_| redact::knows_any()) {
-        let parsed = yaml::parse_value(&Source::new("values", &**layer).whole(), Dialect::Kubernetes);
-        find_secrets(&parsed.unwrap_or_default(), "", &mut pointers);
-    }
-    let secret_sets = values.sets.iter().filter(|set| set.secret);
-    pointers
-        .extend(secret_sets.map(|set| format!("/{}", set.name.replace(['.', '['], "/").replace(']', ""))));
-    pointers.sort();
-    pointers.dedup();
-    pointers.truncate(MAX_SECRET_VALUES);
-    pointers
-}
-
-fn find_secrets(value: &Value, pointer: &str, found: &mut Vec<String>) {
-    match value {
-        Value::Map(entries) => entries.iter().for_each(|(key, inner)| {
-            find_secrets(inner, &format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), found);
-        }),
-        Value::List(items) => {
-            items.iter().zip(0..).for_each(|(item, at)| find_secrets(item, &format!("{pointer}/{at}"), found))
-        }
-        scalar => found
-            .extend(scalar.scalar_text().filter(|text| redact::hide(text) != **text).map(|_| pointer.into())),
-    }
-}
-
-/// A diff also shows the deployed values, among them the secrets that these values replace.
-pub fn hide_former_secrets(latest: &Revision, values: &helm::Values) -> Result<()> {
-    let revisions = [latest.in_force(), latest.unswept()].concat();
-    let stamped = revisions.iter().flat_map(|revision| revision.stamp().secret_values);
-    for pointer in secret_values(values).into_iter().chain(stamped) {
-        for revision in &revisions {
-            match revision.record()?.config.pointer(&pointer) {
-                Some(Json::Number(number)) => redact::register(&number.to_string()),
-                Some(former) => Value::from(former).for_each_string(&mut redact::register),
-                None => {}
-            }
-        }
-    }
-    Ok(())
 }

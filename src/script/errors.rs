@@ -11,12 +11,12 @@ use crate::diagnostic::{Diagnostic, Span};
 pub type Thrown<T> = Result<T, Box<EvalAltResult>>;
 
 thread_local! {
-    /// A script's `catch` gets a plain message. The rest waits here, in case nothing catches it.
+    /// A script's `catch` gets a plain message, which it may send anywhere. The rest waits here, in case nothing catches it.
     static LAST_THROWN: RefCell<Option<Diagnostic>> = const { RefCell::new(None) };
 }
 
 pub fn throw(error: Diagnostic, position: Position) -> Box<EvalAltResult> {
-    let thrown = EvalAltResult::ErrorRuntime(error.message().into(), position);
+    let thrown = EvalAltResult::ErrorRuntime(error.hidden_message().into(), position);
     LAST_THROWN.set(Some(error));
     thrown.into()
 }
@@ -70,7 +70,7 @@ fn explain(error: EvalAltResult) -> Diagnostic {
             let message = value.to_string();
             LAST_THROWN
                 .take()
-                .filter(|last| last.message() == message)
+                .filter(|last| last.hidden_message() == message)
                 .unwrap_or_else(|| Diagnostic::new(message))
         }
         EvalAltResult::ErrorFunctionNotFound(signature, _) => {

@@ -1,22 +1,13 @@
-//! Chooses which revealed values to hide from output. Hiding `production` would only mangle it.
+//! Registers what sops has decrypted.
 
 use std::sync::Arc;
 
-use lazy_regex::{Lazy, Regex, lazy_regex};
+use lazy_regex::regex;
 
 use crate::diagnostic::Source;
 use crate::redact;
 use crate::value::Value;
 use crate::yaml::{self, Dialect};
-
-static SECRET_NAME: Lazy<Regex> = lazy_regex!("(?i)pass|pwd|secret|token|key|cred|auth|salt|pin$");
-static WORD_OR_PORT: Lazy<Regex> = lazy_regex!("^([A-Za-z][a-z-]{0,11}|[0-9]{1,5})$");
-static QUOTED: Lazy<Regex> = lazy_regex!(r#""((?:[^"\\\n]|\\.)*)""#);
-
-/// `name` is the key that holds the value, or the reference that gave it.
-pub fn value(name: &str, value: &Value) {
-    unless_public(name, value, None);
-}
 
 /// Hides the values of a decrypted file, except those that stand in the clear in the encrypted one.
 pub fn file(plain: &Arc<Source>, encrypted: &str) {
@@ -30,10 +21,10 @@ pub fn file(plain: &Arc<Source>, encrypted: &str) {
         // HCL, or a template.
         redact::register(&plain.text);
         for line in plain.text.lines() {
-            QUOTED.captures_iter(line).for_each(|quoted| text(line, &quoted[1]));
-            if let Some((name, rest)) = line.split_once([':', '=']) {
-                text(name, rest);
-            }
+            let (name, rest) = line.split_once([':', '=']).unwrap_or(("", line));
+            let quoted = regex!(r#""((?:[^"\\\n]|\\.)*)""#).captures_iter(rest);
+            quoted.for_each(|quoted| redact::register_under(name.trim(), &quoted[1]));
+            redact::register_under(name.trim(), if name.is_empty() { "" } else { rest });
         }
     }
     for (index, document) in documents.iter().enumerate() {
@@ -44,8 +35,6 @@ pub fn file(plain: &Arc<Source>, encrypted: &str) {
 fn unless_public(name: &str, value: &Value, public: Option<&Value>) {
     match value {
         _ if public == Some(value) => {}
-        Value::String(string) => text(name, string),
-        Value::Int(number) => text(name, &number.to_string()),
         Value::List(items) => {
             for (index, item) in items.iter().enumerate() {
                 unless_public(name, item, public.and_then(|public| public.as_list()?.get(index)));
@@ -56,14 +45,6 @@ fn unless_public(name: &str, value: &Value, public: Option<&Value>) {
                 unless_public(key, item, public.and_then(|public| public.get(key)));
             }
         }
-        _ => {}
-    }
-}
-
-fn text(name: &str, text: &str) {
-    let word = text.trim();
-    let is_ordinary = WORD_OR_PORT.is_match(word) && !SECRET_NAME.is_match(name);
-    if !is_ordinary && yaml::old_style_bool(word).is_none() && !["true", "false", "null"].contains(&word) {
-        redact::register(text);
+        scalar => redact::register_value(name, scalar),
     }
 }

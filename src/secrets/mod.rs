@@ -1,7 +1,8 @@
 //! Encrypted files and `ref+` references. Nothing here writes to the disk. docs/secrets.md is the manual.
 
-pub mod conceal;
+mod conceal;
 mod decrypt;
+pub mod places;
 mod providers;
 mod references;
 mod sops;

@@ -9,7 +9,7 @@ use super::{Secrets, conceal, sops};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::fetch::http::decode;
 use crate::value::Value;
-use crate::{disk, paths, process};
+use crate::{disk, paths, process, redact};
 
 pub struct Reference<'a> {
     uri: &'a str,
@@ -83,7 +83,10 @@ impl Secrets {
         }
         // What echo gives stands in the user's file for all to read.
         if document.provider != Provider::Echo {
-            conceal::value(fragment.rsplit('/').next().filter(|key| !key.is_empty()).unwrap_or(uri), value);
+            redact::register_value(
+                fragment.rsplit('/').next().filter(|key| !key.is_empty()).unwrap_or(uri),
+                value,
+            );
         }
         Ok(value.clone())
     }

@@ -51,7 +51,7 @@ fn expand_map(map: &Map, look_up: &mut LookUp) -> Result<Map> {
         {
             let entries = parse_map(&text)
                 .map_err(|reason| Diagnostic::new(format!("cannot expand the key `{}`: {reason}", &**key)))?;
-            super::conceal::value("", &entries);
+            crate::redact::register_value("", &entries);
             included.extend(entries.as_map().cloned().unwrap_or_default());
         } else {
             expanded.insert(key.clone(), expand(item, look_up)?);

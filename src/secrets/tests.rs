@@ -79,13 +79,13 @@ fn a_file_is_decrypted_once_whatever_its_name() {
 }
 
 #[test]
-fn secrets_are_hidden_but_ordinary_words_are_not() {
+fn all_that_was_encrypted_is_hidden() {
     let project = Project::new();
     let text = "stage: rehearsal\npassword: swordfishy\nurl: pg://u:9fA3@db\nauth: 'true'\npin: 90417\nport: 54321\nhost_unencrypted: db9.test\n";
     project.secrets.decrypt(&project.encrypt("s.yaml", text), "helm").unwrap();
     project.secrets.decrypt(&project.encrypt("s.hcl", "values {\n  a = \"hcl-77-x\"\n}\n"), "helm").unwrap();
     let shown = redact::hide("rehearsal swordfishy pg://u:9fA3@db true db9.test hcl-77-x 90417 54321");
-    assert_eq!(shown, "rehearsal (hidden) (hidden) true db9.test (hidden) (hidden) 54321");
+    assert_eq!(shown, "(hidden) (hidden) (hidden) true db9.test (hidden) (hidden) (hidden)");
 }
 
 #[test]

@@ -6,9 +6,9 @@ use std::sync::Mutex;
 
 use serde_json::Value as Json;
 
-use super::conceal;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::{Command, tools};
+use crate::redact;
 use crate::sync::lock;
 use crate::value::Value;
 
@@ -58,7 +58,7 @@ impl Vals {
             let value = answer.get(key(index)).filter(|value| !value.is_null()).map(Value::from);
             let value =
                 value.ok_or_else(|| Diagnostic::new(format!("vals gave no value for `ref+{uri}`")))?;
-            conceal::value(uri.rsplit('/').next().unwrap_or_default(), &value);
+            redact::register_value(uri.rsplit('/').next().unwrap_or_default(), &value);
             results.insert((dir.to_owned(), uri), value);
         }
         Ok(())

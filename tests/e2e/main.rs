@@ -23,6 +23,7 @@ mod hooks;
 mod input;
 mod install;
 mod kubeconfig;
+mod leaks;
 mod libraries;
 mod limits;
 mod manifests;

@@ -3,7 +3,7 @@
 use crate::harness::{Project, for_each_helm};
 
 /// Makes a key, and encrypts `files` in place.
-fn encrypted(project: Project, files: &[&str]) -> Project {
+pub fn encrypted(project: Project, files: &[&str]) -> Project {
     let key = project.home().join("age.txt");
     let made = project.tool("age-keygen", &format!("-o '{}'", key.display()));
     let recipient = made.succeeds().stderr.split_whitespace().last().unwrap();

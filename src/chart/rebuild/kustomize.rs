@@ -55,7 +55,7 @@ impl Kustomize<'_> {
         let folder = scratch.path();
         // Patches and transformers may name the chart's files.
         Files::read(chart)?.write(folder)?;
-        let put = |name: String, text: &str| disk::write(&folder.join(&name), text).map(|()| name);
+        let put = |name: String, text: &str| disk::write_private(&folder.join(&name), text).map(|()| name);
         let resources =
             manifests.0.iter().map(|(path, source)| put(format!("rendered/{path}"), &source.text));
         let resources = resources.collect::<Result<Vec<_>>>()?;
@@ -117,7 +117,7 @@ impl Kustomize<'_> {
         for name in ["kustomization.yml", "Kustomization"] {
             let _ = std::fs::remove_file(folder.join(name));
         }
-        disk::write(&folder.join("kustomization.yaml"), kustomization.to_string())?;
+        disk::write_private(&folder.join("kustomization.yaml"), kustomization.to_string())?;
         let file = &self.release.file;
         let command = match (find_program(file.kustomize_binary(), &file.dir), tools::locate("kubectl")) {
             (Ok(program), _) => Command::new(program).arg("build"),

@@ -134,7 +134,7 @@ impl<'a> Call<'a> {
                 repo = Repo { url, username, password, ..repo };
             }
             let list = List { repositories: Some(vec![Named { name: NAME.into(), repo }]) };
-            disk::write(&settings, json!(list).to_string())?;
+            disk::write_private(&settings, json!(list).to_string())?;
             command =
                 command.env("HELM_REPOSITORY_CONFIG", settings).env("HELM_REPOSITORY_CACHE", folder.path());
         } else if repo.has_credentials() {
@@ -145,7 +145,7 @@ impl<'a> Call<'a> {
             if ["docker.io", "registry-1.docker.io"].contains(&repo.host()) {
                 logins["https://index.docker.io/v1/"] = login;
             }
-            disk::write(&settings, json!({ "auths": logins }).to_string())?;
+            disk::write_private(&settings, json!({ "auths": logins }).to_string())?;
             command = command.env("HELM_REGISTRY_CONFIG", settings);
         } else if !repo.registry_config.is_empty() {
             command = command.env("HELM_REGISTRY_CONFIG", &repo.registry_config);

@@ -43,7 +43,7 @@ pub fn print_files(run: &Run, releases: impl IntoIterator<Item = (usize, String)
             .push_str(&text);
     }
     run.project.files.iter().try_for_each(|file| {
-        output::print(&document(file, &by_file.remove(&Arc::as_ptr(file)).unwrap_or_default()))
+        output::print_verbatim(&document(file, &by_file.remove(&Arc::as_ptr(file)).unwrap_or_default()))
     })
 }
 

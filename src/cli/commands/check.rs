@@ -17,7 +17,7 @@ use crate::model::Project;
 use crate::plan::Purpose;
 use crate::run::Run;
 use crate::script::testing::{self, Bench};
-use crate::{paths, process, redact};
+use crate::{paths, process};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -124,7 +124,7 @@ impl Tally {
             return output::print(&format!("{}   {title}\n", style("ok").green()));
         };
         self.failed += 1;
-        let why = redact::hide(&error.render_error(console::colors_enabled()));
+        let why = error.render_error(console::colors_enabled());
         output::print(&format!("{} {title}\n{why}\n\n", style("FAIL").red().bold()))
     }
 

@@ -41,9 +41,9 @@ impl Crds {
                 }),
                 (None, "json") => {
                     let by_name = crds.into_iter().map(|(name, document)| (name, document.object));
-                    output::print(&format!("{:#}\n", serde_json::Value::from_iter(by_name)))
+                    output::print_verbatim(&format!("{:#}\n", serde_json::Value::from_iter(by_name)))
                 }
-                (None, _) => output::print(&crds.values().map(as_yaml).collect::<String>()),
+                (None, _) => output::print_verbatim(&crds.values().map(as_yaml).collect::<String>()),
             }
             .map(|()| Exit::Success)
         })

@@ -14,7 +14,7 @@ use crate::helm::Flags;
 use crate::ownership::AllowDelete;
 use crate::plan::Purpose;
 use crate::run::{FailurePolicy, Run};
-use crate::{duration, log, redact};
+use crate::{duration, log};
 
 /// The flags of every command that changes a cluster.
 #[derive(clap::Args)]
@@ -131,10 +131,11 @@ impl CommonFlags {
                 .map(|()| if report.changed_something() { Exit::Changes } else { Exit::Success })
         });
         let error = match &result {
-            Ok(exit) => (*exit == Exit::NoMatch).then_some("no release matches"),
-            Err(error) => Some(error.message()),
+            Ok(exit) => (*exit == Exit::NoMatch).then(|| "no release matches".into()),
+            Err(error) => Some(error.hidden_message()),
         };
-        let written = file.map_or(Ok(()), |file| file.write(command, global.environment(), &report, error));
+        let written =
+            file.map_or(Ok(()), |file| file.write(command, global.environment(), &report, error.as_deref()));
         diagnostic::both(result, written)
     }
 }
@@ -143,13 +144,13 @@ fn approve(run: &Run, Proposal { survey, orphans, data }: &Proposal, yes: bool) 
     let (command, mut asks) = (run.command().name, !data.is_empty() || !(yes || orphans.is_empty()));
     if let Some(survey) = survey {
         if run.command().purpose == Purpose::Deploy {
-            output::print(&survey.diff(run)?)?;
+            output::print_verbatim(&survey.diff(run)?)?;
         }
         output::print(&super::plan::table(run, survey, &[]))?;
         asks |= command == "sync" || survey.changes_something() || execute::acts_on_unchanged(run);
     }
     let list = |title: &str, lines: Vec<String>| {
-        let lines: String = lines.iter().map(|line| format!("  {}\n", redact::hide(line))).collect();
+        let lines: String = lines.iter().map(|line| format!("  {line}\n")).collect();
         if lines.is_empty() { Ok(()) } else { output::print(&format!("{title}:\n{lines}")) }
     };
     list("--prune removes", orphans.iter().map(|orphan| orphan.id.to_string()).collect())?;

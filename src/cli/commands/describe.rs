@@ -7,10 +7,10 @@ use crate::cli::flags::Global;
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::Result;
-use crate::execute;
 use crate::model::{Release, ReleaseId};
 use crate::plan::{Item, Purpose, Selection, Unselected};
 use crate::run::Run;
+use crate::{execute, redact};
 
 #[derive(clap::Args)]
 pub struct List {
@@ -45,11 +45,12 @@ impl List {
                 return Ok(Exit::Success);
             }
             releases.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
-            output::print(&if self.output == "json" {
-                output::go_json(&serde_json::json!(releases).to_string())
-            } else {
-                table(releases)
-            })?;
+            match self.output.as_str() {
+                "json" => output::print_verbatim(&output::go_json(
+                    &redact::hide_json(serde_json::json!(releases)).to_string(),
+                ))?,
+                _ => output::print(&table(releases))?,
+            }
             Ok(Exit::Success)
         })
     }

@@ -68,7 +68,7 @@ pub struct Diff {
 impl Diff {
     pub fn run(self, global: &Global) -> Result<Exit> {
         self.comparison.run("diff", self.output, global, |run, survey| {
-            output::print(&survey.diff(run)?)?;
+            output::print_verbatim(&survey.diff(run)?)?;
             log::info(super::plan::tally(survey));
             Ok(())
         })

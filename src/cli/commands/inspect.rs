@@ -20,7 +20,8 @@ pub fn print_each(
     work: impl Fn(RunRelease) -> Result<String> + Send + Sync + 'static,
 ) -> Result<Exit> {
     let mut printed = Ok(());
-    let print = |_, text: String| printed = printed.clone().and_then(|()| output::print(&text));
+    let print = if run.command().name == "template" { output::print_verbatim } else { output::print };
+    let print = |_, text: String| printed = printed.clone().and_then(|()| print(&text));
     execute::with_prepare_hooks(run, || execute::inspect(run, keep_going, work, print))?;
     printed.map(|()| Exit::Success)
 }
@@ -104,8 +105,8 @@ pub struct Status {
 impl Status {
     pub fn run(self, global: &Global) -> Result<Exit> {
         with_run(global, each_alone("status", self.scheduling, self.args.flags()), |run| {
-            print_each(run, true, |RunRelease { run, release, .. }| {
-                Ok(run.services.helms.of(&release.file)?.status(&release)? + "\n")
+            print_each(run, true, |item| {
+                Ok(execute::register_secrets(&item)?.helm.status(&item.release)? + "\n")
             })
         })
     }
@@ -137,8 +138,8 @@ impl Test {
         }
         let helm = Flags { logs: self.logs, timeout: self.timeout, ..self.args.flags() };
         with_run(global, each_alone("test", self.scheduling, helm), |run| {
-            print_each(run, true, |RunRelease { run, release, .. }| {
-                Ok(run.services.helms.of(&release.file)?.test(&release)? + "\n")
+            print_each(run, true, |item| {
+                Ok(execute::register_secrets(&item)?.helm.test(&item.release)? + "\n")
             })
         })
     }

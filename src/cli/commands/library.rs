@@ -47,8 +47,8 @@ impl Lib {
                     load(global, &mode)?.all().into_iter().map(|library| row(library)).collect();
                 output::print(&output::table(["NAME", "SOURCE", "VERSION", "ALLOWED"], &rows, "  "))?;
             }
-            Self::Reference { definitions: true } => output::print(&reference::definitions())?,
-            Self::Reference { .. } => output::print(&reference::markdown())?,
+            Self::Reference { definitions: true } => output::print_verbatim(&reference::definitions())?,
+            Self::Reference { .. } => output::print_verbatim(&reference::markdown())?,
         }
         Ok(Exit::Success)
     }

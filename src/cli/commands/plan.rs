@@ -68,14 +68,15 @@ impl Plan {
             let unknown = orphans::why_unknown(&run.project, run.settings.has_selector).filter(|_| run.settings.stack.is_some());
             unknown.iter().for_each(log::warn);
             let orphans = if unknown.is_none() && !run.settings.prune { execute::orphans(run, &Listing::new())? } else { vec![] };
-            output::print(&match self.output.as_str() {
+            match self.output.as_str() {
                 "json" => {
                     let (releases, environment) = (lines(run, survey, &orphans), global.environment());
-                    format!("{:#}\n", serde_json::json!({"version": FORMAT_VERSION, "environment": environment, "releases": releases}))
+                    let plan = serde_json::json!({"version": FORMAT_VERSION, "environment": environment, "releases": releases});
+                    output::print_verbatim(&format!("{:#}\n", redact::hide_json(plan)))
                 }
-                "markdown" => markdown(&lines(run, survey, &orphans), global.environment(), &tally(survey)),
-                _ => table(run, survey, &orphans),
-            })
+                "markdown" => output::print(&markdown(&lines(run, survey, &orphans), global.environment(), &tally(survey))),
+                _ => output::print(&table(run, survey, &orphans)),
+            }
         })
     }
 }
@@ -124,13 +125,9 @@ fn named(release: &Release) -> Line {
 fn with_verdict(line: Line, verdict: &Verdict) -> Line {
     let changes = verdict.changes.iter().map(|change| {
         let id = change.id.clone();
-        ChangedObject {
-            action: change.verb(),
-            kind: id.kind,
-            namespace: id.namespace,
-            name: redact::hide(&id.name),
-        }
+        ChangedObject { action: change.verb(), kind: id.kind, namespace: id.namespace, name: id.name }
     });
+    // Before Markdown's escapes come between a secret's characters.
     let (reason, caveat) = (redact::hide(&verdict.reason), verdict.caveat.as_deref().map(redact::hide));
     let refusals = verdict.refusals.iter().map(|refusal| redact::hide(refusal)).collect();
     Line { action: verdict.verb.word(), reason, caveat, refusals, changes: changes.collect(), ..line }
@@ -147,7 +144,7 @@ fn hooks(run: &Run, release: &Release, action: Verb) -> Vec<Hook> {
     let of_event = |event: &Event| {
         let (names, event) =
             (run.script.hooks_of(release, *event).due(action != Verb::Unchanged).titles(), event.name());
-        names.into_iter().map(move |name| Hook { event, name: redact::hide(&name) })
+        names.into_iter().map(move |name| Hook { event, name })
     };
     events.iter().flat_map(of_event).collect()
 }

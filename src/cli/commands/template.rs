@@ -1,20 +1,23 @@
 //! `template`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::inspect::{prepared, print_each};
 use super::output_paths::PathTemplate;
-use crate::cli::Exit;
+use walkdir::WalkDir;
+
 use crate::cli::flags::{Batch, Global, Rendering};
 use crate::cli::session::with_run;
+use crate::cli::{Exit, output};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::Flags;
 use crate::object;
 use crate::plan::Purpose;
+use crate::process::scratch;
 use crate::run::{Run, RunRelease};
-use crate::{disk, log};
+use crate::{disk, paths};
 
 const DEFAULT_DIR: &str =
     "{{ .OutputDir }}/{{ .State.BaseName }}-{{ .State.AbsPathSHA1 }}-{{ .Release.Name }}";
@@ -60,20 +63,15 @@ impl Template {
         with_run(global, self.batch.request("template", Purpose::Read, helm), |run| {
             let (folders, skip_crds) = (self.folders(run)?, self.skip_crds);
             print_each(run, false, move |mut item| {
-                let folder = folders.get(&item.index).map(PathBuf::as_path);
-                let text = if item.release.is_manifest_set() {
-                    plain_manifests(&mut item, folder)?
-                } else {
-                    let prepared = prepared(&mut item)?;
-                    prepared.helm.template(&prepared.target(), folder)?
-                };
-                if folder.is_none() {
+                let Some(folder) = folders.get(&item.index) else {
+                    let text = render(&mut item, None)?;
                     // Helmfile ends each release's output with an empty line.
                     return Ok(if skip_crds { object::without_crds(&text) } else { text } + "\n");
-                }
-                let written = if skip_crds { take_crds_out(&text)? } else { text };
-                written.lines().filter(|line| !line.is_empty()).for_each(log::info);
-                Ok(String::new())
+                };
+                // Helm's own files could be read by anyone.
+                let private = scratch::folder()?;
+                render(&mut item, Some(private.path()))?;
+                copy_out(private.path(), folder, skip_crds).map(|()| String::new())
             })
         })
     }
@@ -89,31 +87,30 @@ impl Template {
     }
 }
 
-/// As `helm template` would print or write them.
-fn plain_manifests(item: &mut RunRelease, folder: Option<&Path>) -> Result<String> {
+/// The manifests, unless they are written into `folder`.
+fn render(item: &mut RunRelease, folder: Option<&Path>) -> Result<String> {
+    if !item.release.is_manifest_set() {
+        let prepared = prepared(item)?;
+        return prepared.helm.template(&prepared.target(), folder);
+    }
     let documents = item.documents()?;
     item.check_policies(&documents)?;
     let text: String =
         documents.iter().map(|one| format!("---\n# Source: {}\n{}", one.source, one.text)).collect();
-    let Some(folder) = folder else { return Ok(text) };
-    let path = folder.join("manifests.yaml");
-    disk::write(&path, text)?;
-    Ok(format!("wrote {}\n", path.display()))
+    folder.map_or(Ok(()), |folder| disk::write(&folder.join("manifests.yaml"), &text)).map(|()| text)
 }
 
-/// Edits the files that helm says it has written, and says which are left.
-fn take_crds_out(said: &str) -> Result<String> {
-    let mut left = String::new();
-    for path in
-        said.lines().filter_map(|line| line.strip_prefix("wrote ")).map(Path::new).collect::<BTreeSet<_>>()
-    {
-        let rest = object::without_crds(
-            &fs::read_to_string(path).map_err(|error| Diagnostic::io("read", path, &error))?,
-        );
-        let is_empty = object::split(&rest).is_empty();
-        if is_empty { fs::remove_file(path) } else { fs::write(path, rest) }
-            .map_err(|error| Diagnostic::io("write", path, &error))?;
-        left.extend((!is_empty).then(|| format!("wrote {}\n", path.display())));
+fn copy_out(from: &Path, to: &Path, skip_crds: bool) -> Result<()> {
+    fs::create_dir_all(to).map_err(|error| Diagnostic::io("create", to, &error))?;
+    for entry in WalkDir::new(from).sort_by_file_name() {
+        let entry = entry.map_err(|error| Diagnostic::walk(from, &error))?;
+        if entry.file_type().is_file() {
+            let text = String::from_utf8_lossy(&disk::read(entry.path())?).into_owned();
+            let text = if skip_crds { object::without_crds(&text) } else { text };
+            if !skip_crds || !object::split(&text).is_empty() {
+                output::write(&to.join(paths::relative(entry.path(), from)), &text)?;
+            }
+        }
     }
-    Ok(left)
+    Ok(())
 }

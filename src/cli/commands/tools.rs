@@ -10,7 +10,7 @@ use crate::value::Value;
 use crate::{fetch, yaml};
 
 fn print(text: &str) -> Result<Exit> {
-    output::print(text).map(|()| Exit::Success)
+    output::print_verbatim(text).map(|()| Exit::Success)
 }
 
 #[derive(clap::Subcommand)]

@@ -70,7 +70,7 @@ impl PrintEnv {
         let session = Session::start(global)?;
         let run = session.plan_no_releases(Request::new("print-env", Purpose::Describe))?;
         let environments = run.project.files.iter().map(|file| environment(file));
-        output::print(&match self.output.as_str() {
+        output::print_verbatim(&match self.output.as_str() {
             "json" => output::go_json(&format!(
                 "{:#}",
                 whole_floats_as_integers(Value::list(environments).to_json())

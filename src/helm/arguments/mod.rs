@@ -8,6 +8,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::assignments::{self, Word};
 use super::{Flags, Target, Version};
 use crate::diagnostic::Result;
 use crate::model::{ConnectionFlags, Release, helm_words};
@@ -16,9 +17,8 @@ use crate::process::Command;
 /// Labels that Helm keeps for itself on a release's record.
 const RESERVED_LABELS: &[&str] = &["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 
-/// Each word, and the content of the file whose path ends it.
 #[derive(Default)]
-pub struct Arguments(Vec<(String, Option<Arc<str>>)>);
+pub struct Arguments(Vec<Word>);
 
 impl Arguments {
     fn new<const N: usize>(words: [&str; N]) -> Self {
@@ -54,7 +54,7 @@ impl Arguments {
     }
 
     pub fn add_to(&self, mut command: Command) -> Result<Command> {
-        for (word, content) in &self.0 {
+        for (word, content) in assignments::without_text(&self.0) {
             let path = content.as_ref().map(|content| command.attach(content.as_bytes())).transpose()?;
             command = command.arg(format!("{word}{}", path.unwrap_or_default()));
         }

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 pub use additive::only_adds;
 pub use age::{REPLACED, replaced_after, why_older};
 pub use manager::{Manager, has_injected_ca, other_manager};
-pub use pruning::{Loss, defines, losses};
+pub use pruning::{Loss, defines, losses, remove_defaults};
 use serde_json::Value as Json;
 
 use super::projection::is_empty;

@@ -33,6 +33,24 @@ pub fn losses(stored: &Json, shipped: &Json, object: &Json) -> Vec<Loss> {
     found
 }
 
+/// Takes out each field that only has the value which the CRD gives it by default.
+pub fn remove_defaults(crd: &Json, object: &mut Json) {
+    fn remove(value: &mut Json, schema: Schema) {
+        match value {
+            Json::Array(items) => items.iter_mut().for_each(|item| remove(item, schema.item())),
+            Json::Object(fields) => fields.retain(|name, inner| {
+                let Some(field) = schema.field(name) else { return true };
+                let is_default = field.node.get("default") == Some(inner);
+                remove(inner, field);
+                !is_default
+            }),
+            _ => {}
+        }
+    }
+    let version = text(object, "/apiVersion").rsplit('/').next().unwrap_or_default().to_owned();
+    Schema::root(crd, &version).into_iter().for_each(|root| remove(object, root));
+}
+
 /// How the server treats a value, after its own pruning algorithm.
 #[derive(Clone, Copy)]
 struct Schema<'a> {

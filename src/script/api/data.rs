@@ -150,8 +150,7 @@ fn secret(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         Value::Null => {
             return Err(arguments.misuse("gets nothing").note("is a variable unset, or a key missing?"));
         }
-        Value::Int(number) => redact::register(&number.to_string()),
-        data => data.for_each_string(&mut redact::register),
+        data => redact::register_value("", &data),
     }
     Ok(given)
 }

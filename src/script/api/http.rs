@@ -59,7 +59,11 @@ fn send(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let response = http::send(&request).map_err(hide_path)?;
     let body = String::from_utf8_lossy(&response.body).into_owned();
     if !(200..300).contains(&response.status) && options.flag("check") != Some(false) {
-        return Err(Diagnostic::new(format!("{shown} answers {}: {:.300}", response.status, body.trim())));
+        return Err(Diagnostic::new(format!(
+            "{shown} answers {}: {:.300}",
+            response.status,
+            crate::redact::hide(body.trim())
+        )));
     }
     Ok(convert::map([
         ("status", i64::from(response.status).into()),

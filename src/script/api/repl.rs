@@ -9,7 +9,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::helmfile::{Effects, ReleaseValues};
 use crate::hooks::Access;
 use crate::object::Document;
-use crate::release::{Revision, stamp};
+use crate::redact;
+use crate::release::{Revision, former_secrets};
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::script::convert;
 use crate::script::repl::{Diff, secrets};
@@ -79,7 +80,7 @@ fn release(site: &Site, arguments: &mut Arguments) -> Result<RunRelease> {
     let (run, _) = session(site)?;
     let index = run.plan.find_release(&run.project, &arguments.text("a release's name")?)?;
     let item = RunRelease::new(&run, index, &Snapshot::now());
-    secrets::note("", &secrets_of(&item)?);
+    redact::register_value("", &secrets_of(&item)?);
     Ok(item)
 }
 
@@ -161,11 +162,11 @@ fn deployed(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         let message = format!("`{}` is a manifest set, of which Helm has no record", item.release.id);
         return Err(Diagnostic::new(message).help("use `diff`, or `kube.get`"));
     }
-    let Some(latest) = item.destination()?.latest()? else { return Ok(Dynamic::UNIT) };
-    stamp::hide_former_secrets(&latest, &without_late(&item, |values| values.for_helm())?)?;
+    let destination = item.destination()?;
+    let Some(latest) = destination.latest()? else { return Ok(Dynamic::UNIT) };
+    former_secrets::register(&destination, &latest, &without_late(&item, |values| values.for_helm())?)?;
     let record = latest.record()?;
     let values = if record.config.is_null() { Value::empty_map() } else { Value::from(&record.config) };
-    secrets::note_former("", &secrets_of(&item)?, &values);
     let mut fields = state(&item, Some(&latest));
     fields.push(("version", record.chart_version().unwrap_or_default().into()));
     fields.push(("values", convert::from_value(&values)));

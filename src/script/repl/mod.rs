@@ -20,7 +20,7 @@ use crate::model::Project;
 use crate::run::Run;
 use crate::sync::lock;
 use crate::value::Value;
-use crate::{paths, process, redact};
+use crate::{paths, process};
 
 /// Holds the result of the latest input that had one.
 const LAST_RESULT: &str = "last";
@@ -74,11 +74,10 @@ impl Interpreter {
         host.session.get_or_init(|| Session { run: Arc::downgrade(&run), diff });
         let releases = run.project.releases.iter().map(|release| Declared::Resolved(release.clone(), 0));
         lock(&host.declarations).releases = releases.collect();
-        secrets::note_environments(&run.project);
 
         let mut engine = engine::build(&host);
         api::register_table(&mut engine, &host, api::repl::BUILTINS);
-        engine.on_print(move |text| print(&redact::hide(text)));
+        engine.on_print(print);
         let (mut scope, mut prelude) = (Scope::new(), AST::empty());
         if let Some(script) = host.sources.all().first().filter(|_| is_script) {
             prelude = AST::new([], script.functions.clone().unwrap_or_default());

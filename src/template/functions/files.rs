@@ -83,6 +83,10 @@ fn read_file(machine: &Machine, name: String) -> Result<Text> {
         }
     })?;
     budget::spend(bytes.len() / 256)?;
+    // A file of several lines is more likely a part of the template than a password.
+    if !bytes.trim_ascii().contains(&b'\n') {
+        crate::redact::register_input(&bytes);
+    }
     let text = Text::from(bytes);
     machine.run.last_read.replace(Some((path, text.clone())));
     Ok(text)

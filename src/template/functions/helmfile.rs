@@ -150,6 +150,7 @@ fn exec(
         dir: machine.run.context.dir.into(),
     };
     budget::exempt(|| machine.run.context.host.exec(&call))
+        .inspect(|output| crate::redact::register_input(output))
 }
 
 fn expand(machine: &Machine, values: &Dict) -> Result<Object> {

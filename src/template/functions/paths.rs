@@ -42,7 +42,9 @@ fn variable(name: &[u8]) -> Vec<u8> {
     if name.contains(&b'=') {
         return Vec::new();
     }
-    std::env::var_os(OsStr::from_bytes(name)).unwrap_or_default().into_vec()
+    let value = std::env::var_os(OsStr::from_bytes(name)).unwrap_or_default().into_vec();
+    crate::redact::register_input(&value);
+    value
 }
 
 /// Replaces `$NAME` and `${NAME}`.

@@ -83,6 +83,25 @@ fn a_templated_crd_goes_in_first_and_stays_helms() {
 }
 
 #[test]
+fn no_object_loses_a_value_to_the_crd_of_a_template_or_a_manifest_set() {
+    let of_set = r#"manifests(#{ name: "crds", namespace: "$NS", files: ["pottery/templates/pot.yaml"] });"#;
+    for script in ["helmfile();", of_set] {
+        let project =
+            pottery().cluster().file("other.yaml", &object("Pot", "glaze: blue").replace("main", "other"));
+        let declare = |fields: &[&str]| project.write("pottery/templates/pot.yaml", &crd("Pot", fields));
+        declare(&["size", "glaze"]);
+        project.script(script, "").succeeds();
+        project.kubectl("apply -n $NS -f other.yaml").succeeds();
+        declare(&["glaze"]);
+        project.script(script, "").succeeds().stderr_lacks("warning");
+        declare(&["size"]);
+        project.script(script, "").fails().stderr_has("would drop spec.glaze of Pot/other in $NS");
+        project.kubectl("get pots.$NS.example.com other -n $NS -o jsonpath={.spec.glaze}").stdout_is("blue");
+        project.script(script, "--crds upgrade").succeeds().stderr_has("removes fields: v1: spec.glaze");
+    }
+}
+
+#[test]
 fn a_stale_crd_is_named_until_it_is_upgraded() {
     const STALE: &str = "`$NS/kiln` has stale CRDs, which differ from its chart's: kilns.$NS.example.com";
     for_each_helm(|helm| {

@@ -206,5 +206,19 @@ fn two_contexts_that_lead_to_one_cluster_hold_one_release() {
     project.rrun("apply").succeeds();
     declare(&project, &twice);
     project.rrun("apply").fails().stderr_has("is declared twice, with different content");
+
+    let own =
+        project.kubectl("config view --minify --flatten").succeeds().stdout.replace("rrun-sandbox", "second");
+    project.write(
+        "second",
+        &own.replace(
+            "server: https://127.0.0.1",
+            "tls-server-name: 127.0.0.1\n    server: https://localhost",
+        ),
+    );
+    declare(&project, &[twice[0].clone(), twice[1].replace("alias", "second")]);
+    let files = format!("{}:second", project.home().join("kubeconfig").display());
+    let project = project.env("KUBECONFIG", files);
+    project.rrun("apply").fails().stderr_has("is declared twice, with different content");
     assert_ne!(uid(&project, "pvc/data"), "");
 }

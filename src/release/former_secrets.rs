@@ -1,0 +1,97 @@
+//! A diff, a chart's notes and helm's errors also show what is deployed, with secrets that the project no longer gives.
+
+use std::collections::HashSet;
+
+use serde_json::Value as Json;
+
+use super::{Destination, Revision};
+use crate::cluster::records::Stamp;
+use crate::diagnostic::{Result, Source};
+use crate::helm::{self, SetValue, Status};
+use crate::secrets::places;
+use crate::value::{Merge, Value};
+use crate::yaml::{self, Dialect};
+use crate::{object, redact};
+
+/// Notes in `stamp` where the revision holds secrets, and keeps what its own stamp says of that.
+pub fn note(stamp: &mut Stamp, revision: &Revision) {
+    let (Ok(record), before) = (revision.record(), revision.stamp()) else { return };
+    let documents = record.documents();
+    let suspects = documents
+        .iter()
+        .filter(|one| !object::crd::is_crd(&one.object) && redact::hide(&one.text) != one.text);
+    let fields = places::in_objects(suspects.map(|one| &one.object));
+    stamp.secret_values =
+        places::within_limit([before.secret_values, places::in_values(&record.config)].concat());
+    stamp.secret_fields = places::within_limit([before.secret_fields, fields].concat());
+}
+
+/// `values` are the present ones: what stood where they have a secret was one too.
+pub fn register(destination: &Destination, latest: &Revision, values: &helm::Values) -> Result<()> {
+    let revisions = [latest.in_force(), latest.unswept()].concat();
+    let mut stamps: Vec<_> = revisions.iter().map(|revision| revision.stamp()).collect();
+    // A rollback, or someone's own helm, has made a revision from an earlier one.
+    if let Some(cluster) =
+        destination.record_store().filter(|_| latest.number > 1 && !stamps.iter().all(Stamp::is_written))
+    {
+        stamps.extend(cluster.stamps(&destination.namespace, &destination.release.id.name)?);
+    }
+    let present = merged(values);
+    let mut pointers = places::in_values(&present);
+    pointers.extend(stamps.iter().flat_map(|stamp| stamp.secret_values.clone()));
+    let fields: Vec<_> = stamps.into_iter().flat_map(|stamp| stamp.secret_fields).collect();
+    for revision in &revisions {
+        places::register_values(&revision.record()?.config, &pointers);
+        if !revision.stamp().is_written() {
+            register_unstamped(revision, &present, latest.deployed())?;
+        }
+    }
+    for revision in revisions.iter().filter(|_| !fields.is_empty()) {
+        places::register_objects(revision.record()?.documents().iter().map(|one| &one.object), &fields);
+    }
+    Ok(())
+}
+
+/// Nothing says where its values came from. Of those that the project has dropped, a password is told by its key.
+/// A run that was killed may have brought any secret, so of its revision all that is new and not a name counts.
+fn register_unstamped(revision: &Revision, present: &Json, deployed: Option<&Revision>) -> Result<()> {
+    const MIN_LENGTH: usize = 6;
+    let texts = |json: &Json| {
+        let mut texts = HashSet::new();
+        places::visit(json, "", "", &mut |_, _, text| _ = texts.insert(text.to_owned()));
+        texts
+    };
+    let (record, present) = (revision.record()?, texts(present));
+    let mut old =
+        deployed.map(Revision::record).transpose()?.map(|record| texts(&record.config)).unwrap_or_default();
+    let is_unfinished = revision.status != Status::Deployed;
+    for document in if is_unfinished { record.documents() } else { vec![] } {
+        old.extend(
+            ["/apiVersion", "/kind", "/metadata/name"]
+                .map(|field| object::text(&document.object, field).to_owned()),
+        );
+    }
+    places::visit(&record.config, "", "", &mut |_, key, text| {
+        let is_new = is_unfinished && text.len() >= MIN_LENGTH && !old.contains(text);
+        if !present.contains(text) && (is_new || redact::is_password_key(key)) {
+            redact::register_under(key, text);
+        }
+    });
+    Ok(())
+}
+
+fn merged(values: &helm::Values) -> Json {
+    let mut merged = Value::empty_map();
+    for layer in &values.layers {
+        let parsed = yaml::parse_value(&Source::new("values", &**layer).whole(), Dialect::Kubernetes);
+        parsed
+            .iter()
+            .filter(|layer| layer.as_map().is_some())
+            .for_each(|layer| merged.merge(layer, Merge::Replace));
+    }
+    for set in values.sets.iter().filter(|set| !matches!(set.value, SetValue::File(_))) {
+        let _ = crate::helmfile::value_of(set, str::to_owned)
+            .and_then(|value| crate::helmfile::assign(&mut merged, &set.name, value));
+    }
+    merged.to_json()
+}
