@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use super::files::{self, Files};
 use super::remote::is_exact;
 use super::requirements::{Lock, Pin, admits, hashed_form};
+use super::vendored::{Requirements, present};
 use super::{Chart, Scope, in_parallel};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::yaml::Node;
@@ -22,8 +23,10 @@ pub enum Build {
     Update,
     /// In a copy, where a lock that is out of date is ignored.
     InCopy,
-    /// The same for somebody else's chart, which may work as it is even if this fails.
+    /// The same for somebody else's chart, which may come with all that it needs even if this fails.
     InCopyIfPossible,
+    /// Only check the versions of what is there.
+    Skip,
 }
 
 struct Dependency {
@@ -45,18 +48,32 @@ type Changes = BTreeMap<String, Option<Vec<u8>>>;
 
 impl Scope<'_> {
     pub(super) fn build_dependencies(self, chart: &Path, build: Build) -> Result<Chart> {
-        self.build_below(chart, build, &[])
+        let built = if build == Build::Skip {
+            Chart::at(chart.into())?
+        } else {
+            self.build_below(chart, build, &[])?
+        };
+        let _settled = hold(&built.path, File::try_lock_shared)?;
+        Requirements::of(chart)?.check_versions(&built.path, build == Build::Skip).map(|()| built)
     }
 
     /// `above` are the charts that wait for this one.
     fn build_below(self, chart: &Path, build: Build, above: &[&Path]) -> Result<Chart> {
-        let changes = match self.changes(chart, build, above) {
-            Err(error) if build == Build::InCopyIfPossible && process::interrupted().is_none() => {
-                log::warn(&error.note("the chart is used as it was fetched"));
-                Changes::new()
-            }
-            changes => changes?,
-        };
+        let changes =
+            match self.changes(chart, build, above) {
+                Err(error) if build == Build::InCopyIfPossible && process::interrupted().is_none() => {
+                    if !Requirements::of(chart)?.are_met_in(chart)? {
+                        return Err(
+                            error.note("the chart's own charts/ does not hold the versions that it requires")
+                        );
+                    }
+                    log::warn(&error.note(
+                        "the chart is used as it was fetched, with the required versions in its charts/",
+                    ));
+                    Changes::new()
+                }
+                changes => changes?,
+            };
         if changes.is_empty() {
             return Chart::at(chart.into());
         }
@@ -78,15 +95,11 @@ impl Scope<'_> {
     }
 
     fn changes(self, chart: &Path, build: Build, above: &[&Path]) -> Result<Changes> {
-        let is_old = paths::exists(&chart.join("requirements.yaml"))?;
-        let list = chart.join(if is_old { "requirements.yaml" } else { "Chart.yaml" });
-        let document = files::parse(&list, &disk::read(&list)?)?;
-        let entries = document.items_of("dependencies");
+        let requirements = Requirements::of(chart)?;
+        let (entries, lock_name) = (requirements.entries(), requirements.lock_name);
         if entries.is_empty() {
             return Ok(Changes::new());
         }
-        let is_v1 = is_old || document.text("apiVersion") == Some("v1");
-        let lock_name = if is_v1 { "requirements.lock" } else { "Chart.lock" };
         let (lock, present) = {
             let _settled = hold(chart, File::try_lock_shared)?;
             (Lock::read(&chart.join(lock_name))?, present(chart))
@@ -238,14 +251,6 @@ impl Parent<'_> {
         }
         read_settled(path)
     }
-}
-
-/// The charts in a chart's `charts`, by their file names.
-fn present(chart: &Path) -> BTreeMap<String, files::Metadata> {
-    let entries = chart.join("charts").read_dir().into_iter().flatten().flatten();
-    let named = entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()));
-    let loaded = named.filter(|(name, _)| !name.starts_with(['.', '_']));
-    loaded.filter_map(|(name, path)| Some((name, files::metadata(&path).ok()?))).collect()
 }
 
 /// Another run may have made the same changes meanwhile, and its helm may be reading: those are not made again.

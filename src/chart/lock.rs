@@ -117,7 +117,7 @@ impl Scope<'_> {
     fn resolve(self, release: &Release, request: &Pin) -> Result<Pin> {
         let (name, _) = release.chart.split_once('/').unwrap_or_default();
         let repo = self.repository_named(name)?.ok_or_else(|| self.no_repository(name))?;
-        let mut wanted = self.want(repo, &request.name, &request.version);
+        let mut wanted = Scope { release: Some(release), ..self }.want(repo, &request.name, &request.version);
         source::apply_settings(release, &mut wanted);
         Ok(Pin { version: self.charts.downloads.resolve(self.helm, &wanted)?, ..request.clone() })
     }

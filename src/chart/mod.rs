@@ -11,6 +11,7 @@ mod repositories;
 mod requirements;
 mod source;
 mod traits;
+mod vendored;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -40,7 +41,7 @@ pub struct Options {
     /// Do not build charts' dependencies, nor refresh repositories
     #[arg(long, global = true)]
     pub skip_deps: bool,
-    /// Use the repository indexes that are cached
+    /// Use the repository indexes that are cached, and the cached copy of a source that cannot be reached
     #[arg(long, global = true)]
     pub skip_refresh: bool,
     /// Do not replace a repository that helm knows under the same name
@@ -99,6 +100,7 @@ pub struct Charts {
 struct Scope<'a> {
     charts: &'a Charts,
     file: &'a StateFile,
+    release: Option<&'a Release>,
     helm: &'a Helm,
     /// Whether what an earlier run cached from a repository must be checked.
     refresh: bool,
@@ -140,16 +142,21 @@ impl Charts {
             let version = release.spec.text("version").unwrap_or("1.0.0").into();
             return Ok(Chart { path, version, _scratch: None });
         }
-        if !path.is_dir() || self.options.skip_deps || release.flag("skipDeps") == Some(true) {
+        if !path.is_dir() {
             return Chart::at(path);
         }
+        let build = if self.options.skip_deps || release.flag("skipDeps") == Some(true) {
+            Build::Skip
+        } else {
+            build
+        };
         self.built.get((path.clone(), build), || scope.build_dependencies(&path, build))
     }
 
     /// Adds the file's repositories to helm's own list, and logs in to its registries.
     pub fn add_repositories(&self, file: &StateFile) -> Result<()> {
         let helm = self.helms.of(file)?;
-        let scope = Scope { charts: self, file, helm: &helm, refresh: true };
+        let scope = Scope { charts: self, file, release: None, helm: &helm, refresh: true };
         Diagnostic::all(file.repositories().filter_map(|declared| scope.register(declared).err()))
     }
 
@@ -161,7 +168,8 @@ impl Charts {
     /// Updates the dependencies of local charts, and the file's lock file.
     pub fn update_dependencies(&self, file: &StateFile, releases: &[&Release]) -> Result<()> {
         let helm = self.helms.of(file)?;
-        let scope = Scope { charts: self, file, helm: &helm, refresh: !self.options.skip_refresh };
+        let scope =
+            Scope { charts: self, file, release: None, helm: &helm, refresh: !self.options.skip_refresh };
         for release in releases.iter().filter(|release| release.installed) {
             let path = paths::join(&file.dir, &release.chart);
             if paths::is_file(&path.join("Chart.yaml"))? && !crate::fetch::is_read_only(&path) {
@@ -190,7 +198,7 @@ impl Charts {
     fn scope<'a>(&'a self, release: &'a Release, helm: &'a Helm) -> Scope<'a> {
         let Options { skip_deps, skip_refresh, .. } = self.options;
         let refresh = !(skip_deps || skip_refresh || release.flag("skipRefresh") == Some(true));
-        Scope { charts: self, file: &release.file, helm, refresh }
+        Scope { charts: self, file: &release.file, release: Some(release), helm, refresh }
     }
 }
 

@@ -76,12 +76,23 @@ impl Scope<'_> {
     }
 
     pub(super) fn want(self, mut repo: Repo, name: &str, version: &str) -> Wanted {
-        let by_default = |key| self.file.spec.get("helmDefaults").and_then(|all| all.flag(key)) == Some(true);
+        let by_default = |key| {
+            let is_turned_off = self.release.is_some_and(|release| release.spec.flag(key) == Some(false));
+            !is_turned_off && self.file.spec.get("helmDefaults").and_then(|all| all.flag(key)) == Some(true)
+        };
         repo.plain_http |=
             repo.is_registry() && (self.charts.options.oci_plain_http || by_default("plainHttp"));
         repo.skip_tls_verify |= by_default("insecureSkipTLSVerify");
         let (name, version) = (name.into(), version.trim().into());
-        Wanted { repo, name, version, devel: false, keyring: None, refresh: self.refresh }
+        Wanted {
+            repo,
+            name,
+            version,
+            devel: false,
+            keyring: None,
+            refresh: self.refresh,
+            refuses_stale: self.charts.fetcher.refuses_stale(),
+        }
     }
 }
 

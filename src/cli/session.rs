@@ -8,6 +8,7 @@ use super::{Exit, entry, progress, signals};
 use crate::chart::Charts;
 use crate::cluster::Clusters;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::fetch::Fetcher;
 use crate::helm::{self, Helms};
 use crate::helmfile::{self, Inputs, Loader};
 use crate::hooks::{Scripted, guess};
@@ -106,19 +107,27 @@ impl<'a> Session<'a> {
         request: Request,
         load: impl FnOnce(Loader) -> Result<(Project, Scripted)>,
     ) -> Result<Arc<Run>> {
+        let only_describes = request.purpose == Purpose::Describe || request.is_traced;
         let mut inputs = Inputs::default();
         (inputs.is_traced, inputs.added_values) = (request.is_traced, request.helm.values.clone());
+        inputs.only_describes = only_describes;
+        let is_deployment = matches!(request.purpose, Purpose::Deploy | Purpose::Destroy | Purpose::Compare);
+        inputs.fetcher = Fetcher::new(is_deployment && !self.global.charts.skip_refresh).into();
         let (global, inputs) = (self.global, Arc::new(inputs));
         let (args, sync_args) = (request.helm.args.clone(), request.helm.sync_args.clone());
         let (project, script) =
             load(Loader::new(inputs.clone(), helmfile::Options { args, sync_args, ..global.loading()? }))?;
         project.declare_names_public();
-        let clusters =
-            Arc::new(self.clusters().for_project(&project, &script.context_rules, guess::switches_back));
+        let reaches_cluster = is_deployment || matches!(request.command, "status" | "test");
+        let clusters = self.clusters().for_project(&project, guess::switches_back);
+        let clusters = Arc::new(clusters.restricted(&script.context_rules, if reaches_cluster { &project.without_context } else { &[] }));
         const CHART_COMMANDS: [&str; 8] =
             ["lint", "unittest", "test", "status", "fetch", "deps", "build", "write-values"];
-        let selection =
-            Selection { charts_only: CHART_COMMANDS.contains(&request.command), ..request.selection };
+        let selection = Selection {
+            charts_only: CHART_COMMANDS.contains(&request.command),
+            only_describes,
+            ..request.selection
+        };
         let plan = Plan::new(&project, request.purpose, &selection, &clusters)?;
         if let Some(sandbox) = &self.sandbox {
             let of_items = plan.items.iter().map(|item| item.context());

@@ -9,15 +9,16 @@ use super::ambient::{Ambient, path_list};
 use super::copy::{KubeconfigCopy, KubeconfigUse};
 use super::entries::Section;
 use super::pinned::{Pinned, Visit};
-use super::route::{ContextRule, Route};
+use super::route::{self, ContextRule, Route};
 use super::switches::Scope;
 use super::{Cluster, kubeconfig, lock};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{Overrides, Project, Release, StateFile};
+use crate::model::{Overrides, Project, Release, StateFile, WithoutContext};
 use crate::process::{Command, EnvChanges, Output};
 
-/// The current context of a command that may not use its own. kubectl's error then names the cause.
+/// The current contexts of a command that may not use its own. kubectl's error then names the cause.
 const FORBIDDEN: &str = "forbidden-by-allowed_contexts";
+const NOT_THE_PARENTS: &str = "nested-helmfile-needs-a-kubeContext";
 
 /// Calls no server until a cluster is used.
 pub struct Clusters {
@@ -25,6 +26,7 @@ pub struct Clusters {
     /// In a sandbox, nothing that the project says or does may lead to another kubeconfig or server.
     is_isolated: bool,
     rules: Vec<ContextRule>,
+    nested: Vec<WithoutContext>,
     /// By the address of each file of the project.
     scopes: HashMap<usize, Scope>,
     state: Mutex<State>,
@@ -54,14 +56,13 @@ impl Clusters {
     }
 
     fn within(ambient: Ambient, is_isolated: bool) -> Self {
-        Self { ambient, is_isolated, rules: Vec::new(), scopes: HashMap::new(), state: Mutex::default() }
+        Self { ambient, is_isolated, rules: Vec::new(), nested: Vec::new(), scopes: HashMap::new(), state: Mutex::default() }
     }
 
     /// Pins the project's kubeconfigs as they are now. `switches_back` is as in [`Scope`].
     pub fn for_project(
         mut self,
         project: &Project,
-        rules: &[ContextRule],
         switches_back: impl Fn(&StateFile) -> bool,
     ) -> Self {
         for (rank, (file, nested)) in project.files.iter().zip(project.nested_counts()).enumerate() {
@@ -79,7 +80,11 @@ impl Clusters {
         overrides
             .iter()
             .for_each(|overrides| _ = lock(&self.state).kubeconfig(&self.ambient.under(overrides)));
-        Self { rules: rules.into(), ..self }
+        self
+    }
+
+    pub fn restricted(self, rules: &[ContextRule], nested: &[WithoutContext]) -> Self {
+        Self { rules: rules.into(), nested: nested.into(), ..self }
     }
 
     /// What every child needs to find the same clusters from another folder.
@@ -106,7 +111,7 @@ impl Clusters {
         name.unwrap_or_else(|_| route.context.into())
     }
 
-    /// Refuses a context that the script does not allow. It need not exist.
+    /// Refuses a context that the script does not allow, or that a nested file only falls back to. It need not exist.
     pub fn check_allowed(&self, route: &Route) -> Result<()> {
         let (ambient, mut state) = (self.ambient_of(route), lock(&self.state));
         match state.kubeconfig(&ambient) {
@@ -178,10 +183,12 @@ impl Clusters {
         let had_context = entries.server(&name).is_some();
         // A context that is yet to be made leaves the command where it would be under Helmfile.
         entries.current = if had_context { name } else { pinned.current(&scope)?.into() };
-        if self.check(ambient, pinned, &entries.current, route.context.is_empty()).is_ok() {
-            kubeconfig::write_overrides(ambient, &mut entries);
-        } else {
+        if self.check_nested(route, pinned, &entries.current).is_err() {
+            entries.current = NOT_THE_PARENTS.into();
+        } else if self.check_rules(route, ambient, pinned, &entries.current).is_err() {
             entries.current = FORBIDDEN.into();
+        } else {
+            kubeconfig::write_overrides(ambient, &mut entries);
         }
         let needs_none =
             !self.is_isolated && (entries.named.is_empty() || (usage.names_variable && entries == *stored));
@@ -214,10 +221,22 @@ impl Clusters {
 
     fn allowed_name(&self, route: &Route, ambient: &Ambient, pinned: &Pinned) -> Result<String> {
         let name = self.name(route, ambient, pinned)?;
-        self.check(ambient, pinned, &name, route.context.is_empty()).map(|()| name)
+        self.check_nested(route, pinned, &name)?;
+        self.check_rules(route, ambient, pinned, &name).map(|()| name)
     }
 
-    fn check(&self, ambient: &Ambient, pinned: &Pinned, name: &str, is_current: bool) -> Result<()> {
+    /// What the file's `args` or one of the project's hooks has chosen is no accident.
+    fn check_nested(&self, route: &Route, pinned: &Pinned, name: &str) -> Result<()> {
+        let Overrides { kubeconfig, server, .. } = &route.file.connection.overrides;
+        let is_chosen = kubeconfig.is_some() || server.is_some() || pinned.switches.get(&self.scope(route)).is_some();
+        if is_chosen || self.is_isolated || !route.context.is_empty() || name.is_empty() {
+            return Ok(());
+        }
+        route::check_nested(&self.nested, route, name)
+    }
+
+    fn check_rules(&self, route: &Route, ambient: &Ambient, pinned: &Pinned, name: &str) -> Result<()> {
+        let is_current = route.context.is_empty();
         // The sandbox's own context stands for whichever is current, and no script lists it.
         let mut rules = self.rules.iter().filter(|_| !(self.is_isolated && is_current));
         let server_of = |name: &str| pinned.entries().server(name).map(str::to_owned);

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::model::{Release, StateFile, Task};
+use crate::model::{Release, StateFile, Task, WithoutContext};
+use crate::paths;
 
 #[derive(Clone)]
 pub struct Route<'a> {
@@ -33,6 +34,17 @@ impl<'a> From<&'a StateFile> for Route<'a> {
     fn from(file: &'a StateFile) -> Self {
         Self { context: file.kube_context(), file, item: None }
     }
+}
+
+/// For a route that names no context, and so would go to the `current` one.
+pub fn check_nested(nested: &[WithoutContext], route: &Route, current: &str) -> Result<()> {
+    let own = nested.iter().find(|one| std::ptr::eq(&*one.file, route.file) && one.parent_context != current);
+    let Some(WithoutContext { file, parent_context, entry }) = own else { return Ok(()) };
+    let message = format!("it would go to the current context `{current}`, but the file above it uses `{parent_context}`");
+    Err(Diagnostic::new(message)
+        .related(entry, "a nested file does not inherit its parent's context")
+        .help(format!("name a `kubeContext` in {}, or pass --kube-context {parent_context}", paths::show(&file.path)))
+        .with_kind(ErrorKind::Refused))
 }
 
 /// A script's `restrict_contexts`.

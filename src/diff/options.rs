@@ -5,6 +5,8 @@ use regex::Regex;
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::log;
 use crate::model::Release;
+use crate::process::variable;
+use crate::value::parse_go_bool;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -82,13 +84,15 @@ impl Options {
     }
 
     fn take_plugin_flags(&mut self, line: &str) -> Result<()> {
+        // As in the plugin, the flag beats the variable.
+        let mut is_three_way = variable("HELM_DIFF_THREE_WAY_MERGE").is_some_and(|value| value == "true");
         let mut words = line.split_whitespace().peekable();
         while let Some(word) = words.next() {
             let (name, value) = match word.split_once('=') {
                 Some((name, value)) => (name, Some(value)),
                 None => (word, words.next_if(|next| !next.starts_with('-'))),
             };
-            let on = value != Some("false");
+            let on = value.and_then(parse_go_bool) != Some(false);
             match (name, value) {
                 ("--context" | "-C", Some(lines)) => self.context = lines.parse().ok(),
                 ("--suppress", Some(kind)) => self.suppress.push(kind.into()),
@@ -100,7 +104,7 @@ impl Options {
                 ("--include-tests", _) => self.include_tests = on,
                 ("--no-hooks", _) => self.no_hooks = on,
                 ("--strip-trailing-cr", _) => self.strip_trailing_cr = on,
-                ("--three-way-merge", _) => self.live |= on,
+                ("--three-way-merge", _) => is_three_way = on,
                 // What rrun does anyway.
                 (
                     "--normalize-manifests"
@@ -115,6 +119,7 @@ impl Options {
                 ),
             }
         }
+        self.live |= is_three_way;
         Ok(())
     }
 }

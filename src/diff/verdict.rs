@@ -37,11 +37,20 @@ pub struct Verdict {
     pub caveat: Option<String>,
     /// Why `apply` would stop.
     pub refusals: Vec<String>,
+    /// Nothing is left to do but hooks that an earlier run did not finish.
+    pub only_hooks: bool,
 }
 
 impl Verdict {
     pub fn new(verb: Verb, reason: impl Into<String>) -> Self {
-        Self { verb, reason: reason.into(), changes: vec![], caveat: None, refusals: vec![] }
+        Self {
+            verb,
+            reason: reason.into(),
+            changes: vec![],
+            caveat: None,
+            refusals: vec![],
+            only_hooks: false,
+        }
     }
 
     pub fn changes_something(&self) -> bool {

@@ -94,7 +94,7 @@ pub fn deploy(run: &Arc<Run>, options: DeployOptions, approve: Approve) -> (Repo
         deployment.clean_up();
         result
     };
-    let result = if options.prepare { prepare::with_file_hooks(run, body) } else { body() };
+    let result = check::check_dry_run(run).and_then(|()| if options.prepare { prepare::with_file_hooks(run, body) } else { body() });
     let result = deployment.lock.release().and(result);
     (if is_declined { Report::default() } else { deployment.ledger.close(run) }, result)
 }
@@ -103,7 +103,6 @@ impl Deployment<'_> {
     /// All that comes before the first write. Returns the object plan and the orphans, or `None` if the user declines.
     fn check_and_lock(&mut self, approve: Approve) -> Result<Option<(ObjectPlan, Vec<Arc<Release>>)>> {
         let (run, DeployOptions { prepare, interactive, .. }) = (self.run, self.options);
-        check::check_dry_run(run)?;
         if prepare {
             let (failures, prepared) = prepare::prepare_releases(run);
             (self.failures, self.uncleaned) =

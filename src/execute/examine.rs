@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::manifest_sets;
 use super::order::EarlyValues;
+use super::{manifest_sets, unfinished};
 use crate::diagnostic::Result;
 use crate::diff::Verdict;
 use crate::helm::Values;
@@ -60,7 +60,7 @@ impl Mode {
 /// Returns `known` if nothing that it rests on has changed.
 pub fn wanted(item: &mut RunRelease, values: &Values, mode: Mode, known: Option<Finding>) -> Result<Finding> {
     if item.release.is_manifest_set() {
-        return manifest_sets::compare(item, mode == Mode::Force);
+        return unfinished::add_to(manifest_sets::compare(item, mode == Mode::Force)?, item);
     }
     let (destination, options) = (item.destination()?, item.options()?);
     let latest = item.latest(&destination)?;
@@ -78,7 +78,7 @@ pub fn wanted(item: &mut RunRelease, values: &Values, mode: Mode, known: Option<
     };
     match known {
         Some(Finding::Release(known)) if known.answers(&inquiry) => Ok(Finding::Release(known)),
-        _ => Ok(Finding::Release(release::assess(inquiry)?.into())),
+        _ => unfinished::add_to(Finding::Release(release::assess(inquiry)?.into()), item),
     }
 }
 
@@ -102,7 +102,7 @@ pub fn removal(item: &RunRelease, cause: Cause) -> Result<Finding> {
         Purpose::Destroy => Values::default(),
         _ => values_if_they_load(item),
     };
-    removal_of(&item.run, &item.snapshot, &item.release, cause, values)
+    unfinished::add_to(removal_of(&item.run, &item.snapshot, &item.release, cause, values)?, item)
 }
 
 /// For an orphan too.

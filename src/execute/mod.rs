@@ -19,6 +19,7 @@ mod survey;
 mod sync;
 mod turn;
 mod undo;
+mod unfinished;
 
 pub use self::examine::register_secrets;
 pub use deploy::{DeployOptions, Proposal, deploy};

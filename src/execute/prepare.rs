@@ -23,7 +23,6 @@ pub fn with_file_hooks<T>(run: &Run, body: impl FnOnce() -> Result<T>) -> Result
     each::refuse(run, forbidden_contexts(run, |item| !item.context().is_empty()))?;
     let (mut prepared, mut values_files) = (0, ValuesFiles::default());
     let result = run.project.files.iter().try_for_each(|file| {
-        CommandHook::check_events(&file.spec, &[Event::Prepare, Event::Cleanup]);
         CommandHook::refuse_if_disabled(&file.spec)?;
         prepared += 1;
         fire(file, Event::Prepare, None)?;
@@ -51,10 +50,10 @@ pub fn with_prepare_hooks<T>(run: &Arc<Run>, body: impl FnOnce() -> Result<T>) -
     })
 }
 
-/// Those among the selected items that `include` keeps whose context the script does not allow.
+/// Those among the selected items that `include` keeps which may not use their context.
 pub fn forbidden_contexts(run: &Run, include: impl Fn(&Item) -> bool) -> Failures {
     let runs = |item: &Item| item.release().is_some() || run.command().purpose == Purpose::Deploy;
-    let selected = run.plan.selected().into_iter().filter(|_| !run.script.context_rules.is_empty());
+    let selected = run.plan.selected().into_iter();
     let checked = selected.filter(|index| runs(&run.plan.items[*index]) && include(&run.plan.items[*index]));
     checked.filter_map(|index| Some((index, run.check_context(index).err()?))).collect()
 }
@@ -63,7 +62,6 @@ pub fn forbidden_contexts(run: &Run, include: impl Fn(&Item) -> bool) -> Failure
 pub fn prepare_releases(run: &Arc<Run>) -> (Failures, BTreeSet<usize>) {
     let (mut failures, mut prepared, keep_going) =
         (Failures::new(), BTreeSet::new(), run.settings.keep_going);
-    run.plan.releases().for_each(|(_, release)| CommandHook::check_events(&release.spec, &Event::ALL));
     if !run.plan.releases().any(|(_, release)| run.script.has_hooks(release, &Event::ALL)) {
         return (failures, prepared);
     }

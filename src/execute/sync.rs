@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::turn::Turn;
 use super::undo::Step;
-use super::{crd_order, examine};
+use super::{crd_order, examine, unfinished};
 use crate::diagnostic::Result;
 use crate::ownership::{Cause, ItemPlan, Objects};
 use crate::progress::Outcome;
@@ -95,6 +95,7 @@ impl Turn {
         let swept = plan.delete(|_| true)?;
         self.stamp(destination, options, found, desired, latest, &found.footprint.wants)?;
         Ok(match (found.crds.count(), repaired, swept) {
+            (0, 0, 0) if found.verdict.only_hooks => Outcome::Changed(unfinished::RAN_AGAIN.into()),
             (0, 0, 0) => Outcome::Unchanged(found.verdict.reason.clone()),
             (_, 0, 0) => Outcome::Changed("CRDs applied".into()),
             (_, 0, _) => Outcome::Changed(format!("removed {} of a failed revision", object::count(swept))),

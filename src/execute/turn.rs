@@ -12,7 +12,7 @@ use crate::cluster::ApplyOptions;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::diff::Verb;
 use crate::helm::Values;
-use crate::hooks::{CommandHook, Output, Phase, guess};
+use crate::hooks::{CommandHook, Output, Phase, Unfinished, guess};
 use crate::lock::Lock;
 use crate::log;
 use crate::manifests::ManifestSet;
@@ -119,6 +119,14 @@ impl Turn {
 
     /// Where an item's state turns into an action.
     fn act(&mut self, finding: &Finding, review: Review) -> Result<Outcome> {
+        let deploys = finding.assessment().is_some_and(|found| found.action.deploys());
+        let review = if deploys { self.dry_run(finding, review)? } else { review };
+        if self.item.changed && self.item.run.command().purpose == Purpose::Deploy {
+            self.note_due(Event::Postsync)?;
+        }
+        if review.verdict.only_hooks && review.verdict.verb == Verb::Uninstall {
+            return self.finish_removal();
+        }
         let Some(found) = finding.assessment() else {
             return match review.verdict.verb {
                 Verb::Uninstall => self.uninstall(Cause::Uninstall),
@@ -129,7 +137,6 @@ impl Turn {
         match (found.action, found.desired.clone(), &found.latest) {
             (Action::Uninstall, ..) => self.uninstall(Cause::Uninstall),
             (Action::Install | Action::Upgrade | Action::Recover, Some(desired), _) => {
-                let review = self.dry_run(finding, review)?;
                 self.deploy(found, desired, &review.plan)
             }
             (Action::Keep | Action::Repair, Some(desired), Some(latest)) => {
@@ -186,7 +193,8 @@ impl Turn {
         }
         let own =
             finding.and_then(Finding::assessment).map(|found| found.own_namespace()).transpose()?.flatten();
-        if own.is_none() && !self.item.has_hooks(Event::Presync) {
+        let needs_note = self.item.changed && self.item.unfinished(Event::Postsync)?.is_some();
+        if own.is_none() && !self.item.has_hooks(Event::Presync) && !needs_note {
             return Ok(());
         }
         let Some(cluster) = run.services.cluster_of(release)? else { return Ok(()) };
@@ -208,7 +216,11 @@ impl Turn {
         if self.item.changed {
             self.wrote();
         }
-        let after = self.fire(Event::Postsync, result.as_ref().err());
+        // A note stays after a failure: the hooks have then been told of that, and not of the change.
+        let is_done = result.is_ok() && self.item.changed;
+        let after = self.fire(Event::Postsync, result.as_ref().err()).and_then(|()| {
+            self.item.unfinished(Event::Postsync)?.iter().filter(|_| is_done).try_for_each(Unfinished::clear)
+        });
         self.first_error(result, after)
     }
 
@@ -233,11 +245,12 @@ impl Turn {
         stop_if_interrupted()?;
         let (RunRelease { run, release, .. }, reporter) = (&self.item, &self.item.reporter());
         reporter.enter("uninstall");
+        self.note_due(Event::Postuninstall)?;
         self.journal.add_removal(&self.item);
         remove(run, &*self.lock.over(run, release)?, reporter, &permitted.0, &permitted.1)?;
         let is_dry_run = !release.is_manifest_set() && self.item.destination()?.is_dry_run();
         self.wrote();
-        self.fire(Event::Postuninstall, None)?;
+        self.fire_postuninstall()?;
         Ok(if is_dry_run { Outcome::dry_run() } else { Outcome::Changed("uninstalled".into()) })
     }
 
@@ -264,6 +277,10 @@ impl Turn {
 /// Removes a release or a manifest set as `plan` says, with none of the project's hooks.
 pub fn remove(run: &Run, lock: &Lock, reporter: &Reporter, finding: &Finding, plan: &ItemPlan) -> Result<()> {
     let release = &plan.footprint.release;
+    if run.command().purpose == Purpose::Destroy || plan.footprint.cause == Cause::Prune {
+        // No `postsync` hook follows. A note that stays does no harm, so it must not stop the removal.
+        Unfinished::of(release, Event::Postsync, &run.services)?.inspect(|note| drop(note.clear()));
+    }
     let Some(found) = finding.assessment() else {
         return ManifestSet::new(release, &run.services.clusters)?.remove(plan);
     };

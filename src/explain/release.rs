@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use lazy_regex::regex_replace_all;
-
 use super::stack::{Kind, Layer, Stack, role};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::helm::{Set, SetValue};
@@ -122,7 +120,7 @@ impl Gathering<'_> {
     }
 
     fn add_set(&mut self, set: &Set, entry: &Node, role: String, kind: Kind) -> Result<()> {
-        let value = value_of(set, unescape)?;
+        let value = value_of(set)?;
         let mut alone = Value::empty_map();
         assign(&mut alone, &set.name, value.clone())?;
         if kind == Kind::Set {
@@ -250,10 +248,6 @@ fn parse_assignment(text: &str) -> Result<Set> {
         None => SetValue::Text(value.into()),
     };
     Ok(Set { name: name.into(), value, as_string: false, secret: false })
-}
-
-fn unescape(text: &str) -> String {
-    regex_replace_all!(r"(?s)\\(.)", text, "$1").into_owned()
 }
 
 /// The release's own keys as layers: `helmDefaults`, what is written, and what each transform changed.

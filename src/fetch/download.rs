@@ -28,6 +28,13 @@ pub fn fetch(file: &RemoteFile, stale: Option<&super::StaleSources>) -> Result<P
     let key = format!("{} {form} {:?}", file.url, file.checksum);
     let bytes = match if file.on_s3 { from_s3(&file.url) } else { from_web(&file.url) } {
         Ok(bytes) => bytes,
+        // A copy that had this checksum cannot be out of date.
+        Err(Failure::Unreachable(_))
+            if file.checksum.is_some()
+                && let Some((folder, _)) = cache::recall(KIND, &key) =>
+        {
+            return Ok(folder);
+        }
         Err(Failure::Unreachable(error)) if let Some(stale) = stale => {
             return super::last_copy(KIND, &key, &shown, error, stale);
         }

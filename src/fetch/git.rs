@@ -37,10 +37,15 @@ pub fn checkout(repository: &Repository, stale: Option<&super::StaleSources>) ->
         return remote.entry(reference, reference);
     }
     let key = format!("{} {reference}", remote.url);
+    // Remembered only once the ref has turned out to be a commit, and no branch or tag.
+    let commit_key = format!("{key} commit");
     let folder = match remote.look_up(reference) {
         Ok(Some((name, commit))) => remote.entry(&name, &commit)?,
-        Ok(None) if is_hash => remote.entry(reference, reference)?,
+        Ok(None) if is_hash => {
+            remote.entry(reference, reference)?.inspect(|folder| cache::remember(KIND, &commit_key, folder))
+        }
         Ok(None) => None,
+        Err(_) if let Some((folder, _)) = cache::recall(KIND, &commit_key) => return Ok(Some(folder)),
         Err(error) if let Some(stale) = stale => {
             let source = format!("{} at {reference}", http::show(&remote.url));
             return super::last_copy(KIND, &key, &source, error, stale).map(Some);

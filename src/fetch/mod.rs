@@ -19,7 +19,7 @@ pub use cache::cache_dir;
 pub use git::untouched_commit;
 pub use memo::Memo;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::sync::lock;
 use crate::value::parse_go_bool;
 use crate::{log, paths};
@@ -41,10 +41,26 @@ pub struct Fetcher {
     stale: StaleSources,
 }
 
-/// The sources that could not be fetched, and for which an earlier run's copy was used.
-type StaleSources = Mutex<Vec<String>>;
+/// What becomes of a source that cannot be fetched, and of which an earlier run has left a copy.
+#[derive(Default)]
+struct StaleSources {
+    are_refused: bool,
+    used: Mutex<Vec<String>>,
+}
 
 impl Fetcher {
+    /// With `refuses_stale`, a source that cannot be refreshed is an error even if it is cached.
+    pub fn new(refuses_stale: bool) -> Self {
+        Self {
+            stale: StaleSources { are_refused: refuses_stale, ..StaleSources::default() },
+            ..Self::default()
+        }
+    }
+
+    pub fn refuses_stale(&self) -> bool {
+        self.stale.are_refused
+    }
+
     /// The local path of a remote source. As the part inside a repository may be a pattern, it may not exist.
     pub fn locate(&self, source: &str) -> Result<PathBuf> {
         self.locate_optional(source)?.ok_or_else(|| {
@@ -77,7 +93,7 @@ impl Fetcher {
     }
 
     pub fn stale_sources(&self) -> Vec<String> {
-        lock(&self.stale).clone()
+        lock(&self.stale.used).clone()
     }
 }
 
@@ -94,11 +110,17 @@ fn last_copy(
         return Err(failure);
     };
     let time = jiff::Timestamp::try_from(time).unwrap_or_default().strftime("%F %R UTC");
+    if stale.are_refused {
+        return Err(failure
+            .note(format!("the cached copy of {source} from {time} may be older than what is deployed"))
+            .help("run again when the source can be reached, or pass --skip-refresh to use that copy")
+            .with_kind(ErrorKind::Refused));
+    }
     log::warn(
         &Diagnostic::new(format!("using the copy of {source} from {time}, which may be out of date"))
             .note(failure.message())
             .help("add `cache=false` to the source's query to make this an error"),
     );
-    lock(stale).push(source.into());
+    lock(&stale.used).push(source.into());
     Ok(folder)
 }

@@ -105,6 +105,7 @@ pub fn all_unified(items: &[Value]) -> Vec<Value> {
 pub fn imported(value: &Value) -> Value {
     match value {
         Value::Int(number) => Value::Float(*number as f64),
+        Value::BigInt(digits) => Value::Float(digits.parse().unwrap_or(f64::INFINITY)),
         Value::Timestamp(text) => Value::String(text.clone()),
         Value::List(items) => Value::list(items.iter().map(imported)),
         Value::Map(map) => Value::map(map.iter().map(|(key, item)| (key.text.clone(), imported(item)))),

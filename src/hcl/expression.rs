@@ -39,6 +39,13 @@ impl Scope<'_> {
         match expression {
             Expression::Null(_) => Ok(Value::Null),
             Expression::Bool(flag) => Ok((**flag).into()),
+            Expression::Number(number)
+                if !number.is_f64()
+                    && Value::BigInt(number.value().to_string().into()).is_too_long_for_a_float() =>
+            {
+                let message = format!("the number {} would lose digits as a 64-bit float", number.value());
+                Err(Diagnostic::new(message).help("put it in quotes"))
+            }
             Expression::Number(number) => Ok(Value::Float(number.as_f64().unwrap_or_default())),
             Expression::String(text) => Ok(text.as_str().into()),
             Expression::Array(items) => self.each(items.iter()).map(Value::list),

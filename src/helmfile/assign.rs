@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lazy_regex::regex;
+use lazy_regex::{regex, regex_replace_all};
 
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::helm::{Set, SetValue};
@@ -31,8 +31,9 @@ pub fn parse_state_values(strings: &[String], typed: &[String]) -> Result<Value>
     Ok(values)
 }
 
-/// What Helm makes of a `set`, once `plain` has taken the escapes out of each word.
-pub fn value_of(set: &Set, plain: fn(&str) -> String) -> Result<Value> {
+/// What Helm makes of a `set`.
+pub fn value_of(set: &Set) -> Result<Value> {
+    let plain = |text: &str| regex_replace_all!(r"(?s)\\(.)", text, "$1").into_owned();
     let scalar = |text: &String| if set.as_string { plain(text).into() } else { guess_type(&plain(text)) };
     Ok(match &set.value {
         SetValue::Text(text) => scalar(text),

@@ -43,7 +43,7 @@ impl EnvironmentReader<'_> {
                 secret_origins.extend(inputs.trace_secrets(&entry.span, &path, &plain));
                 match is_hcl(&path) {
                     true => hcl_files.push(plain),
-                    false => secrets.merge(&inputs.parse_values(&plain)?, Merge::Replace),
+                    false => secrets.merge(&inputs.parse_environment_values(&plain)?, Merge::Replace),
                 }
             }
         }
@@ -94,7 +94,7 @@ impl EnvironmentReader<'_> {
                 let seen = if first_wins { merged.merged(&known, Merge::Replace) } else { known };
                 let data = template_data::state(self.known, "", seen);
                 let rendered = inputs.render_values(source, &data, self.effects)?;
-                merged = add(&merged, inputs.parse_values(&rendered)?);
+                merged = add(&merged, inputs.parse_environment_values(&rendered)?);
                 origins.extend(inputs.trace_file(&entry.span, &rendered));
             }
         }

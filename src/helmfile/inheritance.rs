@@ -60,6 +60,8 @@ pub struct Caller<'a> {
     /// What they get if they inherit.
     pub inherited: Given,
     pub selectors: Vec<Selector>,
+    /// The context of the nearest file above that names one.
+    pub outer_context: &'a str,
     /// The parent's spec, and the keys that the entry's `inherits` takes from it.
     pub inherits: Option<(&'a Node, Vec<String>)>,
     pub policy: Option<&'a Policy<'a>>,
@@ -78,6 +80,8 @@ pub enum Verdict {
     Skipped {
         chosen: bool,
     },
+    /// It declares no environments at all, and nothing says what is to become of its releases.
+    Undecided,
     Refused,
 }
 
@@ -107,22 +111,27 @@ impl Candidate<'_> {
         let flag = self.reader.options.missing_environment.filter(|_| lacks);
         let asked =
             flag.is_none() && (ask_always || (lacks && !(helmfile_loads && self.caller.parent.is_none())));
+        let by_default = self.reader.options.missing_environment_default.filter(|_| lacks);
         let answer = match (flag, self.caller.policy) {
-            (Some(MissingEnvironment::Inherit), _) => Answer::Inherit,
-            (Some(MissingEnvironment::Skip), _) => Answer::Skip,
-            (Some(MissingEnvironment::Fail), _) => Answer::Fail,
-            (None, Some(policy)) if asked => (policy.ask)(&NestedFile {
+            (None, Some(policy)) if asked => Some((policy.ask)(&NestedFile {
                 path: &self.source.path,
                 parent: self.caller.parent,
                 declared,
                 environment: name,
                 parent_values: &self.caller.inherited.below.values,
-            })?,
-            (None, _) => Answer::Own,
+            })?),
+            _ => flag.or(by_default).map(|action| match action {
+                MissingEnvironment::Inherit => Answer::Inherit,
+                MissingEnvironment::Skip => Answer::Skip,
+                MissingEnvironment::Fail => Answer::Fail,
+            }),
         };
+        if answer.is_none() && !helmfile_loads && declared.is_empty() && self.may_have_releases(&own) {
+            return Ok(Verdict::Undecided);
+        }
         // Only a policy for all files may drop one that Helmfile would deploy.
         let may_drop = !helmfile_loads || (ask_always && asked);
-        let state = match answer {
+        let state = match answer.unwrap_or(Answer::Own) {
             Answer::Skip if may_drop => return Ok(Verdict::Skipped { chosen: true }),
             Answer::Fail if may_drop => return Ok(Verdict::Refused),
             Answer::Inherit => self.read(&self.caller.inherited, Role::Chosen).state?,
@@ -136,6 +145,17 @@ impl Candidate<'_> {
             _ => own?,
         };
         Ok(state.map(Box::new).map_or(Verdict::Skipped { chosen: false }, Verdict::Loaded))
+    }
+
+    /// As it was read on its `own`, or else with its parent's values, on which its templates may depend.
+    fn may_have_releases(&self, own: &Result<Option<State>>) -> bool {
+        let has_any = |state: &Result<Option<State>>| match state {
+            Ok(state) => state.iter().any(|state| {
+                ["releases", "helmfiles"].iter().any(|key| !state.spec.items_of(key).is_empty())
+            }),
+            Err(_) => true,
+        };
+        (own.is_ok() && has_any(own)) || has_any(&self.read(&self.caller.inherited, Role::Chosen).state)
     }
 
     fn read(&self, given: &Given, role: Role) -> Reading {

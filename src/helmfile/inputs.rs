@@ -12,7 +12,7 @@ use crate::process::Command;
 use crate::secrets::{Batch, Secrets};
 use crate::sync::lock;
 use crate::template::{Context, Data, Exec, Host, Templates};
-use crate::value::Value;
+use crate::value::{Merge, Value};
 use crate::yaml::{self, Dialect, Node};
 use crate::{log, paths};
 
@@ -23,12 +23,17 @@ pub struct Inputs {
     pub secrets: Secrets,
     /// Keep where each value came from.
     pub is_traced: bool,
+    /// The command only shows the project, so text that Helmfile would drop only gets a warning.
+    pub only_describes: bool,
     /// The command line's `--values`, as typed.
     pub added_values: Vec<PathBuf>,
     files: Mutex<HashMap<PathBuf, CachedFile>>,
     /// What was last made of each part of a base, by its file and its place there.
-    bases: Mutex<HashMap<(PathBuf, usize), (Span, Node)>>,
+    bases: Mutex<HashMap<(PathBuf, usize), CachedPart>>,
 }
+
+/// A text, and its checked documents.
+type CachedPart = (Span, Vec<Node>);
 
 struct CachedFile {
     source: Arc<Source>,
@@ -55,23 +60,62 @@ impl Inputs {
         self.templates.render(&source.whole(), &Context { data, dir: paths::parent(&source.path), host })
     }
 
-    /// The map in a values file.
-    pub fn parse_values(&self, source: &Arc<Source>) -> Result<Value> {
-        let is_current = |known: &&mut CachedFile| Arc::ptr_eq(&known.source, source);
+    /// The map in the first document of a values file, or of a part of one.
+    pub fn parse_values(&self, text: &Span) -> Result<Value> {
+        let source = &text.source;
+        let is_current = |known: &&mut CachedFile| {
+            Arc::ptr_eq(&known.source, source) && text.range().len() == source.text.len()
+        };
         if let Some(CachedFile { values: Some(values), .. }) =
             lock(&self.files).get_mut(&source.path).filter(is_current)
         {
             return Ok(values.clone());
         }
-        let values = parse_map(source, Dialect::Helmfile)?;
+        let (first, stray) =
+            yaml::parse_start(text, Dialect::Helmfile).map_err(|error| hint_at_templates(error, source))?;
+        stray.into_iter().try_for_each(|stray| self.refuse(stray))?;
+        let values = to_map(checked_map(first)?);
         if let Some(known) = lock(&self.files).get_mut(&source.path).filter(is_current) {
             known.values = Some(values.clone());
         }
         Ok(values)
     }
 
+    /// Helmfile reads only the first document of these. Reading on could change what is installed, and where.
+    pub fn parse_environment_values(&self, source: &Arc<Source>) -> Result<Value> {
+        let first = self.parse_values(&source.whole())?;
+        for document in yaml::split_documents(&source.whole()) {
+            let start = document.range().start;
+            if start > 0
+                && !self
+                    .parse_values(&document)
+                    .is_ok_and(|more| first.merged(&more, Merge::Replace) == first)
+            {
+                self.refuse(
+                    Diagnostic::new("Helmfile ignores this later document of an environment's values")
+                        .at(&source.span(start..start + 3))
+                        .note("reading it could change which releases are installed, and where")
+                        .help("merge it into the first document or move it to a file of its own, or else delete it"),
+                )?;
+            }
+        }
+        Ok(first)
+    }
+
+    fn refuse(&self, dropped: Diagnostic) -> Result<()> {
+        if !self.only_describes {
+            return Err(dropped);
+        }
+        log::warn(&dropped);
+        Ok(())
+    }
+
     /// Calls `parse` unless it has had this text of this base before: many files may name one base.
-    pub fn parse_base(&self, text: &Span, parse: impl FnOnce(&Span) -> Result<Node>) -> Result<Node> {
+    pub fn parse_base(
+        &self,
+        text: &Span,
+        parse: impl FnOnce(&Span) -> Result<Vec<Node>>,
+    ) -> Result<Vec<Node>> {
         let key = (text.source.path.clone(), text.range().start);
         if let Some((_, state)) = lock(&self.bases).get(&key).filter(|(known, _)| known.text() == text.text())
         {
@@ -119,17 +163,32 @@ pub fn is_template(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "gotmpl")
 }
 
+/// All the documents of a values file, each laid over those before it.
 pub fn parse_map(source: &Arc<Source>, dialect: Dialect) -> Result<Value> {
-    match yaml::parse_first(&source.whole(), dialect).map_err(|error| hint_at_templates(error, source))? {
-        // At the top, and only there, Helmfile reads a key such as `80` as text.
-        Some(node) if node.is_map() => Ok(Value::map(
-            node.entries().iter().map(|entry| (entry.key.text.clone(), entry.value.to_value())),
-        )),
-        Some(node) if !node.is_null() => {
+    yaml::split_documents(&source.whole()).iter().try_fold(Value::empty_map(), |merged, document| {
+        Ok(merged.merged(&to_map(parse_document(document, dialect)?), Merge::Replace))
+    })
+}
+
+/// The map in one document of a values file. `None` if that is empty.
+pub fn parse_document(text: &Span, dialect: Dialect) -> Result<Option<Node>> {
+    checked_map(yaml::parse_first(text, dialect).map_err(|error| hint_at_templates(error, &text.source))?)
+}
+
+fn checked_map(document: Option<Node>) -> Result<Option<Node>> {
+    match document.filter(|node| !node.is_null()) {
+        Some(node) if !node.is_map() => {
             Err(Diagnostic::new(format!("values must be a map, but this is {}", node.kind())).at(&node.span))
         }
-        _ => Ok(Value::empty_map()),
+        map => Ok(map),
     }
+}
+
+/// At the top, and only there, Helmfile reads a key such as `80` as text.
+fn to_map(document: Option<Node>) -> Value {
+    Value::map(
+        document.iter().flat_map(Node::entries).map(|entry| (entry.key.text.clone(), entry.value.to_value())),
+    )
 }
 
 fn hint_at_templates(error: Diagnostic, source: &Source) -> Diagnostic {

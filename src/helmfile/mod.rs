@@ -54,6 +54,8 @@ pub struct Options {
     /// A script's libraries must be pinned already.
     pub locked: bool,
     pub missing_environment: Option<MissingEnvironment>,
+    /// From `rrun.yaml`. The flag and a script's policy beat it.
+    pub missing_environment_default: Option<MissingEnvironment>,
 }
 
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::blank::is_blank;
 use super::environment::EnvironmentReader;
 use super::inputs::{Effects, is_template};
-use super::overlay::{Lists, overlay, overlay_on_base};
+use super::overlay::{Lists, Overlays};
 use super::{DEFAULT_ENVIRONMENT, Options, template_data};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::model::Environment;
@@ -28,6 +28,8 @@ pub struct Given {
 pub struct State {
     pub spec: Node,
     pub environment: Environment,
+    /// See [`crate::model::Project::conflicts`].
+    pub conflicts: Vec<Diagnostic>,
 }
 
 /// How far the reading of a file got.
@@ -73,11 +75,13 @@ impl PartReader<'_> {
         let mut environment = given.below.clone();
         // An inherited context only applies until the file names its own.
         let inherited_context = std::mem::take(&mut environment.kube_context);
-        let parts = split(source);
+        let (parts, mut overlays) = (split(source), Overlays::default());
         for (index, part) in parts.iter().enumerate() {
             let known = environment.under(&given.above);
-            let part = self.read_part(part, &with_context(known.clone(), &inherited_context), role)?;
-            overlay(&mut spec, &part, &STATE, Lists::Replace);
+            let part =
+                self.read_part(part, &with_context(known.clone(), &inherited_context), role, &mut overlays)?;
+            check_environment(&spec, &part, &known.name, role, &mut overlays);
+            overlays.lay(&mut spec, &part, &STATE, Lists::Replace);
             *declared = spec.entries_of("environments").iter().map(|entry| entry.key.to_string()).collect();
             let lacks =
                 !declared.is_empty() && !declared.contains(&known.name) && known.name != DEFAULT_ENVIRONMENT;
@@ -92,11 +96,20 @@ impl PartReader<'_> {
                     .read(&part, helm)?;
             }
         }
-        Ok(Some(State { spec, environment: with_context(environment, &inherited_context) }))
+        let conflicts = overlays.conflicts_in(&spec);
+        Ok(Some(State { spec, environment: with_context(environment, &inherited_context), conflicts }))
     }
 
-    fn read_part(&self, text: &Span, known: &Environment, role: Role) -> Result<Node> {
-        let own = self.parse(text, known, role)?;
+    fn read_part(
+        &self,
+        text: &Span,
+        known: &Environment,
+        role: Role,
+        overlays: &mut Overlays,
+    ) -> Result<Node> {
+        let (span, documents) = self.parse(text, known, role)?;
+        let mut own = Node::map(vec![], &span);
+        documents.iter().for_each(|document| overlays.lay(&mut own, document, &STATE, Lists::Append));
         let mut merged = Node::map(vec![], &own.span);
         for entry in own.items_of("bases") {
             if role == Role::Base {
@@ -104,13 +117,16 @@ impl PartReader<'_> {
                     .at(&entry.span)
                     .help("list both in the helmfile that uses them"));
             }
-            overlay_on_base(&mut merged, &self.read_base(entry, known).at(&entry.span)?);
+            if let Some(base) = self.read_base(entry, known).at(&entry.span)? {
+                base.conflicts.into_iter().for_each(|conflict| overlays.add(conflict));
+                overlays.lay_on_base(&mut merged, &base.spec, &known.name);
+            }
         }
-        overlay_on_base(&mut merged, &own);
+        overlays.lay_on_base(&mut merged, &own, &known.name);
         Ok(merged)
     }
 
-    fn read_base(&self, entry: &Node, known: &Environment) -> Result<Node> {
+    fn read_base(&self, entry: &Node, known: &Environment) -> Result<Option<State>> {
         let (inputs, name) = (self.effects.inputs(), entry.as_text().unwrap_or_default());
         let path =
             if fetch::is_remote(name) { inputs.fetcher.locate(name)? } else { paths::join(self.dir, name) };
@@ -119,14 +135,17 @@ impl PartReader<'_> {
         if is_blank(&source.text) {
             self.blank_bases.borrow_mut().push(path);
         }
-        let state = self.read(&source, &given, Role::Base).state?;
-        Ok(state.map_or_else(|| Node::map(vec![], &entry.span), |state| state.spec))
+        self.read(&source, &given, Role::Base).state
     }
 
-    fn parse(&self, text: &Span, known: &Environment, role: Role) -> Result<Node> {
-        let parse_state = |text: &Span| match role {
-            Role::Base => self.effects.inputs().parse_base(text, parse_state),
-            _ => parse_state(text),
+    /// A part as rendered, and its checked documents.
+    fn parse(&self, text: &Span, known: &Environment, role: Role) -> Result<(Span, Vec<Node>)> {
+        let parse_state = |text: &Span| {
+            let documents = match role {
+                Role::Base => self.effects.inputs().parse_base(text, checked_documents),
+                _ => checked_documents(text),
+            };
+            documents.map(|documents| (text.clone(), documents))
         };
         if is_template(&text.source.path)
             || std::env::var("HELMFILE_RENDER_YAML").is_ok_and(|value| value == "true")
@@ -153,12 +172,36 @@ fn with_context(mut environment: Environment, fallback: &str) -> Environment {
     environment
 }
 
-fn parse_state(text: &Span) -> Result<Node> {
-    let mut state = Node::map(vec![], text);
-    for document in yaml::parse_documents(text, Dialect::Helmfile)? {
-        overlay(&mut state, &STATE.check(&document)?, &STATE, Lists::Append);
+fn checked_documents(text: &Span) -> Result<Vec<Node>> {
+    yaml::parse_documents(text, Dialect::Helmfile)?.iter().map(|document| STATE.check(document)).collect()
+}
+
+/// Notes what is lost where both a `part` and the `earlier` ones declare the environment `name`.
+fn check_environment(earlier: &Node, part: &Node, name: &str, role: Role, overlays: &mut Overlays) {
+    // Only a base's last word on its values reaches the file that names it.
+    if role == Role::Base && !part.items_of("values").is_empty() {
+        let (old, new) = (earlier.items_of("values"), part.items_of("values"));
+        overlays.check_replaced_list("values", old, new, part.span_of("values"));
     }
-    Ok(state)
+    let [Some(old), Some(new)] = [earlier, part].map(|spec| spec.get("environments")?.get(name)) else {
+        return;
+    };
+    for key in ["values", "defaults", "secrets"].into_iter().filter(|_| role == Role::Base) {
+        overlays.check_replaced_list(key, old.items_of(key), new.items_of(key), new.span_of(key));
+    }
+    let (first, later) = (old.text("kubeContext"), new.text("kubeContext"));
+    // A file keeps the first context, and a base the last part's.
+    let is_lost = if role == Role::Base { later.is_none() } else { later.is_some() && later != first };
+    if first.is_some() && is_lost {
+        overlays.add(
+            Diagnostic::new(format!(
+                "two parts disagree about the `kubeContext` of the environment `{name}`"
+            ))
+            .at(new.span_of("kubeContext"))
+            .related(old.span_of("kubeContext"), "an earlier part names this one")
+            .help("name the same context in both"),
+        );
+    }
 }
 
 fn has_unquoted_template(text: &Span) -> bool {

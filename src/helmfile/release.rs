@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::inputs::{Effects, parse_map};
+use super::overlay::ignored_by_helmfile;
 use super::{release_templates, template_data};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::model::shape::Shape;
-use crate::model::{Release, StateFile};
+use crate::model::{Overridden, Release, StateFile};
 use crate::template::Context;
 use crate::value::Value;
 use crate::yaml::{self, Data, Dialect, Entry, Node};
@@ -24,7 +25,11 @@ const FLAG_TEMPLATES: [(&str, &str); 4] = [
 ];
 
 pub fn resolve(written: &Node, file: &Arc<StateFile>, effects: &Effects) -> Result<Release> {
-    let spec = with_file_defaults(release_templates::apply(written, file)?, file);
+    let (own, mut conflicts) = release_templates::apply(written, file)?;
+    let is_common =
+        |label: &&Entry| file.spec.get("commonLabels").is_some_and(|all| all.get(&label.key).is_some());
+    let labels = own.entries_of("labels").iter().filter(is_common).cloned().collect();
+    let spec = with_file_defaults(own, file);
     let mut previous = spec.clone();
     for _ in 0..MAX_ROUNDS {
         let data = template_data::release_fields(&previous, file);
@@ -38,7 +43,9 @@ pub fn resolve(written: &Node, file: &Arc<StateFile>, effects: &Effects) -> Resu
                 .collect::<Vec<_>>()
         };
         if seen_by_templates(&rendered) == seen_by_templates(&previous) {
-            return Release::new(with_templated_flags(rendered)?, file.clone());
+            let release =
+                Release::new(with_templated_flags(rendered, written, &mut conflicts)?, file.clone())?;
+            return Ok(Release { overridden: Overridden { conflicts, labels }, ..release });
         }
         previous = rendered;
     }
@@ -58,14 +65,9 @@ fn with_file_defaults(mut spec: Node, file: &StateFile) -> Node {
         if let Some(fallback) = source.and_then(|source| source.get(key))
             && spec.text(key).is_none()
             && spec.items_of(key).is_empty()
+            && (key != "postRendererArgs" || spec.get(key).is_none())
         {
             spec.insert(key, fallback.clone());
-        }
-    }
-    // To Helmfile these are absent when false, so `helmDefaults` decides.
-    for key in ["insecureSkipTLSVerify", "plainHttp"] {
-        if spec.flag(key) == Some(false) {
-            spec.remove(key);
         }
     }
     for common in file.spec.entries_of("commonLabels") {
@@ -76,7 +78,8 @@ fn with_file_defaults(mut spec: Node, file: &StateFile) -> Node {
     spec
 }
 
-fn with_templated_flags(mut spec: Node) -> Result<Node> {
+/// `written` is the release without what it inherits.
+fn with_templated_flags(mut spec: Node, written: &Node, conflicts: &mut Vec<Diagnostic>) -> Result<Node> {
     for (template, key) in FLAG_TEMPLATES {
         let Some(rendered) = spec.remove(template) else { continue };
         let text = Source::new("", rendered.as_text().unwrap_or_default());
@@ -86,6 +89,15 @@ fn with_templated_flags(mut spec: Node) -> Result<Node> {
             Err(_) => rendered,
         };
         let flag = Shape::Flag.check(&flag, template)?;
+        // Helmfile lets an inherited `waitTemplate` beat the release's own `wait`.
+        match written
+            .get(key)
+            .filter(|own| written.get(template).is_none() && own.to_value() != flag.to_value())
+        {
+            Some(own) if key == "installed" => conflicts.push(ignored_by_helmfile(key, own, &flag)),
+            Some(_) if key != "condition" => continue,
+            _ => {}
+        }
         spec.insert(key, if key == "condition" { Shape::Text.check(&flag, key)? } else { flag });
     }
     Ok(spec)

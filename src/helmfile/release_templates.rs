@@ -1,6 +1,6 @@
 //! `inherit` and `defaultInherit`: what a release takes from its file's `templates`.
 
-use super::overlay::{Lists, overlay};
+use super::overlay::{Lists, Overlays};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::StateFile;
 use crate::model::schema::RELEASE;
@@ -10,13 +10,18 @@ const MAX_CHAIN: usize = 16;
 /// Templates that each inherit the next one twice would otherwise keep a release busy for ever.
 const MAX_USES: usize = 1000;
 
-/// The release with all that it inherits. Unlike in Helmfile, its overrides never change a template.
-pub fn apply(written: &Node, file: &StateFile) -> Result<Node> {
+/// The release with all that it inherits, and the conflicts in that. Unlike in Helmfile, its overrides never change
+/// a template.
+pub fn apply(written: &Node, file: &StateFile) -> Result<(Node, Vec<Diagnostic>)> {
     let spec = with_default_inherit(written, file);
     if spec.get("inherit").is_none() {
-        return Ok(spec);
+        return Ok((spec, vec![]));
     }
-    Walk { templates: file.spec.entries_of("templates"), chain: Vec::new(), uses: 0 }.inherit(&spec)
+    let templates = file.spec.entries_of("templates");
+    let mut walk = Walk { templates, chain: Vec::new(), uses: 0, overlays: Overlays::default() };
+    let merged = walk.inherit(&spec)?;
+    let conflicts = walk.overlays.conflicts_in(&merged);
+    Ok((merged, conflicts))
 }
 
 fn with_default_inherit(written: &Node, file: &StateFile) -> Node {
@@ -38,6 +43,7 @@ struct Walk<'file> {
     /// The templates being inherited just now.
     chain: Vec<&'file str>,
     uses: usize,
+    overlays: Overlays,
 }
 
 impl Walk<'_> {
@@ -61,9 +67,9 @@ impl Walk<'_> {
             let mut inherited = self.inherit(&template.value)?;
             self.chain.pop();
             entry.texts("except").iter().for_each(|key| drop(inherited.remove(key)));
-            overlay(&mut merged, &inherited, &RELEASE, Lists::Append);
+            self.overlays.lay(&mut merged, &inherited, &RELEASE, Lists::Append);
         }
-        overlay(&mut merged, spec, &RELEASE, Lists::Append);
+        self.overlays.lay(&mut merged, spec, &RELEASE, Lists::Append);
         merged.remove("inherit");
         Ok(merged)
     }

@@ -66,7 +66,8 @@ impl ScriptFile {
             "repositories",
             Node::list(self.repositories.iter().chain(of_base).cloned().collect(), &place),
         );
-        let state = State { spec, environment: environment.under(&loader.command_line_values()?) };
+        let state =
+            State { spec, environment: environment.under(&loader.command_line_values()?), conflicts: vec![] };
         loader.new_file(&self.path, dir, state, loader.options.selectors.clone()).map(Arc::new)
     }
 }

@@ -93,12 +93,31 @@ impl ReleaseValues<'_> {
 
 /// A values file as helm reads it.
 pub fn traced_file(source: &Arc<Source>) -> Result<Node> {
-    super::inputs::parse_map(source, Dialect::Kubernetes)?;
-    Ok(first_document(source, Dialect::Kubernetes))
+    let mut merged = Node::map(vec![], &source.span(0..0));
+    for document in yaml::split_documents(&source.whole()) {
+        merged = super::inputs::parse_document(&document, Dialect::Kubernetes)?
+            .into_iter()
+            .fold(merged, laid_over);
+    }
+    Ok(merged)
+}
+
+fn laid_over(below: Node, top: Node) -> Node {
+    if below.entries().is_empty() || !top.is_map() {
+        return top;
+    }
+    let kept = below.entries().iter().filter(|entry| top.get(&entry.key).is_none()).cloned();
+    let laid = top.entries().iter().map(|entry| Entry {
+        value: below
+            .get(&entry.key)
+            .map_or_else(|| entry.value.clone(), |old| laid_over(old.clone(), entry.value.clone())),
+        ..entry.clone()
+    });
+    Node::map(kept.chain(laid).collect(), &top.span)
 }
 
 fn first_document(source: &Arc<Source>, dialect: Dialect) -> Node {
-    let first = yaml::parse_first(&source.whole(), dialect).unwrap_or_default();
+    let (first, _) = yaml::parse_start(&source.whole(), dialect).unwrap_or_default();
     first.filter(Node::is_map).unwrap_or_else(|| Node::map(vec![], &source.span(0..0)))
 }
 

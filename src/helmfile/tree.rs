@@ -13,7 +13,7 @@ use super::overlay::inherit_keys;
 use super::parts::{Given, PartReader, State};
 use super::{DEFAULT_ENVIRONMENT, Options, release};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
-use crate::model::{Environment, LeftOut, Omission, Order, Origins, Project, Selector, StateFile};
+use crate::model::{Environment, LeftOut, Omission, Order, Origins, Project, Selector, StateFile, WithoutContext};
 use crate::yaml::Node;
 use crate::{fetch, log, paths, redact};
 
@@ -62,6 +62,7 @@ impl Loader {
             inherited: own.clone(),
             own,
             selectors: self.options.selectors.clone(),
+            outer_context: "",
             inherits: None,
             policy,
         };
@@ -155,7 +156,12 @@ impl Loader {
                     read_from: (sources.len() > 1).then(|| caller.working_dir.into()),
                     ..file
                 });
-                orders.push(self.add_file(&file, caller.policy)?);
+                let context =
+                    Some(file.kube_context()).filter(|own| !own.is_empty()).unwrap_or(caller.outer_context);
+                if let Some(place) = caller.place.filter(|_| context != file.kube_context()) {
+                    self.project.without_context.push(WithoutContext { file: file.clone(), parent_context: context.into(), entry: place.clone() });
+                }
+                orders.push(self.add_file(&file, context, caller.policy)?);
                 files.push(file);
             }
         }
@@ -193,6 +199,7 @@ impl Loader {
                 if let Some((parent, keys)) = &caller.inherits {
                     inherit_keys(&mut state.spec, parent, keys);
                 }
+                self.project.conflicts.append(&mut state.conflicts);
                 return self.new_file(path, dir, *state, caller.selectors.clone()).map(Some);
             }
             Verdict::Skipped { chosen: true } => {
@@ -202,6 +209,12 @@ impl Loader {
                 self.notices
                     .push(about(format!("{shown} is left out: it has no environment `{name}`")).help(help));
             }
+            Verdict::Undecided => self.project.conflicts.push(
+                about(format!("the releases of {shown} would be left out: it has no environment `{name}`"))
+                    .help(help)
+                    .help("to leave it out as Helmfile does, pass --missing-environment skip")
+                    .help("`missingEnvironment: inherit` or `skip` in rrun.yaml decides for every run"),
+            ),
             Verdict::Refused if declared.contains(name) => {
                 self.refusals.push(about(format!("the environment policy refuses {shown}")));
             }
@@ -217,7 +230,7 @@ impl Loader {
         &self,
         path: &Path,
         dir: &Path,
-        State { mut spec, environment }: State,
+        State { mut spec, environment, .. }: State,
         selectors: Vec<Selector>,
     ) -> Result<StateFile> {
         for forced in &self.options.forced {
@@ -252,12 +265,12 @@ impl Loader {
         })
     }
 
-    /// Adds a file's nested files, and then its own releases.
-    fn add_file(&mut self, file: &Arc<StateFile>, policy: Option<&Policy>) -> Result<Order> {
+    /// Adds a file's nested files, and then its own releases. `context` is its own, or else that of a file above.
+    fn add_file(&mut self, file: &Arc<StateFile>, context: &str, policy: Option<&Policy>) -> Result<Order> {
         self.open.push(file.path.clone());
         let entries = file.spec.items_of("helmfiles").iter();
         let nested: Result<Vec<_>> =
-            entries.map(|entry| self.load_entry(entry, file, policy).at(&entry.span)).collect();
+            entries.map(|entry| self.load_entry(entry, file, context, policy).at(&entry.span)).collect();
         self.open.pop();
         let mut sequence = nested?;
         let effects = Effects::new(&self.inputs);
@@ -269,7 +282,13 @@ impl Loader {
         Ok(Order::Sequence(sequence))
     }
 
-    fn load_entry(&mut self, entry: &Node, parent: &StateFile, policy: Option<&Policy>) -> Result<Order> {
+    fn load_entry(
+        &mut self,
+        entry: &Node,
+        parent: &StateFile,
+        outer_context: &str,
+        policy: Option<&Policy>,
+    ) -> Result<Order> {
         let Some(pattern) = entry.text("path") else {
             return Err(Diagnostic::new("this entry has no `path`"));
         };
@@ -312,6 +331,7 @@ impl Loader {
             given_values: inherits_environment || !entry.items_of("values").is_empty(),
             inherited,
             selectors,
+            outer_context,
             inherits: Some((&parent.spec, inherits)),
             policy,
         };

@@ -4,8 +4,10 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::assign::{assign, value_of};
-use super::inputs::{Effects, Missing, is_template, parse_map};
+use super::inputs::{Effects, Missing, is_template, parse_document};
 use super::template_data;
 use crate::chart::Patches;
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
@@ -16,19 +18,48 @@ use crate::value::{Merge, Value};
 use crate::yaml::{self, Data, Dialect, Node};
 use crate::{fetch, paths, redact, secrets};
 
+/// One YAML document. Helm 3 would read only the first of a file's.
 #[derive(Clone)]
 pub enum Layer {
     /// Goes to helm as it stands, since helm reads YAML in its own way.
-    Text(Arc<Source>),
-    Data(Value),
+    Text(Span),
+    /// With the place that it comes from.
+    Data(Value, Span),
 }
 
 impl Layer {
     fn text(&self) -> Arc<str> {
         match self {
-            Self::Text(source) => source.text.as_str().into(),
-            Self::Data(value) => yaml::to_string(value).into(),
+            Self::Text(text) => text.text().into(),
+            Self::Data(value, _) => yaml::to_string(value).into(),
         }
+    }
+
+    /// Helm would find a syntax error too, but only in the release's turn, and in a file with no name.
+    fn check_for_helm(&self) -> Result<()> {
+        match self {
+            Self::Text(text) => parse_document(text, Dialect::Kubernetes)?.iter().try_for_each(check_digits),
+            Self::Data(value, place) => check_digits(&Node::new(value.clone(), place)),
+        }
+    }
+}
+
+/// Helm reads every number of a values file as a 64-bit float.
+fn check_digits(node: &Node) -> Result<()> {
+    match &node.data {
+        Data::Scalar { value, text } if value.is_too_long_for_a_float() => {
+            Err(Diagnostic::new(format!("the number {text} has more digits than Helm keeps"))
+                .at(&node.span)
+                .note(
+                    "Helm reads the numbers in values as 64-bit floats, so the chart would get a rounded one",
+                )
+                .help("put it in quotes, or pass it in `set`"))
+        }
+        _ => node
+            .items()
+            .iter()
+            .chain(node.entries().iter().map(|entry| &entry.value))
+            .try_for_each(check_digits),
     }
 }
 
@@ -57,12 +88,7 @@ impl<'a> ReleaseValues<'a> {
 
     pub fn for_helm(&self) -> Result<helm::Values> {
         let layers = self.layers()?;
-        for layer in &layers {
-            // Helm would find the error too, but only in the release's turn, and in a file with no name.
-            if let Layer::Text(source) = layer {
-                parse_map(source, Dialect::Kubernetes)?;
-            }
-        }
+        layers.iter().try_for_each(Layer::check_for_helm)?;
         Ok(helm::Values { layers: layers.iter().map(Layer::text).collect(), sets: self.sets()? })
     }
 
@@ -87,7 +113,7 @@ impl<'a> ReleaseValues<'a> {
     pub fn merged(&self) -> Result<Value> {
         let mut merged = self.merged_layers()?;
         for set in self.sets()? {
-            let value = value_of(&set, str::to_owned)?;
+            let value = value_of(&set)?;
             assign(&mut merged, &set.name, value).at(self.release.spec.span_of("set"))?;
         }
         Ok(merged)
@@ -99,7 +125,11 @@ impl<'a> ReleaseValues<'a> {
         for entry in self.release.spec.items_of(key) {
             match &entry.data {
                 Data::Map(_) => embedded.push(entry.to_value()),
-                _ => embedded.extend(self.layer(entry, true)?.map(|layer| self.parse(layer)).transpose()?),
+                _ => {
+                    for layer in self.layer(entry, true)? {
+                        embedded.push(self.parse(layer)?);
+                    }
+                }
             }
         }
         Ok(embedded)
@@ -107,13 +137,8 @@ impl<'a> ReleaseValues<'a> {
 
     pub fn patches(&self) -> Result<Patches> {
         let texts = |key| {
-            let layers = self
-                .release
-                .spec
-                .items_of(key)
-                .iter()
-                .filter_map(|entry| self.layer(entry, false).transpose());
-            layers.map(|layer| Ok(layer?.text())).collect::<Result<Vec<_>>>()
+            let layers = self.release.spec.items_of(key).iter().map(|entry| self.layer(entry, false));
+            layers.flatten_ok().map_ok(|layer| layer.text()).collect::<Result<Vec<_>>>()
         };
         Ok(Patches {
             json: texts("jsonPatches")?,
@@ -152,8 +177,8 @@ impl<'a> ReleaseValues<'a> {
 
     fn parse(&self, layer: Layer) -> Result<Value> {
         match layer {
-            Layer::Text(source) => self.effects.inputs().parse_values(&source),
-            Layer::Data(value) => Ok(value),
+            Layer::Text(text) => self.effects.inputs().parse_values(&text),
+            Layer::Data(value, _) => Ok(value),
         }
     }
 
@@ -162,48 +187,54 @@ impl<'a> ReleaseValues<'a> {
         self.values.replace(self.release.file.values.clone());
         let plain = spec.items_of("values").iter().map(|entry| self.layer(entry, true));
         let secret = spec.items_of("secrets").iter().map(|entry| self.secret_layer(entry));
-        let added = self.effects.inputs().added_values.iter().map(|name| self.added_layer(name).map(Some));
-        plain.chain(secret).chain(added).filter_map(Result::transpose).collect()
+        let added = self.effects.inputs().added_values.iter().map(|name| self.added_layer(name));
+        plain.chain(secret).chain(added).flatten_ok().collect()
     }
 
     /// A file of `--values`. It is looked for where Helmfile looks, and then where the user stands.
-    fn added_layer(&self, name: &Path) -> Result<Layer> {
+    fn added_layer(&self, name: &Path) -> Result<Vec<Layer>> {
         let beside = paths::join(self.release.file.working_dir(), name);
         let path = if paths::exists(&beside)? { beside } else { paths::absolute(name) };
-        self.effects.inputs().read(&path).map(Layer::Text).at(&Span::named("--values"))
+        let source = self.effects.inputs().read(&path).at(&Span::named("--values"))?;
+        Ok(yaml::split_documents(&source.whole()).into_iter().map(Layer::Text).collect())
     }
 
-    fn layer(&self, entry: &Node, prefixed: bool) -> Result<Option<Layer>> {
-        let layer = match &entry.data {
-            Data::Late(function) => Layer::Data((self.late)(*function)?),
-            Data::Map(_) => Layer::Data(self.expand(&entry.to_value()).at(&entry.span)?),
-            _ => match self.find(entry, "values file", prefixed)? {
-                Some(path) => self.file_layer(self.effects.inputs().read(&path).at(&entry.span)?)?,
-                None => return Ok(None),
-            },
+    fn layer(&self, entry: &Node, prefixed: bool) -> Result<Vec<Layer>> {
+        let value = match &entry.data {
+            Data::Late(function) => (self.late)(*function)?,
+            Data::Map(_) => self.expand(&entry.to_value()).at(&entry.span)?,
+            _ => {
+                let Some(path) = self.find(entry, "values file", prefixed)? else { return Ok(vec![]) };
+                return self.file_layers(self.effects.inputs().read(&path).at(&entry.span)?);
+            }
         };
-        Ok(Some(layer))
+        Ok(vec![Layer::Data(value, entry.span.clone())])
     }
 
-    fn secret_layer(&self, entry: &Node) -> Result<Option<Layer>> {
+    fn secret_layer(&self, entry: &Node) -> Result<Vec<Layer>> {
         let (secrets, file) = (&self.effects.inputs().secrets, &self.release.file);
         let plain = if entry.is_map() {
             secrets.decrypt_value(entry, &file.dir)
         } else {
-            let Some(path) = self.find(entry, "secrets file", true)? else { return Ok(None) };
+            let Some(path) = self.find(entry, "secrets file", true)? else { return Ok(vec![]) };
             secrets.decrypt(&path, file.helm_binary())
         };
-        self.file_layer(plain.at(&entry.span)?).map(Some)
+        self.file_layers(plain.at(&entry.span)?)
     }
 
-    fn file_layer(&self, source: Arc<Source>) -> Result<Layer> {
-        let inputs = self.effects.inputs();
-        let source = self.render(source)?;
-        if !secrets::has_references(&source.text) {
-            return Ok(Layer::Text(source));
-        }
-        let first = source.text.find("ref+").unwrap_or(0);
-        Ok(Layer::Data(self.expand(&inputs.parse_values(&source)?).at(&source.span(first..first))?))
+    fn file_layers(&self, source: Arc<Source>) -> Result<Vec<Layer>> {
+        let layer = |document: Span| {
+            if !secrets::has_references(document.text()) {
+                return Ok(Layer::Text(document));
+            }
+            let first = document.range().start + document.text().find("ref+").unwrap_or(0);
+            let place = document.source.span(first..first);
+            Ok(Layer::Data(self.expand(&self.effects.inputs().parse_values(&document)?).at(&place)?, place))
+        };
+        // Each is expanded, whatever becomes of the others, so that one batch holds all their references.
+        let layers: Vec<_> =
+            yaml::split_documents(&self.render(source)?.whole()).into_iter().map(layer).collect();
+        layers.into_iter().collect()
     }
 
     fn expand(&self, value: &Value) -> Result<Value> {
@@ -238,7 +269,7 @@ impl<'a> ReleaseValues<'a> {
         typed.chain(strings).chain(variables).filter_map(Result::transpose).collect()
     }
 
-    /// `None` for an entry with an empty value, which Helmfile passes over.
+    /// `None` for an entry whose template gives no value, which is how Helmfile projects make one optional.
     pub(super) fn set(&self, entry: &Node, as_string: bool) -> Result<Option<Set>> {
         let mut secret = false;
         let mut resolve = |text: &str| {
@@ -254,16 +285,23 @@ impl<'a> ReleaseValues<'a> {
         let items: Vec<_> = entry.items_of("values").iter().map(as_text).collect();
         let value = match (entry.text("value"), entry.text("file"), items.as_slice()) {
             (Some(text), ..) => SetValue::Text(resolve(text)?),
-            (None, Some(name), _) if !as_string => {
+            (None, Some(name), _) => {
                 let path = paths::join(&self.release.file.dir, name);
                 path.metadata().map_err(|error| Diagnostic::io("read", &path, &error))?;
                 SetValue::File(path)
             }
+            (.., []) if entry.get("value").is_some_and(is_written_empty) => SetValue::Text(String::new()),
             (.., []) => return Ok(None),
             (.., items) => SetValue::List(items.iter().map(|item| resolve(item)).collect::<Result<_>>()?),
         };
         Ok(Some(Set { name: entry.text("name").unwrap_or_default().into(), value, as_string, secret }))
     }
+}
+
+fn is_written_empty(value: &Node) -> bool {
+    let written = value.span.written();
+    matches!(written.text(), "\"\"" | "''")
+        || written.source.path.extension().is_some_and(|end| end == "rhai")
 }
 
 pub(super) fn set_from_variable(entry: &Node) -> Result<Set> {

@@ -34,20 +34,6 @@ impl<'spec> CommandHook<'spec> {
         owner.items_of("hooks").iter().filter(fires).map(Self).collect()
     }
 
-    /// Warns of hooks that never fire, which Helmfile passes over in silence.
-    pub fn check_events(owner: &Node, reached: &[Event]) {
-        let names = || reached.iter().map(|event| event.name());
-        for event in owner.items_of("hooks").iter().flat_map(|hook| hook.items_of("events")) {
-            let name = event.as_text().unwrap_or_default();
-            if !names().any(|known| known == name) {
-                let warning = Diagnostic::new(format!("this hook never runs for `{name}`"))
-                    .at(&event.span)
-                    .note(format!("the events here are {}", names().collect::<Vec<_>>().join(", ")));
-                log::warn(&warning.suggest(name, names()));
-            }
-        }
-    }
-
     /// Those who render others' projects use the variable to keep hooks from running.
     pub fn refuse_if_disabled(owner: &Node) -> Result<()> {
         owner.items_of("hooks").first().map_or(Ok(()), |hook| Self::check_allowed().at(&hook.span))
@@ -66,12 +52,23 @@ impl<'spec> CommandHook<'spec> {
         let effects = Effects::postponing(&call.services.inputs);
         match self.action(call, &effects) {
             Err(error) if !effects.postponed_something() => Err(error.at(&self.0.span)),
+            Ok(Action::ApplyFiles(name)) => {
+                sources::check_folder(&call.file.dir.join(name), false).at(&self.0.span)
+            }
             _ => Ok(()),
         }
     }
 
     pub fn run(&self, call: &Call) -> Result<()> {
         let event = call.phase.name();
+        if !call.services.command.deploys() && self.0.get("kubectlApply").is_some() {
+            let name = call.services.command.name;
+            log::info(format!(
+                "skipping the `kubectlApply` hook at {}: `{name}` writes to no cluster",
+                self.0.span
+            ));
+            return Ok(());
+        }
         if !call.services.command.deploys() && guess::writes_to_cluster(*self, &call.file.dir) {
             let message = format!(
                 "this {event} hook looks as if it writes to the cluster, and `{}` runs it",
@@ -104,11 +101,6 @@ impl<'spec> CommandHook<'spec> {
             let args = self.0.items_of("args").iter().map(render).collect::<Result<Vec<_>>>()?;
             return Ok(Action::Run(Command::new(render(program)?).args(args).dir(&call.file.dir)));
         };
-        if let Some(command) = self.0.get("command").filter(|_| self.0.text("command").is_some()) {
-            log::warn(
-                &Diagnostic::new("`command` has no effect in a hook with `kubectlApply`").at(&command.span),
-            );
-        }
         match (apply.get("filename"), apply.get("kustomize")) {
             (Some(name), None) => render(name).map(Action::ApplyFiles),
             (None, Some(name)) => render(name).map(Action::ApplyKustomization),

@@ -57,8 +57,7 @@ pub fn writes_to_cluster(hook: CommandHook, dir: &Path) -> bool {
     let helm = regex!(r"\bhelm\s+(-\S+\s+([^-\s]\S*\s+)?)*(install|upgrade|uninstall|delete|rollback)\s");
     let writes = |command: &str| kubectl.is_match(command) || helm.is_match(command);
     let is_harmless = |command: &str| command.contains("--dry-run") || command.contains(" config ");
-    hook.0.get("kubectlApply").is_some()
-        || commands(&texts(hook, dir)).any(|command| writes(&command) && !is_harmless(&command))
+    commands(&texts(hook, dir)).any(|command| writes(&command) && !is_harmless(&command))
 }
 
 /// Whether the release may land in another cluster once it has run.

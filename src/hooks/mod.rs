@@ -7,6 +7,7 @@ pub mod guess;
 mod objects;
 mod outputs;
 mod phase;
+mod unfinished;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ pub use objects::ObjectHook;
 pub use outputs::{Output, Outputs, Placeholders, TaskResults};
 pub use phase::{Access, Phase};
 use serde_json::Value as Json;
+pub use unfinished::Unfinished;
 
 use crate::cluster::ContextRule;
 use crate::diagnostic::{Result, Span};

@@ -18,6 +18,7 @@ const MANIFEST: Record = Record {
         ("version", Shape::Text),
         ("minRrunVersion", Shape::Text),
         ("entry", Shape::Text),
+        ("missingEnvironment", Shape::OneOf(&["inherit", "skip", "fail"])),
         ("libraries", Shape::MapOf(&Shape::Record(&ENTRY))),
     ]],
 };
@@ -62,11 +63,24 @@ pub fn entry_file(dir: &Path) -> Result<Option<String>> {
     }
 }
 
+/// A top-level text of the nearest manifest.
+pub fn setting(dir: &Path, key: &str) -> Result<Option<String>> {
+    let manifest = nearest(dir).map(|dir| checked(dir, "this project")).transpose()?.flatten();
+    Ok(manifest.and_then(|manifest| manifest.text(key).map(str::to_owned)))
+}
+
+/// The folder of the manifest in `dir` or above it, within one git repository.
+pub fn nearest(dir: &Path) -> Option<&Path> {
+    let has_manifest = |dir: &Path| dir.join(FILE_NAME).is_file();
+    dir.ancestors().find(|dir| has_manifest(dir) || dir.join(".git").exists()).filter(|dir| has_manifest(dir))
+}
+
 fn checked(dir: &Path, owner: &str) -> Result<Option<Node>> {
     let path = dir.join(FILE_NAME);
-    let Some(document) = path.is_file().then(|| document(&path)).transpose()?.flatten() else {
+    if !path.is_file() {
         return Ok(None);
-    };
+    }
+    let Some(document) = document(&path)? else { return Ok(None) };
     // First, since a file for a later rrun may well have keys that this one does not know.
     check_rrun_version(&document, owner)?;
     check_format(&document, FORMAT)?;

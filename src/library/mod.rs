@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use lock::Pin;
-pub use manifest::{FILE_NAME as MANIFEST_NAME, entry_file as entry};
+pub use manifest::{FILE_NAME as MANIFEST_NAME, entry_file as entry, setting};
 pub use permission::Permission;
 pub use resolve::Mode;
 
@@ -79,9 +79,7 @@ pub struct Libraries {
 impl Libraries {
     /// Those of the nearest `rrun.yaml` in `dir` or above it, within one git repository.
     pub fn load(dir: &Path, mode: &Mode) -> Result<Self> {
-        let has_manifest = |dir: &Path| dir.join(MANIFEST_NAME).is_file();
-        let top = dir.ancestors().find(|dir| has_manifest(dir) || dir.join(".git").exists());
-        top.filter(|dir| has_manifest(dir)).map_or_else(|| Ok(Self::default()), |dir| resolve::all(dir, mode))
+        manifest::nearest(dir).map_or_else(|| Ok(Self::default()), |dir| resolve::all(dir, mode))
     }
 
     /// Each library, followed by its own.

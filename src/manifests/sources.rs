@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::Value as Json;
+use walkdir::WalkDir;
 
 use crate::diagnostic::{Diagnostic, Locate, Result, Source};
 use crate::model::{Release, StateFile};
-use crate::object::{Document, ObjectId};
+use crate::object::{self, Document, ObjectId};
 use crate::process::{Command, tools};
 use crate::yaml::Node;
 use crate::{cluster, fetch, paths};
@@ -28,6 +29,7 @@ fn read_at_depth(name: &str, dir: &Path, recursive: bool) -> Result<Vec<Json>> {
             return Err(Diagnostic::new(format!("{} does not exist", paths::show(&paths::join(dir, name)))));
         }
         for path in found {
+            check_folder(&path, recursive)?;
             objects.extend(cluster::read_objects(&path, recursive)?);
         }
     }
@@ -35,6 +37,31 @@ fn read_at_depth(name: &str, dir: &Path, recursive: bool) -> Result<Vec<Json>> {
         return Err(Diagnostic::new(format!("`{}` holds no objects", fetch::http::show(name))));
     }
     Ok(objects)
+}
+
+/// Refuses a folder with objects in a file that reading it would pass over.
+pub fn check_folder(folder: &Path, recursive: bool) -> Result<()> {
+    if !folder.is_dir() {
+        return Ok(());
+    }
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+    let taken: BTreeSet<_> =
+        cluster::manifest_files(folder, recursive)?.iter().map(|file| real(file)).collect();
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let mut files = walk
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    let is_left_out = |path: &Path| {
+        !taken.contains(&real(path))
+            && Source::read(path).is_ok_and(|file| object::is_manifest(path, file.text.as_bytes()))
+    };
+    let Some(file) = files.find(|entry| is_left_out(entry.path())) else { return Ok(()) };
+    let depth =
+        if recursive { "links to folders are not followed" } else { "those of its subfolders are not" };
+    Err(Diagnostic::new(format!("{} holds Kubernetes objects, but would be left out", paths::show(file.path())))
+        .note(format!("the .yaml, .yml and .json files of a folder are read, and {depth}"))
+        .help("rename or move the file, or name just the files that you want with a pattern such as `folder/*.yaml`"))
 }
 
 pub fn kustomized(name: &str, file: &StateFile) -> Result<Vec<Json>> {

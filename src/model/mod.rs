@@ -14,6 +14,6 @@ pub use connection::{ConnectionFlags, Overrides, helm_words};
 pub use event::Event;
 pub use file::{Environment, Repository, StateFile};
 pub use origin::{Origin, Origins, Transformed};
-pub use project::{LeftOut, Namespace, Omission, Order, Project, Task};
-pub use release::{Need, Release, ReleaseId};
+pub use project::{LeftOut, Namespace, Omission, Order, Project, Task, WithoutContext};
+pub use release::{Need, Overridden, Release, ReleaseId};
 pub use selector::Selector;

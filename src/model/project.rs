@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Need, Release, Selector, StateFile};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::value::Value;
 use crate::{paths, redact};
 
@@ -20,6 +20,9 @@ pub struct Project {
     pub tasks: Vec<Arc<Task>>,
     pub namespaces: Vec<Namespace>,
     pub left_out: Vec<LeftOut>,
+    /// What was written and cannot be followed. Each stops a run, unless that only describes the project.
+    pub conflicts: Vec<Diagnostic>,
+    pub without_context: Vec<WithoutContext>,
     /// The inputs that could have declared releases and are empty, each as the subject of "... declares nothing".
     pub empty_inputs: Vec<String>,
     /// The selector of each of the script's patches.
@@ -73,6 +76,15 @@ impl Project {
             self.empty_inputs.push(input);
         }
     }
+}
+
+/// A file that names no context, below one that does.
+#[derive(Clone)]
+pub struct WithoutContext {
+    pub file: Arc<StateFile>,
+    pub parent_context: String,
+    /// The entry of `helmfiles` that loads it.
+    pub entry: Span,
 }
 
 pub enum Order {

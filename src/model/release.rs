@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Repository, StateFile, Transformed, schema};
+use super::{Repository, Selector, StateFile, Transformed, schema};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::value::Value;
-use crate::yaml::{Data, Node};
+use crate::yaml::{Data, Entry, Node};
 
 /// An empty context or namespace stands for the kubeconfig's current one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -75,6 +75,16 @@ pub struct Release {
     pub file: Arc<StateFile>,
     /// Empty unless the loading is traced.
     pub transforms: Vec<Transformed>,
+    pub overridden: Overridden,
+}
+
+/// What was written for a release, and is not in its spec.
+#[derive(Clone, Default)]
+pub struct Overridden {
+    /// Values that Helmfile ignores, and that are too dangerous to follow unasked. They stop a run that selects it.
+    pub conflicts: Vec<Diagnostic>,
+    /// Its own labels whose keys are in `commonLabels` too.
+    pub labels: Vec<Entry>,
 }
 
 impl Release {
@@ -125,7 +135,44 @@ impl Release {
         let chart = forced.unwrap_or(written).to_owned();
 
         let (needs, installed) = (Need::all_of(&spec), spec.flag("installed").unwrap_or(true));
-        Ok(Self { id, chart, labels, needs, installed, spec, file, transforms: Vec::new() })
+        Ok(Self {
+            id,
+            chart,
+            labels,
+            needs,
+            installed,
+            spec,
+            file,
+            transforms: Vec::new(),
+            overridden: Overridden::default(),
+        })
+    }
+
+    /// Where `selectors` ask for a label that was written for the release and is overwritten, and so miss their mark.
+    pub fn label_conflict(&self, selectors: &[Selector]) -> Option<Diagnostic> {
+        self.spec.entries_of("labels").iter().chain(&self.overridden.labels).find_map(|label| {
+            let (key, written) = (&*label.key, label.value.as_text()?);
+            let actual = self.labels.get(key).filter(|actual| *actual != written)?;
+            let selector = selectors.iter().find(|selector| selector.mentions(key, written))?;
+            let mut as_written = self.labels.clone();
+            as_written.insert(key.into(), written.into());
+            (Selector::any_matches(selectors, &as_written) != Selector::any_matches(selectors, &self.labels))
+                .then(|| {
+                    let reason = match key {
+                        "name" | "namespace" | "chart" => {
+                            format!("the label `{key}` is always the release's own {key}")
+                        }
+                        _ => "`commonLabels` beats a release's own labels".into(),
+                    };
+                    Diagnostic::new(format!(
+                        "the selector `{selector}` does not see this label of `{}`",
+                        self.id
+                    ))
+                    .at(&label.key_span)
+                    .note(format!("{reason}, so here it is `{actual}`"))
+                    .help("give the label another key, and select by that")
+                })
+        })
     }
 
     /// Its id but for `args`, which is what `needs` are written for.
@@ -176,7 +223,9 @@ impl Release {
     /// The map that decides a setting: the release if it has the key, or else `helmDefaults`.
     pub fn settings(&self, key: &str) -> &Node {
         debug_assert!(schema::HELM_DEFAULTS.shape_of(key).is_some(), "`{key}` is not a setting");
-        let is_set = self.spec.text(key).is_some() || !self.spec.items_of(key).is_empty();
+        // Elsewhere an empty value names nothing, but here it turns the default post-renderer off.
+        let is_turned_off = key.starts_with("postRenderer") && self.spec.get(key).is_some();
+        let is_set = is_turned_off || self.spec.text(key).is_some() || !self.spec.items_of(key).is_empty();
         self.file.spec.get("helmDefaults").filter(|_| !is_set).unwrap_or(&self.spec)
     }
 

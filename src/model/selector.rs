@@ -19,7 +19,7 @@ pub struct Selector {
 #[display("{key}{}{value}", if *equal { "=" } else { "!=" })]
 pub struct Term {
     pub key: String,
-    value: String,
+    pub value: String,
     pub equal: bool,
 }
 
@@ -52,6 +52,10 @@ impl Selector {
 
     pub fn terms(&self) -> &[Term] {
         &self.terms
+    }
+
+    pub fn mentions(&self, key: &str, value: &str) -> bool {
+        self.terms.iter().any(|term| term.key == key && term.value == value)
     }
 
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {

@@ -108,8 +108,9 @@ fn parse(source: &str, body: &str) -> Json {
         let digest = hex::encode(Sha256::digest(body));
         serde_json::json!({"kind": UNREADABLE, "metadata": {"name": source}, "digest": digest, "error": error.message()})
     };
-    yaml::parse_value(&Source::new(source, body).whole(), Dialect::Kubernetes)
-        .map_or_else(unreadable, |value| value.to_json())
+    // What helm drops after the end of the document never reaches the cluster.
+    yaml::parse_start(&Source::new(source, body).whole(), Dialect::Kubernetes)
+        .map_or_else(unreadable, |(first, _)| first.map_or(Json::Null, |node| node.to_value().to_json()))
 }
 
 /// The same text without its CRDs.

@@ -2,13 +2,18 @@
 
 pub mod crd;
 mod documents;
+mod files;
 mod projection;
 
 use std::fmt;
 
 pub use documents::{Document, managed, split, without_crds};
+pub use files::is_manifest;
 pub use projection::{as_stored, encode_string_data, projected, restored, without_bookkeeping};
 use serde_json::Value as Json;
+
+/// On the note that a release's hooks have yet to succeed. Its value is their event.
+pub const UNFINISHED_LABEL: &str = "rrun/unfinished-v1";
 
 /// What makes two objects the same one. The version is no part of it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -101,6 +101,7 @@ fn loss(object: &Json, cluster: &str, going: &Going) -> Option<String> {
         || items(object, "/metadata/ownerReferences").iter().any(follows_owner);
     let managers = items(object, "/metadata/managedFields");
     let is_generated = IN_EVERY_NAMESPACE.contains(&&*id.to_string())
+        || labels[object::UNFINISHED_LABEL].is_string()
         || object::annotation(object, "helm.sh/hook").is_some()
         || (!managers.is_empty()
             && managers.iter().all(|entry| CONTROLLERS.contains(&text(entry, "/manager"))));

@@ -1,5 +1,6 @@
 //! From a project to the work of one command: what is selected, and what comes before what.
 
+mod conflicts;
 mod duplicates;
 mod label_keys;
 mod needs;
@@ -136,6 +137,7 @@ impl Plan {
         label_keys::check(project, &selected, purpose)?;
         let links = needs::resolve(&items, &selected);
         selection::add_needs(&items, &links, selection, purpose, &mut selected);
+        conflicts::check(project, &selected, selection.only_describes)?;
         if matches!(purpose, Purpose::Deploy | Purpose::Compare) {
             duplicates::refuse_differing(project, &selected, clusters)?;
         }

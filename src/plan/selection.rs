@@ -15,6 +15,8 @@ pub struct Selection {
     pub ignores_needs: bool,
     /// The command ignores manifest sets.
     pub charts_only: bool,
+    /// The command only shows the project, so conflicts in it only warn.
+    pub only_describes: bool,
 }
 
 /// What to do about needs that the selectors leave out.

@@ -90,7 +90,7 @@ fn merged(values: &helm::Values) -> Json {
             .for_each(|layer| merged.merge(layer, Merge::Replace));
     }
     for set in values.sets.iter().filter(|set| !matches!(set.value, SetValue::File(_))) {
-        let _ = crate::helmfile::value_of(set, str::to_owned)
+        let _ = crate::helmfile::value_of(set)
             .and_then(|value| crate::helmfile::assign(&mut merged, &set.name, value));
     }
     merged.to_json()

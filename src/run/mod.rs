@@ -133,7 +133,7 @@ impl Run {
         Policy { limit, keep_going: self.settings.keep_going, backwards: purpose == Purpose::Destroy }
     }
 
-    /// Refuses an item whose context the script does not allow.
+    /// Refuses an item that may not use its context.
     pub fn check_context(&self, index: usize) -> Result<()> {
         let (item, rules) = (&self.plan.items[index], &self.script.context_rules);
         if item.release().is_some() && item.context().is_empty() {

@@ -11,7 +11,9 @@ use super::{Host, convert, release_view};
 use crate::cluster::missing_field;
 use crate::diagnostic::{Diagnostic, Locate, Result, Span};
 use crate::hooks::{Call, Function, Phase};
+use crate::log;
 use crate::model::Release;
+use crate::plan::Purpose;
 use crate::value::Value;
 
 /// A closure with all that it needs to run after the script's top level has ended.
@@ -99,11 +101,17 @@ impl Function for Bound {
             _ => Ok(Value::Null),
         };
         if let (Phase::LateValues, Some(path)) = (call.phase, value.as_ref().ok().and_then(first_nothing)) {
-            let warning =
-                Diagnostic::new(format!("the late value `{path}` is `()`, which removes the chart's own"));
-            crate::log::warn(
-                &warning.at(&self.closure.span).note("a key that a map lacks gives `()`, and so does `trim`"),
-            );
+            let message = format!("the late value `{path}` is `()`, which would remove the chart's own");
+            let error = Diagnostic::new(message)
+                .at(&self.closure.span)
+                .note("a key that a map lacks gives `()`, and so does `trim`")
+                .help("give it a value, or leave the key out")
+                .help("to remove the chart's value, write `()` in a plain map of `values`");
+            // A plan may be asking for what an earlier release has yet to make.
+            if call.services.command.purpose != Purpose::Compare {
+                return Err(error);
+            }
+            log::warn(&error);
         }
         value.map(Some).at(&self.closure.span)
     }

@@ -12,11 +12,16 @@ pub const MAX_DEPTH: usize = 200;
 #[derive(Clone)]
 pub struct LateValues(usize);
 
+/// A number beyond Rhai's 64 bits. A script can print it and pass it on.
+#[derive(Clone)]
+pub struct BigInt(pub std::sync::Arc<str>);
+
 pub fn from_value(value: &Value) -> Dynamic {
     match value {
         Value::Null => Dynamic::UNIT,
         Value::Bool(flag) => (*flag).into(),
         Value::Int(number) => (*number).into(),
+        Value::BigInt(digits) => Dynamic::from(BigInt(digits.clone())),
         Value::Float(number) => (*number).into(),
         Value::String(text) | Value::Timestamp(text) => (&**text).into(),
         Value::List(items) => items.iter().map(from_value).collect(),
@@ -160,6 +165,8 @@ fn call_text(name: &Span) -> Span {
 fn scalar(value: &Dynamic) -> Result<Value> {
     if value.is_unit() {
         Ok(Value::Null)
+    } else if let Some(number) = value.read_lock::<BigInt>() {
+        Ok(Value::BigInt(number.0.clone()))
     } else if value.is_string() || value.is_char() {
         Ok(value.to_string().into())
     } else {

@@ -11,7 +11,7 @@ use super::api::pairs;
 use super::closure::Closure;
 use super::permissions::Guard;
 use super::{Host, convert, release_view};
-use crate::diagnostic::{Diagnostic, Locate, Result};
+use crate::diagnostic::{Diagnostic, Locate, Result, closest};
 use crate::helmfile::{self, Effects, ScriptFile};
 use crate::hooks::{Phase, Scripted};
 use crate::model::{Namespace, Need, Order, Project, Release, Selector, StateFile, Task, Transformed};
@@ -30,6 +30,8 @@ pub struct Declarations {
     /// Each task's checked options, its function's number, and how many releases came before it.
     pub tasks: Vec<(Node, usize, usize)>,
     pub namespaces: Vec<Namespace>,
+    /// The selectors that the top level has given to `releases()`.
+    pub listed_by: Vec<Selector>,
     /// For [`Project::empty_inputs`]. The loader's project is locked while an environment policy runs.
     pub empty_inputs: Vec<String>,
     pub scripted: Scripted,
@@ -130,6 +132,7 @@ fn transform(host: &Host, engine: &Engine, closure: &Closure, release: &Release)
     if let Some(guard) = Guard::of(host, closure.owner(host), &release.file.dir) {
         guard.change(release, &changed)?;
     }
+    changed.overridden = release.overridden.clone();
     if host.inputs.is_traced {
         let step = Transformed { by: closure.span.clone(), before: release.spec.clone() };
         changed.transforms = [&release.transforms[..], &[step]].concat();
@@ -148,6 +151,7 @@ pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closu
         project.releases.push(match release.file.path == script {
             true => Arc::new(Release {
                 transforms: release.transforms.clone(),
+                overridden: release.overridden.clone(),
                 ..Release::new(release.spec.clone(), files.get(host, &release.file.dir)?)?
             }),
             false => release,
@@ -170,13 +174,31 @@ pub fn finish(host: &Host, project: &mut Project) -> Result<(Scripted, Vec<Closu
 
     let closures = std::mem::take(&mut declarations.closures);
     let scripted = Scripted { file: Some(main), ..std::mem::take(&mut declarations.scripted) };
+    let mut selectors = std::mem::take(&mut declarations.listed_by);
+    selectors
+        .extend(scripted.ignored.iter().map(|(selector, _)| selector).chain(&scripted.protected).cloned());
     let hooks = scripted.hooks.iter().map(|hook| (&hook.selector, &closures[hook.function]));
     let on_objects = scripted.patches.iter().chain(&scripted.policies);
     let hooks = hooks.chain(on_objects.map(|hook| (&hook.selector, &closures[hook.function])));
     for (selector, closure) in
         hooks.chain(declarations.transforms.iter().map(|(selector, closure)| (selector, closure)))
     {
-        warn_of_likely_typo(selector, closure, project);
+        project.conflicts.extend(likely_typo(selector, project).map(|typo| typo.at(&closure.span)));
+        selectors.push(selector.clone());
+    }
+    for selector in &selectors {
+        let releases = project.releases.iter();
+        project
+            .conflicts
+            .extend(releases.filter_map(|release| release.label_conflict(std::slice::from_ref(selector))));
+    }
+    for (spec, ..) in &declarations.tasks {
+        let label = spec.get("labels").and_then(|labels| labels.get("name"));
+        project.conflicts.extend(label.filter(|label| label.as_text() != spec.text("name")).map(|label| {
+            Diagnostic::new("the label `name` is always the task's own name")
+                .at(&label.span)
+                .help("give the label another key")
+        }));
     }
     // A policy that matches nothing must not go unnoticed.
     for policy in scripted.policies.iter().filter(|policy| !policy.selector.to_string().is_empty()) {
@@ -211,19 +233,41 @@ fn task(spec: &Node, function: usize, releases_before: usize, file: &Arc<StateFi
     }
 }
 
-/// A selector may rightly match nothing in some environment, so only a likely typo is worth a warning.
-fn warn_of_likely_typo(selector: &Selector, closure: &Closure, project: &Project) {
-    let text = selector.to_string();
-    if text.is_empty()
-        || text.contains([',', '!'])
-        || project.releases.iter().any(|release| selector.matches(&release.labels))
-    {
-        return;
+/// A selector may rightly match nothing in some environment, so only one that is a slip away from a label counts.
+fn likely_typo(selector: &Selector, project: &Project) -> Option<Diagnostic> {
+    let labels = || {
+        let of_tasks = project.tasks.iter().map(|task| &task.labels);
+        project.releases.iter().map(|release| &release.labels).chain(of_tasks)
+    };
+    // What it means may be in a file that this run has not read.
+    if !project.left_out.is_empty() {
+        return None;
     }
-    let Some((key, value)) = text.split_once('=') else { return };
-    let known = project.releases.iter().filter_map(|release| release.labels.get(key));
-    if let Some(close) = crate::diagnostic::closest(value, known) {
-        let warning = Diagnostic::new(format!("no release matches `{text}`")).at(&closure.span);
-        log::warn(&warning.help(format!("did you mean `{key}={close}`?")));
-    }
+    selector.terms().iter().find_map(|term| {
+        let values = labels().filter_map(|labels| labels.get(&term.key));
+        let (missing, close) = match values.clone().next() {
+            None => {
+                (term.key.clone(), closest(&term.key, labels().flat_map(|labels| labels.keys()))?.clone())
+            }
+            Some(_) if values.clone().any(|value| *value == term.value) => return None,
+            Some(_) => {
+                let close = values.filter(|value| is_slip(&term.value, value)).min()?;
+                (format!("{}={}", term.key, term.value), format!("{}={close}", term.key))
+            }
+        };
+        Some(
+            Diagnostic::new(format!("no release has the label `{missing}` of the selector `{selector}`"))
+                .help(format!("did you mean `{close}`?"))
+                .help("if only some environments have that label, put this call under an `if`"),
+        )
+    })
+}
+
+/// Names such as `db-1` and `db-2`, or `api` and `app`, are close on purpose.
+fn is_slip(written: &str, known: &str) -> bool {
+    let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    let is_substitution = written.len() == known.len() && strsim::hamming(written, known) == Ok(1);
+    strsim::damerau_levenshtein(written, known) == 1
+        && letters(written) != letters(known)
+        && !(is_substitution && written.len() < 5)
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use rhai::{Engine, OptimizationLevel, Token};
+use rhai::{Engine, LexError, OptimizationLevel, Token};
 
+use super::convert::BigInt;
 use super::imports::Imports;
 use super::{Host, api, limits};
 use crate::log;
@@ -53,8 +54,18 @@ pub fn build(host: &Arc<Host>) -> Engine {
     #[allow(deprecated, reason = "Rhai marks its low-level callbacks so, to say that they may change")]
     engine.on_parse_token(|token, _, _| match token {
         Token::Reserved(word) if FREED_WORDS.contains(&word.as_str()) => Token::Identifier(word),
+        // Rhai would round it.
+        Token::FloatConstant(number)
+            if number.1.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_') =>
+        {
+            let message = format!("the number {} does not fit in 64 bits: put it in quotes", number.1);
+            Token::LexError(LexError::ImproperSymbol(number.1.to_string(), message).into())
+        }
         other => other,
     });
+    for name in ["to_string", "to_debug", "print", "debug"] {
+        engine.register_fn(name, |number: &mut BigInt| number.0.to_string());
+    }
     super::variables::register(&mut engine, host);
     limits::install(&mut engine);
     api::register(&mut engine, host);

@@ -24,6 +24,7 @@ fn load_files(files: &[(&str, &str)]) -> (Project, Vec<String>) {
         may_match_nothing: false,
         locked: false,
         missing_environment: None,
+        missing_environment_default: None,
     };
     let (project, _) = load(&root.path().join("deploy.rhai"), Loader::new(Arc::default(), options)).unwrap();
     let folder = format!("{}/", paths::show(root.path()));

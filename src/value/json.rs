@@ -25,6 +25,8 @@ impl Value {
             Self::Null => Json::Null,
             Self::Bool(flag) => (*flag).into(),
             Self::Int(number) => (*number).into(),
+            // As the API server reads it.
+            Self::BigInt(digits) => digits.parse::<f64>().ok().into(),
             // As Go writes it. The API server takes no `2.0` for an integer.
             Self::Float(number) if number.fract() == 0.0 && number.abs() < 1e18 => (*number as i64).into(),
             Self::Float(number) => (*number).into(),

@@ -22,6 +22,8 @@ pub enum Value {
     Bool(bool),
     #[from]
     Int(i64),
+    /// The decimal digits of a whole number that does not fit in an `Int`.
+    BigInt(Arc<str>),
     Float(f64),
     #[from(&str, String)]
     String(Arc<str>),
@@ -79,9 +81,24 @@ impl Value {
             Self::Bool(flag) => flag.to_string().into(),
             Self::Int(number) => number.to_string().into(),
             Self::Float(number) => number.to_string().into(),
-            Self::String(text) | Self::Timestamp(text) => text.clone(),
+            Self::String(text) | Self::Timestamp(text) | Self::BigInt(text) => text.clone(),
             Self::List(_) | Self::Map(_) => return None,
         })
+    }
+
+    /// Whether it is a whole number with more digits than a 64-bit float keeps, or a float that was one.
+    pub fn is_too_long_for_a_float(&self) -> bool {
+        const EXACT_BELOW: u64 = 1 << f64::MANTISSA_DIGITS;
+        let changes = |digits: &str| digits.parse::<f64>().is_ok_and(|float| float.to_string() != digits);
+        match self {
+            Self::Int(number) => number.unsigned_abs() > EXACT_BELOW && changes(&number.to_string()),
+            Self::BigInt(digits) => changes(digits),
+            Self::Float(number) => {
+                number.abs() >= EXACT_BELOW as f64
+                    && number.abs().to_string().trim_end_matches('0').len() > f64::DIGITS as usize
+            }
+            _ => false,
+        }
     }
 
     /// What to call this kind of value in an error.
@@ -90,6 +107,7 @@ impl Value {
             Self::Null => "nothing",
             Self::Bool(_) => "a boolean",
             Self::Int(_) | Self::Float(_) => "a number",
+            Self::BigInt(_) => "a number beyond 64 bits",
             Self::String(_) => "text",
             Self::Timestamp(_) => "a date",
             Self::List(_) => "a list",

@@ -48,7 +48,7 @@ impl Tree for Value {
             Self::Int(number) => Shape::Plain(number.to_string().into()),
             Self::Float(number) => Shape::Float(*number),
             Self::String(text) => Shape::Text(Cow::Borrowed(text)),
-            Self::Timestamp(text) => Shape::Plain(Cow::Borrowed(text)),
+            Self::Timestamp(text) | Self::BigInt(text) => Shape::Plain(Cow::Borrowed(text)),
             Self::List(items) => Shape::List(items),
             Self::Map(map) => Shape::Map(map.iter().map(|(key, item)| (key.clone(), item.clone())).collect()),
         }
@@ -249,6 +249,7 @@ fn key_order(a: &Key, b: &Key) -> Ordering {
         Value::Bool(flag) => Some(f64::from(flag)),
         Value::Int(number) => Some(number as f64),
         Value::Float(number) => Some(number),
+        Value::BigInt(digits) => digits.parse().ok(),
         _ => None,
     };
     match (number(a), number(b)) {

@@ -9,5 +9,5 @@ mod scalar;
 
 pub use emit::{Shape, Tree, to_string};
 pub use node::{Data, Entry, Node};
-pub use parse::{parse_documents, parse_first, parse_value};
+pub use parse::{parse_documents, parse_first, parse_start, parse_value, split_documents};
 pub use scalar::{Dialect, old_style_bool};

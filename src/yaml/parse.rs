@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
+use lazy_regex::{regex, regex_is_match};
 
 use super::events::{Event, Events, SyntaxError};
 use super::leniency::Disguised;
 use super::node::{Data, Entry, Node};
 use super::scalar::{Dialect, resolve};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::log;
 use crate::value::{Key, Value};
 
 const MAX_DEPTH: usize = 200;
@@ -24,12 +24,35 @@ const BYTES_PER_NODE: usize = 64;
 
 /// Every document in a stretch of text. An empty document is a null.
 pub fn parse_documents(text: &Span, dialect: Dialect) -> Result<Vec<Node>> {
-    parse_up_to(usize::MAX, text, dialect)
+    parse_up_to(usize::MAX, text, dialect).map(|(documents, _)| documents)
 }
 
-/// The first document of a text. As in Helmfile, what follows it is not even read.
+/// The first document of a text. Later ones are not even read.
 pub fn parse_first(text: &Span, dialect: Dialect) -> Result<Option<Node>> {
-    Ok(parse_up_to(1, text, dialect)?.pop())
+    let (first, stray) = parse_start(text, dialect)?;
+    stray.map_or(Ok(first), Err)
+}
+
+/// The first document as Go's readers find it, and the text that they drop because it follows with no `---`.
+pub fn parse_start(text: &Span, dialect: Dialect) -> Result<(Option<Node>, Option<Diagnostic>)> {
+    parse_up_to(1, text, dialect).map(|(mut documents, stray)| (documents.pop(), stray))
+}
+
+/// The text of each document that is not blank, or all of the text if it has at most one document.
+pub fn split_documents(text: &Span) -> Vec<Span> {
+    let (all, offset) = (text.text(), text.range().start);
+    let is_blank =
+        |part: &str| part.lines().all(|line| regex_is_match!(r"^(%.*|(---|\.\.\.)?\s*(#.*)?)$", line));
+    let mut starts: Vec<_> = regex!(r"(?m)^---(\s|$)").find_iter(all).map(|found| found.start()).collect();
+    if starts.first().is_none_or(|first| !is_blank(&all[..*first])) {
+        starts.insert(0, 0);
+    }
+    let ends = starts.iter().copied().skip(1).chain([all.len()]);
+    let parts = starts.iter().zip(ends).map(|(start, end)| text.source.span(offset + start..offset + end));
+    if parts.clone().skip(1).all(|part| is_blank(part.text())) {
+        return vec![text.clone()];
+    }
+    parts.filter(|part| !is_blank(part.text())).collect()
 }
 
 /// The first document of a text, or null if there is none.
@@ -37,7 +60,7 @@ pub fn parse_value(text: &Span, dialect: Dialect) -> Result<Value> {
     Ok(parse_first(text, dialect)?.as_ref().map(Node::to_value).unwrap_or_default())
 }
 
-fn parse_up_to(count: usize, text: &Span, dialect: Dialect) -> Result<Vec<Node>> {
+fn parse_up_to(count: usize, text: &Span, dialect: Dialect) -> Result<(Vec<Node>, Option<Diagnostic>)> {
     let mut disguised = Disguised::new(text.text());
     loop {
         let mut parser = Parser {
@@ -80,28 +103,30 @@ struct Parser<'text> {
 }
 
 impl Parser<'_> {
-    fn documents(&mut self, count: usize) -> Result<Vec<Node>> {
+    fn documents(&mut self, count: usize) -> Result<(Vec<Node>, Option<Diagnostic>)> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
-                (Event::StreamEnd, _) => return Ok(documents),
-                (Event::Boundary, _) if documents.len() == count => return self.end_of(documents),
+                (Event::StreamEnd, _) => return Ok((documents, None)),
+                (Event::Boundary, _) if documents.len() == count => {
+                    return Ok((documents, self.stray_text()));
+                }
                 (Event::Boundary, _) => {}
                 (event, span) => documents.push(self.node(event, span, 0)?),
             }
         }
     }
 
-    /// Go's readers drop text that follows a document without a `---`, as when a line is indented too little.
-    fn end_of(&mut self, documents: Vec<Node>) -> Result<Vec<Node>> {
-        // Text that is in no file may be a secret, which a warning would show.
-        if let Err(error) = self.next()
-            && !self.text.source.path.as_os_str().is_empty()
-        {
-            log::warn(&error.note("as in Helmfile, the text from here on is ignored"));
-        }
-        self.stopped_by = None;
-        Ok(documents)
+    /// After the end of a document.
+    fn stray_text(&mut self) -> Option<Diagnostic> {
+        let offset = self.events.next().err()?.offset;
+        Some(
+            Diagnostic::new(
+                "invalid YAML: the document has ended before this line, so Helm and Helmfile drop the rest",
+            )
+            .at(&self.span(offset..offset))
+            .help("indent the top-level keys alike, starting with the first line, or delete the rest"),
+        )
     }
 
     fn span(&self, range: Range<usize>) -> Span {
@@ -193,12 +218,13 @@ impl Parser<'_> {
         let tag = tag.trim_start_matches("tag:yaml.org,2002:");
         let mismatch = || Diagnostic::new(format!("`{text}` is not a !!{tag}")).at(span);
         let value = match (tag, resolve(&text, self.dialect)) {
-            ("int", value @ Value::Int(_))
+            ("int", value @ (Value::Int(_) | Value::BigInt(_)))
             | ("float", value @ Value::Float(_))
             | ("bool", value @ Value::Bool(_))
             | ("null", value @ Value::Null)
             | ("timestamp", value) => value,
             ("float", Value::Int(number)) => Value::Float(number as f64),
+            ("float", Value::BigInt(digits)) => Value::Float(digits.parse().map_err(|_| mismatch())?),
             ("int" | "float" | "bool" | "null", _) => return Err(mismatch()),
             ("binary", _) => {
                 let bytes = BASE64_STANDARD.decode(text.replace(['\n', ' '], "")).map_err(|_| mismatch())?;
@@ -307,6 +333,26 @@ mod tests {
     #[test]
     fn a_later_document_is_not_read() {
         assert_eq!(parse("a: 1\n---\nb: [").unwrap(), json!({"a": 1}));
+    }
+
+    #[test]
+    fn text_after_the_end_of_the_document_is_refused_at_its_line() {
+        for text in [" a: 1\nb: 2\n", "{a: 1}\nb: 2\n"] {
+            assert!(refusal(text).starts_with("f.yaml:2: invalid YAML: the document has ended"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_text_is_split_only_where_a_later_document_holds_something() {
+        let split = |text: &str| {
+            let parts = split_documents(&Source::new("f.yaml", text).whole());
+            parts.iter().map(|part| part.text().to_owned()).collect::<Vec<_>>()
+        };
+        for whole in ["", "a: 1", "%YAML 1.1\n# c\n---\na: |\n  ---\n---b: 1\n--- # end\n"] {
+            assert_eq!(split(whole), [whole]);
+        }
+        assert_eq!(split("a: 1\n--- {b: 2}\n---\n"), ["a: 1\n", "--- {b: 2}\n"]);
+        assert_eq!(split("---\n# c\n---\na: 1"), ["---\na: 1"]);
     }
 
     #[test]

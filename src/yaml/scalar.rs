@@ -48,6 +48,12 @@ fn number(text: &str) -> Option<Value> {
     if let Some(number) = go::parse_integer(&digits) {
         return Some(Value::Int(number));
     }
+    if let Some(number) = go::wide_integer(&digits).and_then(|number| u64::try_from(number).ok()) {
+        return Some(Value::BigInt(number.to_string().into()));
+    }
+    if regex!(r"^[+-]?[1-9][0-9]{18,}$").is_match(&digits) {
+        return Some(Value::BigInt(digits.trim_start_matches('+').into()));
+    }
     let is_decimal = digits.bytes().all(|byte| byte.is_ascii_digit() || b".eE+-".contains(&byte));
     digits.parse().ok().filter(|number: &f64| is_decimal && number.is_finite()).map(Value::Float)
 }
@@ -94,6 +100,8 @@ mod tests {
             ("089", Value::Float(89.0)),
             ("0x1F", Value::Int(31)),
             ("1_000", Value::Int(1000)),
+            ("0xFFFFFFFFFFFFFFFF", Value::BigInt("18446744073709551615".into())),
+            ("-123_456789012345678901234567890", Value::BigInt("-123456789012345678901234567890".into())),
             ("1e3", Value::Float(1000.0)),
             ("1.10", Value::Float(1.1)),
             ("1.2.3", "1.2.3".into()),

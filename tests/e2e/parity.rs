@@ -127,7 +127,7 @@ fn release_fields_are_templates_that_see_each_other() {
 }
 
 #[test]
-fn false_over_a_templates_setting_has_no_effect_with_a_warning() {
+fn settings_over_a_template_agree() {
     let project = Project::new().file(
         "helmfile.yaml",
         "
@@ -135,11 +135,11 @@ fn false_over_a_templates_setting_has_no_effect_with_a_warning() {
           base: {chart: ./charts/note, timeout: 60, installed: false, wait: true}
           slow: {inherit: [{template: base}], timeout: 600}
         releases:
-          - {name: a, inherit: [{template: base}], wait: false}
+          - {name: a, inherit: [{template: base}]}
           - {name: b, inherit: [{template: slow}], installed: true}
         ",
     );
-    same_releases(&project, "").stderr_has("`wait: false` has no effect");
+    same_releases(&project, "").stderr_lacks("warning");
 }
 
 #[test]
@@ -194,14 +194,15 @@ fn values_files_are_read_as_go_reads_them() {
     let scalars =
         "a: yes\nb: 0755\nc: 1_000\nd: 1.10\ne: 2024-01-02\nf: ._5\ng: ! 12\n80: top\nh: {80: inner}\n";
     let only_go = "# one\n\t# two\na: \"it\\'s\"\nb: [x:]\n";
-    for text in [scalars, only_go, "", "a: 1\n---\nb: [\n", "\u{feff}a: |\r\n  x\r\n"] {
+    for text in [scalars, only_go, "", "a: 1\n---\n# none\n", "\u{feff}a: |\r\n  x\r\n"] {
         same_releases(&with_values_file(text), "").succeeds();
     }
 }
 
 #[test]
 fn a_line_that_go_drops_from_a_values_file_is_pointed_out() {
-    same_releases(&with_values_file("  a: 1\nb: 2\n"), "").stderr_has("the text from here on is ignored");
+    same_releases(&with_values_file("  a: 1\nb: 2\n"), "")
+        .stderr_has("the document has ended before this line");
 }
 
 #[test]

@@ -121,9 +121,11 @@ fn with_hooks() -> Project {
     let data = "{{ .Event.Name }} {{ .HelmfileCommand }} {{ .Event.Error }} {{ .Environment.Name }} {{ .Namespace }}";
     let release = "{{ .Release.Name }} {{ .Release.Labels }} {{ .Release.Wait }} {{ (first .Release.SetValues).Value }}";
     let events = "[prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup]";
-    let hook =
-        |text: &str| format!("[{{events: {events}, command: sh, args: [-c, 'echo \"{text}\" >> log']}}]");
-    let (of_file, of_release) = (hook(&format!("file {data}")), hook(&format!("{release} {data}")));
+    let hook = |events: &str, text: &str| {
+        format!("[{{events: {events}, command: sh, args: [-c, 'echo \"{text}\" >> log']}}]")
+    };
+    let (of_file, of_release) =
+        (hook("[prepare, cleanup]", &format!("file {data}")), hook(events, &format!("{release} {data}")));
     Project::new().file(
         "helmfile.yaml",
         &format!(

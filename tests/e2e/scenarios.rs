@@ -135,8 +135,7 @@ fn a_selector_that_cuts_a_chain_of_needs_says_so() {
 fn a_nested_file_that_lacks_the_environment_is_named() {
     let project = Project::scenario("sub-helmfile-lacks-environment").cluster();
     let run = project.rrun("-e staging sync");
-    run.succeeds().outcomes_are("$NS/billing changed");
-    run.stderr_has("parts/quota.yaml is left out: it has no environment `staging`");
+    run.fails().stderr_has("parts/quota.yaml would be left out: it has no environment `staging`");
     run.stderr_has("--missing-environment inherit");
     let run = project.rrun("-e staging sync --missing-environment inherit");
     run.succeeds().outcomes_are("$NS/quota changed, $NS/billing changed");

@@ -202,15 +202,10 @@ fn one_at_a_time_a_task_keeps_its_place_among_the_releases() {
     let script = r#"
         release(#{ name: "first", namespace: "$NS", chart: "./charts/note" });
         task(#{ name: "between" }, |ctx| 1);
-        release(#{ name: "last", namespace: "$NS", chart: "./charts/note", values: [|ctx| #{ text: " a ".trim() }] });
+        release(#{ name: "last", namespace: "$NS", chart: "./charts/note" });
     "#;
     let run = Project::new().cluster().script(script, "sync --concurrency 1");
-    run.succeeds().stderr_in_order(&[
-        "[first] sync",
-        "[between] task",
-        "the late value `text` is `()`",
-        "[last] sync",
-    ]);
+    run.succeeds().stderr_in_order(&["[first] sync", "[between] task", "[last] sync"]);
 }
 
 #[test]

@@ -28,10 +28,8 @@ pub struct Kustomize<'a> {
 impl Kustomize<'_> {
     /// Builds `folder` under an overlay made of the release's values.
     pub fn build(&self, folder: &Path, values: &Values) -> Result<Manifests> {
-        if values.sets.iter().any(|set| !set.as_string)
-            && self.release.spec.items_of("dependencies").is_empty()
-        {
-            return Err(Diagnostic::new("`set` has no meaning for a kustomization")
+        if !values.sets.is_empty() && self.release.spec.items_of("dependencies").is_empty() {
+            return Err(Diagnostic::new("`set` has no meaning for a kustomization, and nor has `setString`")
                 .at(self.release.spec.span_of("set"))
                 .help("give `images`, `namePrefix`, `nameSuffix` or `namespace` under `values`"));
         }

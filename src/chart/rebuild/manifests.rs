@@ -9,10 +9,11 @@ use serde_json::Value as Json;
 use super::namespace;
 use crate::chart::RenderFile;
 use crate::chart::files::Files;
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Source};
 use crate::object::{self, Document, crd};
-use crate::paths;
+use crate::value::Value;
 use crate::yaml::{self, Dialect};
+use crate::{cluster, paths};
 
 pub const PATCHED: &str = "templates/patched_resources.yaml";
 pub const PATCHED_CRDS: &str = "crds/patched_crds.yaml";
@@ -25,23 +26,47 @@ const KEEP_NO_VALUE: &str = r#"replace "<no value>" "<no <no value>value>""#;
 pub struct Manifests(pub BTreeMap<String, Arc<Source>>);
 
 impl Manifests {
-    /// The YAML files at any depth. Only those named `.gotmpl` are rendered.
+    /// The YAML and JSON files at any depth. Only those named `.gotmpl` are rendered.
     pub fn of_folder(folder: &Path, render: RenderFile) -> Result<Self> {
         let mut found = BTreeMap::new();
         for (name, bytes) in Files::read(folder)?.0 {
             let (path, plain) = (folder.join(&name), name.strip_suffix(".gotmpl").unwrap_or(&name));
             // Helm takes a file that begins with `_` for a partial.
-            let is_partial = plain.rsplit('/').next().is_some_and(|file| file.starts_with('_'));
-            if (plain.ends_with(".yaml") || plain.ends_with(".yml")) && !is_partial && !plain.starts_with('.')
-            {
-                let source = if plain == name {
-                    Source::decode(&path, &bytes)?
+            let is_hidden =
+                plain.starts_with('.') || plain.rsplit('/').next().is_some_and(|file| file.starts_with('_'));
+            let read = || {
+                if plain == name {
+                    Source::decode(&path, &bytes)
                 } else {
-                    Source::new(&path, render(&path)?)
-                };
-                yaml::parse_documents(&source.whole(), Dialect::Kubernetes)?;
-                found.insert(format!("templates/{plain}"), source);
+                    Ok(Source::new(&path, render(&path)?))
+                }
+            };
+            let (mut stored, source) = match plain.rsplit_once('.').filter(|_| !is_hidden) {
+                Some((_, "yaml" | "yml")) => {
+                    let source = read()?;
+                    yaml::parse_documents(&source.whole(), Dialect::Kubernetes)?;
+                    (format!("templates/{plain}"), source)
+                }
+                _ if !object::is_manifest(&path, &bytes) => continue,
+                Some((_, "json")) => {
+                    let objects = cluster::parse_objects(&read()?)?;
+                    let texts = objects
+                        .iter()
+                        .map(|object| format!("---\n{}", yaml::to_string(&Value::from(object))));
+                    (format!("templates/{plain}.yaml"), Source::new(&path, texts.collect::<String>()))
+                }
+                _ => {
+                    let shown = paths::show(&path);
+                    return Err(Diagnostic::new(format!("{shown} holds Kubernetes objects, but its name would leave it out"))
+                        .help("to deploy it, end its name in .yaml, .yml or .json, and do not begin it with `_` or `.`")
+                        .help(format!("to leave it out, list it in {}", paths::show(&folder.join(".helmignore")))).with_kind(ErrorKind::Refused));
+                }
+            };
+            // `a.yaml` and `a.yaml.gotmpl` both count.
+            while found.contains_key(&stored) {
+                stored += ".yaml";
             }
+            found.insert(stored, source);
         }
         if found.is_empty() {
             let message = format!(

@@ -143,8 +143,15 @@ mod tests {
 
     fn choose(index: &Index, name: &str, version: &str, devel: bool) -> String {
         let (name, version) = (name.into(), version.into());
-        let wanted =
-            Wanted { repo: Repo::at("http://r"), name, version, devel, keyring: None, refresh: true };
+        let wanted = Wanted {
+            repo: Repo::at("http://r"),
+            name,
+            version,
+            devel,
+            keyring: None,
+            refresh: true,
+            refuses_stale: true,
+        };
         index.choose(&wanted).map_or_else(|error| error.message().into(), |entry| entry.version)
     }
 

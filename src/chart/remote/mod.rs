@@ -13,7 +13,7 @@ pub use web::split_credentials;
 
 use super::Chart;
 use super::repositories::Repo;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::fetch::{Memo, cache};
 use crate::helm::Helm;
 use crate::semver::Version;
@@ -38,6 +38,8 @@ pub struct Wanted {
     pub devel: bool,
     pub keyring: Option<Keyring>,
     pub refresh: bool,
+    /// If it cannot be refreshed, a cached copy will not do.
+    pub refuses_stale: bool,
 }
 
 /// Whether a `version` names one version, and not a range.
@@ -46,11 +48,13 @@ pub fn is_exact(version: &str) -> bool {
     Version::parse(version).is_some() && numbers.split('.').count() == 3
 }
 
+type Listed = (Repo, Entry, Option<Keyring>);
+
 #[derive(Default)]
 pub struct Downloads {
     indexes: Memo<Repo, Result<Arc<Index>, Failure>>,
     stored_indexes: Memo<Repo, Option<Arc<Index>>>,
-    archives: Memo<(Repo, Entry, Option<Keyring>), Result<Chart>>,
+    archives: Memo<Listed, Result<Option<Chart>>>,
     pulled: Memo<Wanted, Result<Chart>>,
 }
 
@@ -62,7 +66,17 @@ impl Downloads {
         }
         let entry = self.entry(helm, wanted)?;
         let key = (wanted.repo.clone(), entry.clone(), wanted.keyring.clone());
-        self.archives.get(key, || listed_archive(helm, wanted, &entry))
+        match self.archives.get(key, || listed_archive(helm, wanted, &entry))? {
+            Some(chart) => Ok(chart),
+            // The index came from the cache, and may be what is out of date.
+            None if !wanted.refresh => self.get(helm, &Wanted { refresh: true, ..wanted.clone() }),
+            None => {
+                let (name, version, repo) = (&wanted.name, &entry.version, wanted.repo.shown());
+                Err(Diagnostic::new(format!("the archive of {name} {version} does not have the digest that {repo} lists"))
+                    .note("it was replaced or damaged after the repository's index.yaml was made")
+                    .help("have the repository's owner rebuild the index; if you trust the archive, give its URL as the `chart`").with_kind(ErrorKind::Refused))
+            }
+        }
     }
 
     /// The version that [`Downloads::get`] would give.
@@ -94,6 +108,12 @@ impl Downloads {
 fn fall_back_to_cache<T>(failure: Failure, wanted: &Wanted, stored: impl FnOnce() -> Option<T>) -> Result<T> {
     let may = failure.is_transient() && is_exact(&wanted.version) && process::interrupted().is_none();
     let Some(stored) = may.then(stored).flatten() else { return Err(failure.error) };
+    if wanted.refuses_stale {
+        return Err((failure.error)
+            .note("the cached chart may be out of date, since a version can be published again")
+            .help("run again when the server is available, or pass --skip-refresh to use the cached chart")
+            .with_kind(ErrorKind::Refused));
+    }
     let message =
         format!("{} is unavailable, so rrun uses cached charts for exact versions", wanted.repo.shown());
     log::warn(&Diagnostic::new(message).note(failure.error.message()));
@@ -101,33 +121,27 @@ fn fall_back_to_cache<T>(failure: Failure, wanted: &Wanted, stored: impl FnOnce(
 }
 
 /// The archive that an index lists. It is known by its digest, so one that was replaced is fetched again.
-fn listed_archive(helm: &Helm, wanted: &Wanted, entry: &Entry) -> Result<Chart> {
+/// `None` if the server sends one with another digest.
+fn listed_archive(helm: &Helm, wanted: &Wanted, entry: &Entry) -> Result<Option<Chart>> {
     let download = || match wanted.keyring.is_none() && web::can_fetch(&wanted.repo, entry) {
         true => web::archive(&wanted.repo, entry),
         false => pull::listed(helm, wanted, entry),
     };
     let label = format!("{} {}", wanted.name, entry.version);
     let listed = entry.digest.as_deref().unwrap_or_default().trim_start_matches("sha256:");
+    let is_listed = |bytes: &[u8]| listed.is_empty() || cache::digest(bytes).eq_ignore_ascii_case(listed);
     if listed.is_empty() || wanted.keyring.is_some() {
-        return store(&label, &download()?);
+        let bytes = download()?;
+        return is_listed(&bytes).then(|| store(&label, &bytes)).transpose();
     }
-    let mut other = None;
+    let mut is_another = false;
     let folder = cache::entry(KIND, &format!("{label} {listed}"), |folder| {
         let bytes = download()?;
-        if cache::digest(&bytes) == listed {
-            return save(&label, &bytes, folder);
-        }
-        other = Some(bytes);
-        Err(Diagnostic::new("another digest"))
+        save(&label, &bytes, folder)?;
+        is_another = !is_listed(&bytes);
+        if is_another { Err(Diagnostic::new("another digest")) } else { Ok(()) }
     });
-    // Helm takes such an archive, and some repositories repack theirs for each download.
-    let Some(bytes) = other else { return Chart::at(folder?.join(ARCHIVE)) };
-    let chart = store(&label, &bytes)?;
-    log::warn(&Diagnostic::new(format!(
-        "{label} does not have the digest that {} lists",
-        wanted.repo.shown()
-    )));
-    Ok(chart)
+    (!is_another).then(|| Chart::at(folder?.join(ARCHIVE))).transpose()
 }
 
 fn store(label: &str, bytes: &[u8]) -> Result<Chart> {

@@ -11,7 +11,7 @@ use super::retry::{Failure, with_retries};
 use super::{ARCHIVE, KIND, Keyring, Wanted, fall_back_to_cache, is_exact, split_credentials, store};
 use crate::chart::Chart;
 use crate::chart::repositories::{List, Named, Repo};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::fetch::{cache, http};
 use crate::helm::{Helm, pull_errors};
 use crate::process::{Command, scratch};
@@ -71,8 +71,16 @@ pub fn by_reference(helm: &Helm, wanted: &Wanted) -> Result<Chart> {
             cache::remember(KIND, &key, paths::parent(&chart.path));
             Ok(chart)
         }
-        Err(failure) => fall_back_to_cache(failure, wanted, stored)
-            .map_err(|error| Diagnostic::new(format!("cannot pull {shown}: {}", error.message()))),
+        Err(failure) => {
+            let error = Diagnostic::new(format!("cannot pull {shown}: {}", failure.error.message()));
+            fall_back_to_cache(failure, wanted, stored).map_err(|refusal| {
+                if refusal.is(ErrorKind::Refused) {
+                    refusal.about(&format!("cannot pull {shown}"))
+                } else {
+                    error
+                }
+            })
+        }
     }
 }
 

@@ -6,12 +6,12 @@ use std::path::{Component, Path, PathBuf};
 use sha1::{Digest, Sha1};
 
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::helmfile::Effects;
 use crate::helmfile::template_data::{self, text};
+use crate::helmfile::{Effects, differences};
 use crate::model::Release;
+use crate::paths;
 use crate::run::Run;
 use crate::template::{Context, Data};
-use crate::{log, paths};
 
 pub struct PathTemplate<'a> {
     pub flag: &'static str,
@@ -62,13 +62,24 @@ impl PathTemplate<'_> {
         let (mut rendered, mut owners) = (HashMap::new(), HashMap::new());
         for (index, release) in run.plan.releases().filter(|(_, release)| release.installed) {
             let path = self.render(run, release, vec![])?;
-            if let Some(other) = owners.insert(path.clone(), &release.id).filter(|_| alone) {
-                let warning = Diagnostic::new(format!(
-                    "`{other}` and `{}` both write to {}",
+            let is_another =
+                |other: &&Release| other.id != release.id || !differences(other, release).is_empty();
+            if let Some(other) =
+                owners.insert(path.clone(), &**release).filter(|other| alone && is_another(other))
+            {
+                let message = format!(
+                    "`{}` and `{}` would both be written to {}",
+                    other.id,
                     release.id,
                     paths::show(&path)
-                ));
-                log::warn(&warning.help(format!("put {{{{ .Release.Namespace }}}} into {}", self.flag)));
+                );
+                return Err(Diagnostic::new(message)
+                    .at(release.span())
+                    .related(other.span(), "the first is here")
+                    .help(format!(
+                        "put {{{{ .Release.Namespace }}}} or {{{{ .Release.KubeContext }}}} into {}",
+                        self.flag
+                    )));
             }
             rendered.insert(index, path);
         }

@@ -13,7 +13,7 @@ use crate::model::StateFile;
 use crate::plan::Purpose;
 use crate::run::RunRelease;
 use crate::value::Value;
-use crate::{execute, log, yaml};
+use crate::{execute, yaml};
 
 #[derive(clap::Args)]
 pub struct WriteValues {
@@ -34,10 +34,8 @@ impl WriteValues {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let flags = self.values.over(Flags::default());
         if !flags.set.is_empty() {
-            log::warn(
-                &Diagnostic::new("as in Helmfile, --set has no effect on `write-values`")
-                    .help("use --values"),
-            );
+            return Err(Diagnostic::new("`write-values` cannot put --set into the files that it writes")
+                .help("put those values in a file, and pass that with --values"));
         }
         with_run(global, each_alone("write-values", self.scheduling, flags), |run| {
             let template = PathTemplate {

@@ -34,7 +34,7 @@ pub struct Global {
     /// In the sandbox, run deploying hooks' commands too, instead of listing them
     #[arg(long, global = true, requires = "sandbox")]
     pub sandbox_exec: bool,
-    /// What to do with a nested file that lacks the environment [default: leave it out, with a warning]
+    /// What to do with a nested file that lacks the environment [default: stop if it declares none, else leave it out]
     #[arg(long, global = true, value_name = "ACTION", hide_possible_values = false)]
     missing_environment: Option<MissingEnvironment>,
     /// Put every release in this namespace
@@ -197,7 +197,15 @@ impl Global {
             may_match_nothing: self.allow_no_matching_release && self.script.is_none(),
             locked: self.locked,
             missing_environment: self.missing_environment,
+            missing_environment_default: self.missing_environment_default()?,
         })
+    }
+
+    fn missing_environment_default(&self) -> Result<Option<MissingEnvironment>> {
+        let script_dir = self.script.as_ref().map(|path| paths::parent(&paths::absolute(path)).into());
+        let word =
+            crate::library::setting(&script_dir.unwrap_or_else(|| self.top_dir()), "missingEnvironment")?;
+        Ok(word.and_then(|word| MissingEnvironment::from_str(&word, false).ok()))
     }
 
     /// The folder of the top helmfile. For a script, several files or a file that has none, the working directory.

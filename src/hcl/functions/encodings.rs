@@ -38,7 +38,9 @@ fn from_yaml(node: &Node) -> Value {
         Data::Map(entries) => {
             Value::map(entries.iter().map(|entry| (entry.key.text.clone(), from_yaml(&entry.value))))
         }
-        Data::Scalar { value: Value::Int(_) | Value::Float(_), text } if text.contains('_') => {
+        Data::Scalar { value: Value::Int(_) | Value::BigInt(_) | Value::Float(_), text }
+            if text.contains('_') =>
+        {
             Value::String(text.clone())
         }
         Data::Scalar { value: Value::Int(_), text } if let Ok(number) = text.parse() => Value::Float(number),

@@ -218,20 +218,15 @@ impl<'a> Settings<'a> {
     }
 
     pub fn takes_ownership(self) -> bool {
-        self.anywhere("takeOwnership", self.flags.take_ownership)
+        self.flags.take_ownership || self.on("takeOwnership")
     }
 
     pub fn labels_release(self) -> bool {
-        self.anywhere("syncReleaseLabels", self.flags.sync_release_labels)
+        self.flags.sync_release_labels || self.on("syncReleaseLabels")
     }
 
     pub fn skips_schema(self) -> bool {
-        self.anywhere("skipSchemaValidation", self.flags.skip_schema_validation)
-    }
-
-    /// For these settings, a release's `false` does not undo `helmDefaults` in Helmfile.
-    fn anywhere(self, key: &str, flag: bool) -> bool {
-        flag || self.on(key) || self.by_default(key)
+        self.flags.skip_schema_validation || self.on("skipSchemaValidation")
     }
 
     fn by_default(self, key: &str) -> bool {

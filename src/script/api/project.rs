@@ -39,6 +39,9 @@ fn declared(site: &Site) -> Result<Vec<Arc<Release>>> {
 
 fn releases(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let selector = arguments.selector()?;
+    if site.frame.phase == Phase::TopLevel {
+        lock(&site.host.declarations).listed_by.push(selector.clone());
+    }
     let matching = declared(site)?
         .into_iter()
         .filter(|release| selector.matches(&release.labels) && !release.is_manifest_set());

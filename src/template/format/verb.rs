@@ -31,6 +31,9 @@ pub fn write(output: &mut Buffer, value: &Object, verb: char, flags: Flags, dept
         }
         Object::Bool(_) => false,
         Object::Int(number, kind) => integer(output, *number, *kind, verb, flags)?,
+        Object::BigInt(digits) if "vd".contains(verb) => {
+            padded(output, digits.as_bytes(), flags).map(|()| true)?
+        }
         Object::Float(size) => match number::float(*size, verb, flags) {
             Some(digits) => padded(output, digits.as_bytes(), spaced).map(|()| true)?,
             None => false,

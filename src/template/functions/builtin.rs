@@ -80,6 +80,7 @@ fn equal(a: &Object, b: &Object) -> Result<bool> {
     let is_nil = |value: &Object| value.is_nil() || matches!(value, Object::List(list) if list.is_nil());
     match (a, b) {
         (Object::Int(a, _), Object::Int(b, _)) => Ok(a == b),
+        (Object::Int(..), Object::BigInt(_)) | (Object::BigInt(_), Object::Int(..)) => Ok(false),
         _ if a.is_nil() || b.is_nil() => Ok(is_nil(a) == is_nil(b)),
         _ if a.kind() != b.kind() => Err(incomparable(a, b)),
         _ if is_nil(a) || is_nil(b) => Ok(is_nil(a) == is_nil(b)),

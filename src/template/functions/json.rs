@@ -47,6 +47,7 @@ impl Writer {
             Object::Nil | Object::Error(None) => self.output.push("null"),
             Object::Bool(flag) => self.output.push(flag.to_string()),
             Object::Int(number, _) => self.output.push(number.to_string()),
+            Object::BigInt(digits) => self.output.push(&**digits),
             Object::Float(number) if number.is_finite() => self.output.push(float(*number)),
             Object::Float(_) | Object::Complex(..) => {
                 self.is_valid = false;

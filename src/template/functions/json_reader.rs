@@ -7,8 +7,9 @@ use std::str::Chars;
 use crate::diagnostic::Result;
 use crate::template::budget;
 use crate::template::object::{Dict, Element, Object};
+use crate::value::Value;
 
-/// As much as could be read, and what was wrong. Every number is a float.
+/// As much as could be read, and what was wrong. Every number is a float, unless it would lose digits as one.
 pub fn read(text: &str) -> Result<(Object, Option<String>)> {
     if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
         return Ok((Object::Nil, Some(error.to_string())));
@@ -61,7 +62,12 @@ impl Reader<'_> {
     }
 
     fn word(&mut self, word: &str) -> Object {
+        let is_whole = word.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let exact = word.parse().map_or_else(|_| Value::BigInt(word.into()), Value::Int);
         match word.parse::<f64>() {
+            Ok(number) if number.is_finite() && is_whole && exact.is_too_long_for_a_float() => {
+                (&exact).into()
+            }
             Ok(number) if number.is_finite() => number.into(),
             Ok(_) => {
                 self.problem = Some("a number is too large".into());

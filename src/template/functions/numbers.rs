@@ -2,15 +2,27 @@
 
 use num_bigint::{BigInt, Sign};
 
+use super::signature::{Accept, Written};
 use super::{Rest, Table, fail, strings};
 use crate::diagnostic::Result;
 use crate::template::object::{Buffer, Element, Int, List, Object};
 use crate::template::{budget, format};
 use crate::value::go::{parse_float, parse_integer};
 
+/// Any value as Sprig turns it into an int64, other than a number that would wrap around.
+struct Whole(i64);
+
+impl Accept for Whole {
+    const WANTED: &'static str = "a number that fits in an int64";
+
+    fn accept(value: &Object, _: Written) -> Option<Self> {
+        (!matches!(value, Object::BigInt(_))).then(|| Self(to_int(value)))
+    }
+}
+
 pub fn add(table: &mut Table) {
-    table.add("int", |value: Object| to_int(&value));
-    table.add("int64", |value: Object| int64(to_int(&value)));
+    table.add("int", |Whole(number): Whole| number);
+    table.add("int64", |Whole(number): Whole| int64(number));
     table.add("float64", |value: Object| to_float(&value));
     table.add("atoi", |text: String| {
         text.parse().unwrap_or_else(|error: std::num::ParseIntError| match error.kind() {
@@ -23,21 +35,21 @@ pub fn add(table: &mut Table) {
         format::text(&value).map(|text| int64(i64::from_str_radix(&text.to_str(), 8).unwrap_or(0)))
     });
 
-    let fold = |first: i64, rest: &[Object], step: fn(i64, i64) -> i64| {
-        int64(rest.iter().map(to_int).fold(first, step))
+    let fold = |first: i64, rest: &[Whole], step: fn(i64, i64) -> i64| {
+        int64(rest.iter().map(|Whole(number)| *number).fold(first, step))
     };
-    table.add("add", move |Rest(values): Rest<Object>| fold(0, &values, i64::wrapping_add));
-    table.add("add1", move |value: Object| fold(1, &[value], i64::wrapping_add));
-    table.add("sub", move |a: Object, b: Object| fold(to_int(&a), &[b], i64::wrapping_sub));
+    table.add("add", move |Rest(values): Rest<Whole>| fold(0, &values, i64::wrapping_add));
+    table.add("add1", move |value: Whole| fold(1, &[value], i64::wrapping_add));
+    table.add("sub", move |Whole(a): Whole, b: Whole| fold(a, &[b], i64::wrapping_sub));
     for (names, step) in
         [("mul", i64::wrapping_mul as fn(_, _) -> _), ("max biggest", i64::max), ("min", i64::min)]
     {
-        table.add(names, move |first: Object, Rest(rest): Rest<Object>| fold(to_int(&first), &rest, step));
+        table.add(names, move |Whole(first): Whole, Rest(rest): Rest<Whole>| fold(first, &rest, step));
     }
     for (name, step) in [("div", i64::wrapping_div as fn(_, _) -> _), ("mod", i64::wrapping_rem)] {
-        table.add(name, move |a: Object, b: Object| match to_int(&b) {
+        table.add(name, move |Whole(a): Whole, Whole(b): Whole| match b {
             0 => fail("cannot divide by zero"),
-            divisor => Ok(int64(step(to_int(&a), divisor))),
+            divisor => Ok(int64(step(a, divisor))),
         });
     }
 
@@ -92,6 +104,7 @@ pub fn to_int(value: &Object) -> i64 {
 fn to_float(value: &Object) -> f64 {
     match value {
         Object::Float(number) => *number,
+        Object::BigInt(digits) => parse_float(digits).unwrap_or(f64::INFINITY),
         Object::Text(text) => parse_float(&text.to_str()).unwrap_or(0.0),
         _ => to_int(value) as f64,
     }

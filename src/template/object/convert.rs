@@ -17,6 +17,7 @@ impl From<&Value> for Object {
             Value::Null => Self::Nil,
             Value::Bool(flag) => Self::Bool(*flag),
             Value::Int(number) => Self::Int(*number, Int::Plain),
+            Value::BigInt(digits) => Self::BigInt(digits.clone()),
             Value::Float(number) => Self::Float(*number),
             Value::String(text) => Self::Text(text.into()),
             Value::Timestamp(text) => {
@@ -81,6 +82,7 @@ impl Object {
         match self {
             Self::Bool(flag) => Value::Bool(*flag),
             Self::Int(number, _) => Value::Int(*number),
+            Self::BigInt(digits) => Value::BigInt(digits.clone()),
             Self::Float(number) => Value::Float(*number),
             Self::Text(text) => Value::from(&*text.to_str()),
             Self::List(list) => Value::List(Arc::new(list.items().iter().map(Self::to_value).collect())),
@@ -117,6 +119,7 @@ impl Tree for Object {
                 Shape::Text(self.own_text().unwrap_or_default().into())
             }
             Self::Int(number, _) => Shape::Plain(number.to_string().into()),
+            Self::BigInt(digits) => Shape::Plain(Cow::Borrowed(digits)),
             Self::Float(number) => Shape::Float(*number),
             Self::Text(text) => {
                 str::from_utf8(text).map_or(Shape::Binary(text), |text| Shape::Text(Cow::Borrowed(text)))

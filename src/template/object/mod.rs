@@ -29,6 +29,8 @@ pub enum Object {
     Nil,
     Bool(bool),
     Int(i64, Int),
+    /// See [`crate::value::Value::BigInt`]. It can be printed and compared for equality, but not computed with.
+    BigInt(std::sync::Arc<str>),
     Float(f64),
     Complex(f64, f64),
     Text(Text),
@@ -110,7 +112,7 @@ impl Object {
             Self::Int(_, Int::Int64 | Int::Duration) => "int64",
             Self::Int(_, Int::Byte) => "uint8",
             Self::Int(_, Int::FileMode) => "uint32",
-            Self::Int(_, Int::Uint64) => "uint64",
+            Self::Int(_, Int::Uint64) | Self::BigInt(_) => "uint64",
             Self::Float(_) => "float64",
             Self::Complex(..) => "complex128",
             Self::Text(_) => "string",
@@ -207,6 +209,7 @@ impl Object {
         Ok(match (self, other) {
             (Self::Bool(a), Self::Bool(b)) => a == b,
             (Self::Int(a, a_kind), Self::Int(b, b_kind)) => a == b && a_kind == b_kind,
+            (Self::BigInt(a), Self::BigInt(b)) => a == b,
             (Self::Float(a), Self::Float(b)) => a == b,
             (Self::Complex(a, i), Self::Complex(b, j)) => (a, i) == (b, j),
             (Self::Text(a), Self::Text(b)) => budget::spend(a.len() / 256).map(|()| a == b)?,

@@ -55,10 +55,10 @@ fn a_file_that_is_left_out_forbids_pruning() {
         .file("part.yaml", "releases: [{name: part, namespace: $NS, chart: ./charts/note}]");
     project.rrun("apply -e other --stack $NS --missing-environment inherit").succeeds();
     project
-        .rrun("apply -e other --stack $NS --prune --yes")
+        .rrun("apply -e other --stack $NS --prune --yes --missing-environment skip")
         .fails()
         .stderr_has("part.yaml is left out of this run");
-    project.rrun("plan -e other --stack $NS").succeeds().stdout_lacks("orphan");
+    project.rrun("plan -e other --stack $NS --missing-environment skip").succeeds().stdout_lacks("orphan");
     assert_eq!(installed(&project), "part top");
 }
 

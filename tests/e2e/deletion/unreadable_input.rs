@@ -91,7 +91,7 @@ fn nothing_is_pruned_by_the_cached_copy_of_a_remote_helmfile() {
     let project = Project::new().cluster().file("helmfile.yaml", &format!("{nested}\n{RELEASE}"));
     project.rrun("apply --stack $NS").succeeds();
     project.write("helmfile.yaml", &nested);
-    let run = project.rrun("apply --stack $NS --prune --yes");
+    let run = project.rrun("apply --stack $NS --prune --yes --skip-refresh");
     run.fails().stderr_has("team.yaml could not be fetched, and its cached copy may be out of date");
     assert_eq!(project.note("web"), "hello");
 }

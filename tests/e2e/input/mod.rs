@@ -1,5 +1,11 @@
 //! Input as people really write and save it.
 
 mod encodings;
+mod folders;
+mod hooks;
+mod merges;
+mod nested;
 mod slips;
+mod sources;
 mod text;
+mod values;
