@@ -120,7 +120,11 @@ impl<'a> Session<'a> {
         project.declare_names_public();
         let reaches_cluster = is_deployment || matches!(request.command, "status" | "test");
         let clusters = self.clusters().for_project(&project, guess::switches_back);
-        let clusters = Arc::new(clusters.restricted(&script.context_rules, if reaches_cluster { &project.without_context } else { &[] }));
+        let clusters =
+            Arc::new(clusters.restricted(
+                &script.context_rules,
+                if reaches_cluster { &project.without_context } else { &[] },
+            ));
         const CHART_COMMANDS: [&str; 8] =
             ["lint", "unittest", "test", "status", "fetch", "deps", "build", "write-values"];
         let selection = Selection {

@@ -56,15 +56,18 @@ impl Clusters {
     }
 
     fn within(ambient: Ambient, is_isolated: bool) -> Self {
-        Self { ambient, is_isolated, rules: Vec::new(), nested: Vec::new(), scopes: HashMap::new(), state: Mutex::default() }
+        Self {
+            ambient,
+            is_isolated,
+            rules: Vec::new(),
+            nested: Vec::new(),
+            scopes: HashMap::new(),
+            state: Mutex::default(),
+        }
     }
 
     /// Pins the project's kubeconfigs as they are now. `switches_back` is as in [`Scope`].
-    pub fn for_project(
-        mut self,
-        project: &Project,
-        switches_back: impl Fn(&StateFile) -> bool,
-    ) -> Self {
+    pub fn for_project(mut self, project: &Project, switches_back: impl Fn(&StateFile) -> bool) -> Self {
         for (rank, (file, nested)) in project.files.iter().zip(project.nested_counts()).enumerate() {
             let scope = Scope {
                 file: rank,
@@ -228,7 +231,8 @@ impl Clusters {
     /// What the file's `args` or one of the project's hooks has chosen is no accident.
     fn check_nested(&self, route: &Route, pinned: &Pinned, name: &str) -> Result<()> {
         let Overrides { kubeconfig, server, .. } = &route.file.connection.overrides;
-        let is_chosen = kubeconfig.is_some() || server.is_some() || pinned.switches.get(&self.scope(route)).is_some();
+        let is_chosen =
+            kubeconfig.is_some() || server.is_some() || pinned.switches.get(&self.scope(route)).is_some();
         if is_chosen || self.is_isolated || !route.context.is_empty() || name.is_empty() {
             return Ok(());
         }

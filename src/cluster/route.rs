@@ -40,10 +40,15 @@ impl<'a> From<&'a StateFile> for Route<'a> {
 pub fn check_nested(nested: &[WithoutContext], route: &Route, current: &str) -> Result<()> {
     let own = nested.iter().find(|one| std::ptr::eq(&*one.file, route.file) && one.parent_context != current);
     let Some(WithoutContext { file, parent_context, entry }) = own else { return Ok(()) };
-    let message = format!("it would go to the current context `{current}`, but the file above it uses `{parent_context}`");
+    let message = format!(
+        "it would go to the current context `{current}`, but the file above it uses `{parent_context}`"
+    );
     Err(Diagnostic::new(message)
         .related(entry, "a nested file does not inherit its parent's context")
-        .help(format!("name a `kubeContext` in {}, or pass --kube-context {parent_context}", paths::show(&file.path)))
+        .help(format!(
+            "name a `kubeContext` in {}, or pass --kube-context {parent_context}",
+            paths::show(&file.path)
+        ))
         .with_kind(ErrorKind::Refused))
 }
 

@@ -48,7 +48,9 @@ pub fn check_dry_run(run: &Run) -> Result<()> {
         run.services.helms.of(&release.file).is_ok_and(|helm| helm.settings(release).is_dry_run())
     };
     let files = run.project.files.iter().map(|file| &file.spec);
-    let mut hooks = files.chain(run.plan.releases().map(|(_, release)| &release.spec)).flat_map(|spec| spec.items_of("hooks"));
+    let mut hooks = files
+        .chain(run.plan.releases().map(|(_, release)| &release.spec))
+        .flat_map(|spec| spec.items_of("hooks"));
     let writes_itself = run.settings.prune
         || hooks.any(|hook| hook.get("kubectlApply").is_some())
         || !run.project.namespaces.is_empty()

@@ -94,7 +94,8 @@ pub fn deploy(run: &Arc<Run>, options: DeployOptions, approve: Approve) -> (Repo
         deployment.clean_up();
         result
     };
-    let result = check::check_dry_run(run).and_then(|()| if options.prepare { prepare::with_file_hooks(run, body) } else { body() });
+    let result = check::check_dry_run(run)
+        .and_then(|()| if options.prepare { prepare::with_file_hooks(run, body) } else { body() });
     let result = deployment.lock.release().and(result);
     (if is_declined { Report::default() } else { deployment.ledger.close(run) }, result)
 }

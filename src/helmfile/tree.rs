@@ -13,7 +13,9 @@ use super::overlay::inherit_keys;
 use super::parts::{Given, PartReader, State};
 use super::{DEFAULT_ENVIRONMENT, Options, release};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
-use crate::model::{Environment, LeftOut, Omission, Order, Origins, Project, Selector, StateFile, WithoutContext};
+use crate::model::{
+    Environment, LeftOut, Omission, Order, Origins, Project, Selector, StateFile, WithoutContext,
+};
 use crate::yaml::Node;
 use crate::{fetch, log, paths, redact};
 
@@ -159,7 +161,11 @@ impl Loader {
                 let context =
                     Some(file.kube_context()).filter(|own| !own.is_empty()).unwrap_or(caller.outer_context);
                 if let Some(place) = caller.place.filter(|_| context != file.kube_context()) {
-                    self.project.without_context.push(WithoutContext { file: file.clone(), parent_context: context.into(), entry: place.clone() });
+                    self.project.without_context.push(WithoutContext {
+                        file: file.clone(),
+                        parent_context: context.into(),
+                        entry: place.clone(),
+                    });
                 }
                 orders.push(self.add_file(&file, context, caller.policy)?);
                 files.push(file);

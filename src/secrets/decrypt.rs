@@ -109,7 +109,9 @@ fn flow_text(node: &Node) -> String {
             });
             format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
         }
-        Data::Scalar { value: Value::Timestamp(_) | Value::Float(_) | Value::BigInt(_), text } => text.to_string(),
+        Data::Scalar { value: Value::Timestamp(_) | Value::Float(_) | Value::BigInt(_), text } => {
+            text.to_string()
+        }
         _ => node.to_value().to_json().to_string(),
     }
 }

@@ -75,12 +75,24 @@ fn a_nested_file_does_not_fall_back_to_another_context_than_its_parents() {
         );
     for command in ["apply", "sync", "destroy", "diff", "plan"] {
         let run = project.rrun(&format!("-e staging {command}"));
-        run.fails().stderr_has("`$NS/inner` would go to the current context");
+        run.fails().stderr_has("inner: it would go to the current context");
         run.stderr_has(&format!("name a `kubeContext` in inner.yaml, or pass --kube-context {BLUE_CONTEXT}"));
     }
     project.rrun("-e staging template").succeeds();
     project.rrun("-e staging -l name=top plan").succeeds();
     project.rrun(&format!("-e staging --kube-context {BLUE_CONTEXT} plan")).succeeds();
-    project.kubectl(&format!("config use-context {BLUE_CONTEXT}")).succeeds();
-    project.rrun("-e staging plan").succeeds();
+
+    let inner = project.read("inner.yaml");
+    let with_hook = |arguments: &str| {
+        project.write(
+            "inner.yaml",
+            &format!("{inner}\nhooks: [{{events: [prepare], command: kubectl, args: [{arguments}]}}]"),
+        );
+        project.rrun("-e staging apply")
+    };
+    with_hook("create, namespace, $NS").fails().stderr_has("nested-helmfile-needs-a-kubeContext");
+    project.kubectl("get namespace $NS").fails();
+    with_hook(&format!("config, use-context, '{BLUE_CONTEXT}'")).succeeds();
+    project.write("inner.yaml", &inner);
+    project.rrun("-e staging plan --detailed-exitcode").succeeds();
 }
