@@ -87,6 +87,7 @@ fn an_ignored_field_or_object_is_no_difference() {
     let script = r#"helmfile(); ignore_differences("name=app", #{ kind: "ConfigMap", name: "app", paths: ["data.text"] });"#;
     project.script(script, live).succeeds();
     assert_eq!(project.note("app"), "by hand");
+    project.write("rrun.yaml", "entry: helmfile.yaml");
     project.rrun(&format!("{live} --ignore-difference ConfigMap/other:data.text")).exits(2);
     assert_eq!(project.note("app"), "hello");
 
