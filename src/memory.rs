@@ -1,10 +1,12 @@
 //! Counts the memory that each thread holds, for code that cannot be trusted to count its own.
 #![allow(unsafe_code)]
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 
-/// About what the system's allocator adds to each block.
+use mimalloc::MiMalloc;
+
+/// About what the allocator adds to each block.
 const OVERHEAD: isize = 16;
 
 /// A count that a thread must not pass, and what to do instead. That must not unwind.
@@ -46,31 +48,31 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: every call goes on to the system's allocator unchanged. The counters need no allocation and have no
+// SAFETY: every call goes on to the allocator unchanged. The counters need no allocation and have no
 // destructor, so they can be used at any point of a thread's life.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         take(cost(layout));
         // SAFETY: the caller's promises hold for this call too.
-        unsafe { System.alloc(layout) }
+        unsafe { MiMalloc.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         take(cost(layout));
         // SAFETY: as in `alloc`.
-        unsafe { System.alloc_zeroed(layout) }
+        unsafe { MiMalloc.alloc_zeroed(layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         take(size.cast_signed() - layout.size().cast_signed());
         // SAFETY: as in `alloc`.
-        unsafe { System.realloc(block, layout, size) }
+        unsafe { MiMalloc.realloc(block, layout, size) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         HELD.set(HELD.get().wrapping_sub(cost(layout)));
         // SAFETY: as in `alloc`.
-        unsafe { System.dealloc(block, layout) }
+        unsafe { MiMalloc.dealloc(block, layout) }
     }
 }
 

@@ -44,9 +44,9 @@ fn subcharts(chart: &Files) -> Result<std::collections::BTreeMap<&str, Files>> {
         match inside.split_once('/') {
             Some((name, rest)) => drop(found.entry(name).or_default().0.insert(rest.into(), bytes.clone())),
             None if inside.ends_with(".tgz") => {
-                let (_, files) = Files::unpack(bytes.as_slice(), None)
+                let listing = files::list_archive(bytes.as_slice(), None)
                     .map_err(|error| Diagnostic::io("unpack", path.as_ref(), &error))?;
-                found.insert(inside, files);
+                found.insert(inside, Files(listing.into_iter().collect()));
             }
             None => {}
         }

@@ -29,60 +29,68 @@ pub struct Metadata {
     pub version: String,
 }
 
+/// Files by their paths inside the chart, in the order in which helm reads them.
+pub type Listing = Vec<(String, Vec<u8>)>;
+
+pub fn list(path: &Path) -> Result<Listing> {
+    if path.is_dir() { list_folder(path) } else { list_archive_at(path, None) }
+}
+
+/// Symbolic links are followed, as helm does.
+fn list_folder(root: &Path) -> Result<Listing> {
+    let ignore = Ignore::parse(&fs::read_to_string(root.join(".helmignore")).unwrap_or_default());
+    let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
+    let is_ignored = |path: &Path, is_folder| ignore.covers(&name(path), is_folder) || path.ends_with(".git");
+    let mut files = Listing::new();
+    let walk = WalkDir::new(root).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
+    for entry in walk.filter_entry(|entry| !is_ignored(entry.path(), entry.file_type().is_dir())) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() => {
+                files.push((name(entry.path()), disk::read(entry.path())?))
+            }
+            // A broken or looping link fails before the filter sees it.
+            Err(error)
+                if error.path().is_none_or(|path| path == root || !is_ignored(path, path.is_dir())) =>
+            {
+                return Err(Diagnostic::walk(root, &error));
+            }
+            _ => {}
+        }
+    }
+    Ok(files)
+}
+
+fn list_archive_at(path: &Path, only: Option<&str>) -> Result<Listing> {
+    File::open(path)
+        .and_then(|file| list_archive(file, only))
+        .map_err(|error| Diagnostic::io("unpack", path, &error))
+}
+
+/// The files in a chart archive's top folder: all, or `only` one.
+pub fn list_archive(archive: impl Read, only: Option<&str>) -> io::Result<Listing> {
+    let mut files = Listing::new();
+    for entry in tar::Archive::new(MultiGzDecoder::new(archive).take(MAX_BYTES)).entries()? {
+        let mut entry = entry?;
+        let path = entry.path()?.into_owned();
+        if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+            return Err(io::Error::other(format!("`{}` leads out of the chart", path.display())));
+        }
+        let name = path.iter().skip(1).collect::<PathBuf>().to_string_lossy().into_owned();
+        if entry.header().entry_type().is_file() && !name.is_empty() && only.is_none_or(|only| only == name) {
+            let mut content = Vec::new();
+            entry.read_to_end(&mut content)?;
+            files.push((name, content));
+            if only.is_some() {
+                break;
+            }
+        }
+    }
+    Ok(files)
+}
+
 impl Files {
     pub fn read(path: &Path) -> Result<Self> {
-        if path.is_dir() { Self::read_folder(path) } else { Self::read_archive(path, None) }
-    }
-
-    /// Symbolic links are followed, as helm does.
-    fn read_folder(root: &Path) -> Result<Self> {
-        let ignore = Ignore::parse(&fs::read_to_string(root.join(".helmignore")).unwrap_or_default());
-        let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
-        let is_ignored = |path: &Path| ignore.covers(&name(path), path.is_dir()) || path.ends_with(".git");
-        let mut files = Self::default();
-        let walk = WalkDir::new(root).min_depth(1).follow_links(true).into_iter();
-        for entry in walk.filter_entry(|entry| !is_ignored(entry.path())) {
-            match entry {
-                Ok(entry) if entry.file_type().is_file() => {
-                    files.0.insert(name(entry.path()), disk::read(entry.path())?);
-                }
-                // A broken or looping link fails before the filter sees it.
-                Err(error) if error.path().is_none_or(|path| path == root || !is_ignored(path)) => {
-                    return Err(Diagnostic::walk(root, &error));
-                }
-                _ => {}
-            }
-        }
-        Ok(files)
-    }
-
-    fn read_archive(path: &Path, only: Option<&str>) -> Result<Self> {
-        let unpacked = File::open(path).and_then(|file| Self::unpack(file, only));
-        unpacked.map(|(_, files)| files).map_err(|error| Diagnostic::io("unpack", path, &error))
-    }
-
-    /// The name of a chart archive's top folder, and the files in it: all, or `only` one.
-    pub fn unpack(archive: impl Read, only: Option<&str>) -> io::Result<(String, Self)> {
-        let (mut top, mut files) = (String::new(), Self::default());
-        for entry in tar::Archive::new(MultiGzDecoder::new(archive).take(MAX_BYTES)).entries()? {
-            let mut entry = entry?;
-            let path = entry.path()?.into_owned();
-            if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-                return Err(io::Error::other(format!("`{}` leads out of the chart", path.display())));
-            }
-            let name = path.iter().skip(1).collect::<PathBuf>().to_string_lossy().into_owned();
-            if entry.header().entry_type().is_file()
-                && !name.is_empty()
-                && only.is_none_or(|only| only == name)
-            {
-                top = path.iter().next().unwrap_or_default().to_string_lossy().into();
-                entry.read_to_end(files.0.entry(name).insert_entry(vec![]).into_mut())?;
-                if only.is_some() {
-                    break;
-                }
-            }
-        }
-        Ok((top, files))
+        list(path).map(|files| Self(files.into_iter().collect()))
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
@@ -142,12 +150,9 @@ pub fn metadata(chart: &Path) -> Result<Metadata> {
     if chart.is_dir() {
         return Metadata::of(&parse(&path, &disk::read(&path)?)?);
     }
-    let files = Files::read_archive(chart, Some("Chart.yaml"))?;
-    let bytes = files
-        .0
-        .values()
-        .next()
-        .ok_or_else(|| Diagnostic::new(format!("{} holds no chart", paths::show(chart))))?;
+    let files = list_archive_at(chart, Some("Chart.yaml"))?;
+    let (_, bytes) =
+        files.first().ok_or_else(|| Diagnostic::new(format!("{} holds no chart", paths::show(chart))))?;
     Metadata::of(&parse(&path, bytes)?)
 }
 

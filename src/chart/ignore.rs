@@ -2,6 +2,17 @@
 
 use glob::{MatchOptions, Pattern};
 
+use crate::diagnostic::{Diagnostic, Result};
+
+/// Refuses the rules that helm refuses, and those that it may read otherwise.
+pub fn check(text: &str) -> Result<()> {
+    let mut rules = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
+    match rules.find(|rule| rule.contains("**") || rule.contains('\\') || Pattern::new(rule).is_err()) {
+        Some(rule) => Err(Diagnostic::new(format!("`{rule}` is not supported in .helmignore"))),
+        None => Ok(()),
+    }
+}
+
 pub struct Ignore(Vec<Rule>);
 
 struct Rule {

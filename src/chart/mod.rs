@@ -5,12 +5,12 @@ mod dependencies;
 mod files;
 mod ignore;
 mod lock;
+mod package;
 mod rebuild;
 mod remote;
 mod repositories;
 mod requirements;
 mod source;
-mod traits;
 mod vendored;
 
 use std::fs;
@@ -29,11 +29,11 @@ use crate::sync::in_parallel;
 use dependencies::Build;
 use files::Files;
 pub use lock::pinned_version;
-pub use rebuild::Access;
+pub use package::{Package, Tree};
+pub use rebuild::{Access, Rebuild};
 use remote::Downloads;
 use repositories::Repositories;
 use source::Source;
-pub use traits::Traits;
 
 #[derive(clap::Args, Default, Clone)]
 #[group(skip)]

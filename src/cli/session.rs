@@ -142,6 +142,7 @@ impl<'a> Session<'a> {
             )?;
         }
         let settings = Settings {
+            engine: global.engine,
             concurrency: request.scheduling.concurrency,
             keep_going: request.scheduling.keep_going,
             show_notes: !request.helm.hide_notes,

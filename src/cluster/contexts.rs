@@ -130,6 +130,15 @@ impl Clusters {
         }
     }
 
+    /// Where helm puts a release that names no namespace. The context need not exist.
+    pub fn default_namespace(&self, release: &Release) -> Result<String> {
+        let route = Route::from(release);
+        let (ambient, mut state) = (self.ambient_of(&route), lock(&self.state));
+        let pinned = state.kubeconfig(&ambient)?;
+        let name = self.name(&route, &ambient, pinned)?;
+        Ok(kubeconfig::default_namespace(&ambient, pinned.entries(), &name))
+    }
+
     /// A missing kubeconfig or context is left for helm to report, since `template` needs none.
     pub fn helm_connection(&self, release: &Release) -> Result<HelmConnection> {
         let route = Route::from(release);

@@ -1,6 +1,6 @@
 //! Asks the server which kinds it serves, and remembers until one is missing.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -22,7 +22,13 @@ type Resources = Arc<[Resource]>;
 pub struct Cache {
     by_version: Mutex<HashMap<String, Resources>>,
     /// With the time at which it was asked for.
-    everything: Mutex<Option<(Instant, Resources)>>,
+    everything: Mutex<Option<(Instant, Served)>>,
+}
+
+#[derive(Clone)]
+struct Served {
+    resources: Resources,
+    api_versions: Arc<BTreeSet<String>>,
 }
 
 impl Cluster {
@@ -34,7 +40,10 @@ impl Cluster {
         let asked = Instant::now();
         let (known, name) = match spelling.rsplit_once('/') {
             Some((api_version, name)) => (lock(&self.discovery.by_version).get(api_version).cloned(), name),
-            None => (lock(&self.discovery.everything).as_ref().map(|(_, known)| known.clone()), spelling),
+            None => (
+                lock(&self.discovery.everything).as_ref().map(|(_, known)| known.resources.clone()),
+                spelling,
+            ),
         };
         if let Some(resource) = kinds::find(&known.unwrap_or_default(), name)? {
             return Ok(Some(resource.clone()));
@@ -54,22 +63,38 @@ impl Cluster {
 
     /// Every resource, as of `since` or later. Threads that ask together share one answer.
     pub(super) fn everything_since(&self, since: Instant) -> Result<Resources> {
+        Ok(self.served_since(since)?.resources)
+    }
+
+    /// What a chart finds in `.Capabilities.APIVersions`: `apps/v1`, `apps/v1/Deployment` and `apps/v1/Scale`.
+    pub fn api_versions_since(&self, since: Instant) -> Result<Arc<BTreeSet<String>>> {
+        Ok(self.served_since(since)?.api_versions)
+    }
+
+    fn served_since(&self, since: Instant) -> Result<Served> {
         let mut cached = lock(&self.discovery.everything);
-        if let Some((_, resources)) = cached.as_ref().filter(|(asked, _)| *asked >= since) {
-            return Ok(resources.clone());
+        if let Some((_, served)) = cached.as_ref().filter(|(asked, _)| *asked >= since) {
+            return Ok(served.clone());
         }
-        let (asked, mut resources) = (Instant::now(), Vec::new());
+        let (asked, mut resources, mut api_versions) = (Instant::now(), Vec::new(), BTreeSet::new());
         for root in ["/api", "/apis"] {
             let answer = self.api.fetch(&Request::get(root).accept(ALL_AT_ONCE), DOING)?;
             resources.extend(items(&answer, "/items").iter().flat_map(resources_of_group));
+            api_versions.extend(items(&answer, "/items").iter().flat_map(api_versions_of_group));
             for api_version in versions_without_resources(&answer) {
-                resources.extend_from_slice(&self.read_version_if_up(api_version)?);
+                let listed = self.read_version_if_up(api_version)?;
+                resources.extend_from_slice(&resources_of_version(api_version, &listed));
+                let kinds = items(&listed, "/resources")
+                    .iter()
+                    .map(|one| format!("{api_version}/{}", text(one, "/kind")));
+                api_versions.extend(kinds.chain([api_version.into()]));
             }
         }
-        Ok(cached.insert((asked, resources.into())).1.clone())
+        let served = Served { resources: resources.into(), api_versions: api_versions.into() };
+        Ok(cached.insert((asked, served)).1.clone())
     }
 
-    fn read_version(&self, api_version: &str) -> Result<Resources> {
+    pub(super) fn read_version(&self, api_version: &str) -> Result<Resources> {
         let request = Request::get(version_path(api_version)?);
         let answer = self.api.fetch_unless(404, &request, &format!("{DOING} in {api_version}"))?;
         let resources = resources_of_version(api_version, &answer.unwrap_or_default());
@@ -77,7 +102,7 @@ impl Cluster {
         Ok(resources)
     }
 
-    fn read_version_if_up(&self, api_version: &str) -> Result<Resources> {
+    fn read_version_if_up(&self, api_version: &str) -> Result<Json> {
         let request = Request::get(version_path(api_version)?).settle_for(503);
         let mut response = self.api.send(&request)?;
         if response.status == 503 {
@@ -86,8 +111,8 @@ impl Cluster {
             response = self.api.send(&request)?;
         }
         match response.status {
-            404 | 503 => Ok(Resources::default()),
-            _ => Ok(resources_of_version(api_version, &self.api.expect(response, DOING)?)),
+            404 | 503 => Ok(Json::Null),
+            _ => self.api.expect(response, DOING),
         }
     }
 }
@@ -130,6 +155,19 @@ fn resources_of_group(group: &Json) -> impl Iterator<Item = Resource> {
             short_names: short_names(entry),
             namespaced: entry["scope"] == "Namespaced",
         })
+    })
+}
+
+/// Helm leaves out a version whose API is down, of which the server has only stale knowledge.
+fn api_versions_of_group(group: &Json) -> impl Iterator<Item = String> {
+    items(group, "/versions").iter().filter(|version| version["freshness"] != "Stale").flat_map(|version| {
+        let api_version = format!("{}/{}", text(group, "/metadata/name"), text(version, "/version"));
+        let api_version = api_version.trim_start_matches('/');
+        let entries = items(version, "/resources")
+            .iter()
+            .flat_map(|one| [one].into_iter().chain(items(one, "/subresources")));
+        let kinds = entries.map(|entry| text(entry, "/responseKind/kind")).filter(|kind| !kind.is_empty());
+        Vec::from_iter(kinds.map(|kind| format!("{api_version}/{kind}")).chain([api_version.into()]))
     })
 }
 

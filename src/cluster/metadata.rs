@@ -73,9 +73,17 @@ impl Cluster {
 
     /// Such as "v1.34.3". `None` if the user may not ask.
     pub fn version(&self) -> Result<Option<&str>> {
-        let ask =
-            || Ok(self.api.send(&Request::get("/version"))?.body["gitVersion"].as_str().map(str::to_owned));
-        self.version.get_or_init(ask).as_ref().map(Option::as_deref).map_err(Clone::clone)
+        Ok(self.version_in_parts()?.map(|[whole, ..]| whole.as_str()))
+    }
+
+    /// That, the major version and the minor version, which may be "34+".
+    pub fn version_in_parts(&self) -> Result<Option<&[String; 3]>> {
+        let ask = || {
+            let said = self.api.send(&Request::get("/version"))?.body;
+            let parts = ["/gitVersion", "/major", "/minor"].map(|pointer| text(&said, pointer).to_owned());
+            Ok(Some(parts).filter(|[whole, ..]| !whole.is_empty()))
+        };
+        self.version.get_or_init(ask).as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
     /// Whether the server checks objects' fields itself, so that helm's own check adds nothing.

@@ -15,6 +15,7 @@ pub mod inventory;
 mod kinds;
 mod kubeconfig;
 pub mod leases;
+mod lookups;
 mod manifests;
 mod metadata;
 mod namespaces;
@@ -34,6 +35,7 @@ pub use apply::{ApplyOptions, FIELD_MANAGER};
 pub use contexts::Clusters;
 pub use copy::KubeconfigUse;
 pub use headers::{Headers, Seen};
+pub use lookups::Query;
 pub use manifests::{manifest_files, missing_field, parse_objects, read_objects};
 pub use namespaces::Changes;
 pub use objects::Target;
@@ -51,9 +53,10 @@ pub struct Cluster {
     api: api::Api,
     default_namespace: String,
     discovery: discovery::Cache,
+    lookups: lookups::Cache,
     /// The outcome for each namespace that was ensured. A slow one holds up no other.
     namespaces: Memo<String, Result<()>>,
-    version: OnceLock<Result<Option<String>>>,
+    version: OnceLock<Result<Option<[String; 3]>>>,
     /// The contexts that were asked for before this one, and have the same server URL or certificate authority.
     alike: Vec<Arc<Cluster>>,
     uid: OnceLock<Option<String>>,
@@ -70,6 +73,7 @@ impl Cluster {
             alike: earlier,
             uid: OnceLock::new(),
             discovery: discovery::Cache::default(),
+            lookups: lookups::Cache::default(),
             namespaces: Memo::default(),
             version: OnceLock::new(),
         }

@@ -15,7 +15,8 @@ pub const STACK_LABEL: &str = "rrun/stack-v1";
 pub const PROTECTED_LABEL: &str = "rrun/protected-v1";
 /// Helm does not carry an annotation to another revision, so this speaks of its own revision alone.
 pub const STAMP_ANNOTATION: &str = "rrun/stamp";
-const STAMP_VERSION: u32 = 1;
+/// Version 1 has no `render`, and its fingerprints match none of today's.
+const STAMP_VERSION: u32 = 2;
 const SECRETS: &str = "v1/Secret";
 
 /// What is known of a release's latest revision without opening its record.
@@ -43,6 +44,9 @@ pub struct Stamp {
     revision: u32,
     /// Of all the inputs that are known to render this revision.
     pub fingerprint: Option<String>,
+    /// What that render used beside them, as a [`crate::render::proof::Proof`].
+    #[serde(skip_serializing_if = "Json::is_null")]
+    pub render: Json,
     /// JSON pointers to the values that were secret.
     pub secret_values: Vec<String>,
     /// The lines of its objects that held a secret.
@@ -67,7 +71,7 @@ impl Stamp {
 
     /// False for what stands in for a missing one.
     pub fn is_written(&self) -> bool {
-        self.version == STAMP_VERSION
+        (1..=STAMP_VERSION).contains(&self.version)
     }
 
     pub fn only_secrets(self) -> Self {
@@ -96,7 +100,7 @@ impl Summary {
             status: Status::parse(&label("status")?),
             stamp: stamp
                 .ok()
-                .filter(|stamp| (stamp.version, stamp.revision) == (STAMP_VERSION, revision))
+                .filter(|stamp| stamp.is_written() && stamp.revision == revision)
                 .unwrap_or_default(),
             stack: label(STACK_LABEL),
             is_protected: label(PROTECTED_LABEL).as_deref() == Some("true"),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::examine::{self, Finding, Mode};
 use super::order::{self, EarlyValues};
+use crate::crds::crds_among;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::helm::Values;
 use crate::hooks::{CommandHook, Phase};
@@ -119,16 +120,16 @@ fn check_release(
 
 /// Renders the release, so that the object plan and the refusals of policies and CRDs come now.
 fn check_objects(item: &mut RunRelease, values: EarlyValues, is_first: bool) -> Result<Option<Finding>> {
-    let mode = match values {
-        EarlyValues::Whole(_) => Mode::of(&item.run),
-        _ if item.run.renderer.traits_of(&item.release, item.snapshot.freshness)?.mentions_crds => {
-            Mode::Draft
-        }
-        _ => return Ok(None),
-    };
+    let is_whole = matches!(values, EarlyValues::Whole(_));
+    let (mode, values) = (if is_whole { Mode::of(&item.run) } else { Mode::Draft }, values.or_empty());
+    let ships_crds =
+        |desired: Arc<Desired>| desired.coming().is_ok_and(|all| crds_among(&all.documents).next().is_some());
+    if !is_whole && !item.prepare_for_command(values.clone()).is_ok_and(ships_crds) {
+        return Ok(None);
+    }
     // Under `sync` a hook may be what completes the chart, and a chart that fails stops only its own release.
     let must_render = mode == Mode::Compare || (mode == Mode::Force && item.has_policies());
-    match examine::wanted(item, &values.or_empty(), mode, None) {
+    match examine::wanted(item, &values, mode, None) {
         Err(error)
             if error.is(ErrorKind::Refused) || (must_render && !order::may_render_later(item, is_first)) =>
         {

@@ -9,39 +9,39 @@ use super::check::Checked;
 use super::each::Failures;
 use super::examine::Finding;
 use super::order::{self, EarlyValues};
-use crate::chart::Traits;
 use crate::cluster::Cluster;
 use crate::crds::{CrdMode, FolderCrd, crds_among, waiting};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::log;
-use crate::object::{self, Document, Kind, crd};
+use crate::object::{self, Document, Kind, ObjectId, crd};
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::sync::in_parallel;
 
 /// Helm's own default.
 const DEFAULT_TIMEOUT_SECONDS: u64 = 300;
 
-/// A release's objects, as far as they can be told before its turn. None unless `is_relevant` says yes to its
-/// chart, or if they cannot be rendered yet.
-fn objects_in_advance(item: &RunRelease, is_relevant: impl Fn(&Traits) -> bool) -> Vec<Document> {
+/// Those of a release's objects that are wanted, as far as they can be told before its turn. None if they cannot be
+/// rendered yet.
+fn objects_in_advance(item: &RunRelease, is_wanted: impl Fn(&Json) -> bool) -> Vec<Document> {
+    let wanted = |all: &[Document]| Vec::from_iter(all.iter().filter(|one| is_wanted(&one.object)).cloned());
     let look = |mut item: RunRelease| {
         if item.release.is_manifest_set() {
-            return Ok(item.documents()?.to_vec());
+            return Ok(wanted(&item.documents()?));
         }
         let desired = match item.desired.clone() {
             Some(desired) => desired,
             None => item.prepare_for_command(EarlyValues::of(&item)?.or_empty())?,
         };
-        if is_relevant(&desired.traits) { desired.documents().map(<[_]>::to_vec) } else { Ok(vec![]) }
+        desired.coming().map(|coming| wanted(&coming.documents))
     };
-    let is_wanted = item.release.installed && matches!(item.release.enabled(), Ok(true));
-    is_wanted.then(|| look(item.clone()).ok()).flatten().unwrap_or_default()
+    let is_enabled = item.release.installed && matches!(item.release.enabled(), Ok(true));
+    is_enabled.then(|| look(item.clone()).ok()).flatten().unwrap_or_default()
 }
 
 /// The CRDs of each of these releases, with its number.
 fn shipped_by(items: &[RunRelease]) -> Vec<(usize, Json)> {
     let shipped = |item: &RunRelease| {
-        let documents = objects_in_advance(item, |traits| traits.mentions_crds);
+        let documents = objects_in_advance(item, crd::is_crd);
         Ok(crds_among(&documents).map(|crd| (item.index, crd.clone())).collect::<Vec<_>>())
     };
     in_parallel(items, shipped).unwrap_or_default().concat()
@@ -60,7 +60,7 @@ pub fn check(
     };
     let ships = |(index, checked): &(&usize, &Checked)| match (&checked.finding, &checked.desired) {
         (Some(Finding::Release(assessment)), _) if assessment.matches_stamp => false,
-        (_, Some(desired)) => desired.traits.mentions_crds,
+        (_, Some(_)) => true,
         (_, None) => run.project.releases[**index].is_manifest_set(),
     };
     let shipped = shipped_by(&Vec::from_iter(checked.iter().filter(ships).map(item)));
@@ -80,8 +80,7 @@ pub fn check(
     let users = checked.iter().filter(|_| !coming.is_empty()).map(item);
     let users: Vec<_> = users.filter(|user| !order::has_early_hooks(run, &user.release)).collect();
     let check = |user @ RunRelease { index, .. }: &RunRelease| {
-        let documents =
-            objects_in_advance(user, |traits| traits.groups.iter().any(|one| groups.contains(&**one)));
+        let documents = objects_in_advance(user, |one| groups.contains(&*ObjectId::of(one, "").group));
         Ok(object::managed(&documents).map(Kind::of).find_map(|kind| {
             let owners = coming.get(&(place(run, *index), kind.clone()))?;
             let is_in_time = |owner: &usize| owner == index || order::comes_before(run, *owner, *index);
@@ -174,7 +173,7 @@ fn check_users_fit(
     };
     let refusal = |(index, checked): (&usize, &Checked)| {
         let user = RunRelease { desired: checked.desired.clone(), ..RunRelease::new(run, *index, snapshot) };
-        let documents = objects_in_advance(&user, |traits| traits.groups.iter().any(|one| one == group));
+        let documents = objects_in_advance(&user, |one| ObjectId::of(one, "").group == group);
         Some((*index, stale.refusal_for(&user.release, &documents)?))
     };
     checked.iter().filter(may_lose).filter_map(refusal).collect()
@@ -230,16 +229,17 @@ fn mode_of(item: &RunRelease) -> CrdMode {
     options.map_or(CrdMode::Upgrade, |options| options.crds)
 }
 
-/// Returns when the cluster serves the kind of each of `objects`, and at once where no wait can help.
+/// Returns when the cluster serves the kind of each of `objects`, and at once where no wait can help. Says whether
+/// it has waited.
 pub fn await_kinds<'a>(
     item: &RunRelease,
     cluster: &Cluster,
     objects: impl Iterator<Item = &'a Json>,
-) -> Result<()> {
+) -> Result<bool> {
     let RunRelease { run, index, release, snapshot, .. } = item;
     let missing = waiting::missing_kinds(cluster, objects)?;
     if missing.is_empty() {
-        return Ok(());
+        return Ok(false);
     }
     let may_own = |other: &usize| {
         other != index
@@ -269,7 +269,7 @@ pub fn await_kinds<'a>(
         .filter(|seconds| *seconds > 0);
     let seconds =
         run.services.helms.flags().timeout.map(u64::from).or(own).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
-    waiting::wait_for_kinds(cluster, missing, seconds, &item.reporter()).at(release.span())
+    waiting::wait_for_kinds(cluster, missing, seconds, &item.reporter()).at(release.span()).map(|()| true)
 }
 
 fn out_of_order(run: &Run, index: usize, owner: usize, kind: &Kind) -> Diagnostic {

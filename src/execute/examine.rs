@@ -72,6 +72,7 @@ pub fn wanted(item: &mut RunRelease, values: &Values, mode: Mode, known: Option<
         desired,
         latest,
         is_forced: mode != Mode::Compare,
+        is_binding: item.run.command().deploys() && mode != Mode::Draft,
         policy: Some(policy).filter(|_| mode != Mode::Draft && item.has_policies()),
         freshness: item.snapshot.freshness,
         headers: item.snapshot.headers(),

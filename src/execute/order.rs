@@ -86,12 +86,11 @@ pub fn a_hook_may_make_chart(RunRelease { run, release, .. }: &RunRelease) -> bo
 
 /// Whether what comes before the release may bring what its chart fails without.
 pub fn may_render_later(item: &RunRelease, is_first: bool) -> bool {
-    match item.run.renderer.traits_of(&item.release, item.snapshot.freshness) {
-        Ok(traits) => {
-            (traits.uses.lookup || traits.uses.capabilities)
-                && (!is_first || has_early_hooks(&item.run, &item.release))
+    match &item.desired {
+        Some(desired) => {
+            desired.has_failed_on_cluster() && (!is_first || has_early_hooks(&item.run, &item.release))
         }
-        Err(_) => a_hook_may_make_chart(item),
+        None => a_hook_may_make_chart(item),
     }
 }
 

@@ -10,7 +10,7 @@ use crate::ownership::{Cause, ItemPlan, Objects};
 use crate::progress::Outcome;
 use crate::release::drift::{self, Scope};
 use crate::release::{self, Assessment, Destination, Held, Options, Revision, Upgrade, Writer, stamp};
-use crate::render::Desired;
+use crate::render::{Desired, proof};
 use crate::run::Snapshot;
 use crate::{log, object};
 
@@ -25,22 +25,26 @@ impl Turn {
         let (destination, options, latest) =
             (&self.item.destination()?, &self.item.options()?, found.latest.as_ref());
         self.apply_crds(destination, found)?;
-        if desired.is_rendered() {
-            self.await_kinds(destination, &desired)?;
-        }
+        let has_waited = desired.is_rendered() && self.await_kinds(destination, &desired)?;
         // With more kinds served, a chart that looks at the cluster may render other objects.
         let mut replanned = None;
-        if found.crds.count() > 0 || desired.traits.uses.capabilities {
+        if found.crds.count() > 0 || has_waited {
             self.wrote();
+            let before = self.item.desired.clone();
             let again = self.item.prepare(desired.values.clone(), Some(destination.live(latest)?))?;
-            let may_differ =
-                latest.is_some() && (desired.traits.uses.capabilities || desired.traits.uses.lookup);
-            if !Arc::ptr_eq(&again, &desired) && may_differ {
-                let finding = examine::wanted(&mut self.item, &again.values, examine::Mode::Force, None)?;
-                replanned =
-                    Some(self.objects.permit(Some(self.item.index), &finding, &self.item.snapshot)?.plan);
+            if before.is_none_or(|before| !Arc::ptr_eq(&before, &again)) {
+                desired = again;
+                if latest.is_some() || desired.has_stages() {
+                    let finding =
+                        examine::wanted(&mut self.item, &desired.values, examine::Mode::Force, None)?;
+                    replanned =
+                        Some(self.objects.permit(Some(self.item.index), &finding, &self.item.snapshot)?.plan);
+                    desired = finding.assessment().and_then(|found| found.desired.clone()).unwrap_or(desired);
+                } else {
+                    // The stamp needs to know what the install draws at random. If this fails, helm says why.
+                    desired.documents().ok();
+                }
             }
-            desired = again;
         }
         let plan = replanned.as_ref().unwrap_or(plan);
         let is_live = options.diff.live && !destination.is_dry_run();
@@ -113,8 +117,9 @@ impl Turn {
         Ok(())
     }
 
-    fn await_kinds(&self, destination: &Destination, desired: &Desired) -> Result<()> {
-        let Some(cluster) = &destination.cluster else { return Ok(()) };
+    /// Says whether a kind was missing.
+    fn await_kinds(&self, destination: &Destination, desired: &Desired) -> Result<bool> {
+        let Some(cluster) = &destination.cluster else { return Ok(false) };
         crd_order::await_kinds(&self.item, cluster, object::managed(desired.documents()?))
     }
 
@@ -165,7 +170,16 @@ impl Turn {
         let is_certain = found.action.deploys() || found.verdict.caveat.is_none();
         let is_trusted = is_certain && !self.has_warning && !found.crds.has_stale;
         let fingerprint = stamp::fingerprint(desired, options).filter(|_| is_trusted);
-        let stamp = stamp::new(revision, fingerprint, &found.crds.kinds, (objects, &found.footprint.ships));
+        let proof = match found.action.deploys() {
+            true => revision.record().and_then(|record| {
+                proof::of_deployed(desired, release::moment_of(record), record.documents())
+            }),
+            false => Ok(found.proof.clone()),
+        };
+        // Without it, the next run only takes longer.
+        let proof = proof.inspect_err(|error| log::debug(|| error.to_string())).unwrap_or_default();
+        let stamp =
+            stamp::new(revision, (fingerprint, &proof), &found.crds.kinds, (objects, &found.footprint.ships));
         stamp::write(destination, options, revision, Some(stamp))
     }
 }

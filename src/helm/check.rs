@@ -48,7 +48,7 @@ impl Settings<'_> {
         name.starts_with('-').then(|| Diagnostic::new(message()).at(self.release.span()))
     }
 
-    fn name_that_helm_refuses(self) -> Option<Diagnostic> {
+    pub fn name_that_helm_refuses(self) -> Option<Diagnostic> {
         let name = &self.release.id.name;
         let is_label = |part: &str| {
             let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';

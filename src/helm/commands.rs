@@ -66,23 +66,6 @@ impl Helm {
         disk::write(&file, said + "\n").map(|()| String::new())
     }
 
-    /// Everything that the chart renders, CRDs and hooks too, before any post-renderer.
-    pub fn render(&self, target: &Target, cluster_access: bool) -> Result<String> {
-        let release = target.release;
-        let render =
-            |cluster_access| self.ask(release, self.settings(release).render(target, cluster_access));
-        match render(cluster_access) {
-            // Helm 4 wants every kind served, though its CRD may come later in this run. For a release that
-            // is installed the error stands: without the cluster, `lookup` would miss what it made before.
-            Err(error)
-                if cluster_access && error.is(ErrorKind::MissingKind) && !self.is_installed(release)? =>
-            {
-                render(false)
-            }
-            rendered => rendered,
-        }
-    }
-
     pub fn lint(&self, target: &Target) -> Result<String> {
         self.call(target.release, &self.settings(target.release).lint(target), vec![], Stdout::Findings)
     }
@@ -108,11 +91,6 @@ impl Helm {
 
     pub fn roll_back(&self, release: &Release, revision: u32, with_hooks: bool) -> Result<()> {
         self.ask(release, self.settings(release).roll_back(revision, with_hooks)).map(drop)
-    }
-
-    pub fn is_installed(&self, release: &Release) -> Result<bool> {
-        let names = self.ask(release, self.settings(release).list())?;
-        Ok(names.lines().any(|name| name == release.id.name))
     }
 
     pub fn status(&self, release: &Release) -> Result<String> {

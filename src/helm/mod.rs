@@ -2,6 +2,7 @@
 
 mod arguments;
 mod assignments;
+mod build;
 mod check;
 mod commands;
 mod errors;
@@ -21,6 +22,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
+pub use arguments::Reuse;
+pub use assignments::Word;
+pub use build::Build;
+use build::Version;
 pub use commands::UpgradeOptions;
 pub use errors::RETRY_DELAYS;
 pub use flags::Flags;
@@ -80,34 +85,10 @@ pub fn find_program(name: &str, dir: &Path) -> Result<PathBuf> {
     beside.flatten().map_or_else(|| tools::find(name), Ok)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Version {
-    major: u32,
-    minor: u32,
-}
-
-impl Version {
-    fn parse(text: &str) -> Option<Self> {
-        text.split_whitespace().find_map(|word| {
-            let mut numbers = word.trim_start_matches('v').split(['.', '+', '-']).map(str::parse);
-            Some(Self { major: numbers.next()?.ok()?, minor: numbers.next()?.ok()? })
-        })
-    }
-
-    fn is_4(self) -> bool {
-        self.major >= 4
-    }
-
-    fn since_3(self, minor: u32) -> bool {
-        self >= Self { major: 3, minor }
-    }
-}
-
 pub struct Helm {
     program: PathBuf,
     version: Version,
-    /// As it prints it.
-    version_text: String,
+    build: Build,
     flags: Arc<Flags>,
     clusters: Arc<Clusters>,
     settings: OnceLock<Result<BTreeMap<String, String>>>,
@@ -126,20 +107,24 @@ pub struct Target<'a> {
 
 impl Helm {
     fn probe(program: PathBuf, flags: Arc<Flags>, clusters: Arc<Clusters>) -> Result<Self> {
-        let said = base_command(&program).args(["version", "--short"]).run()?.stdout_text();
-        let version = Version::parse(&said).filter(|version| version.major >= 3).ok_or_else(|| {
+        let said = base_command(&program).arg("version").run()?.stdout_text();
+        let build = Build::parse(&said).filter(|build| build.version.major >= 3).ok_or_else(|| {
             Diagnostic::new(format!("{} is not Helm 3 or 4", paths::show(&program)))
                 .note(format!("it gives its version as `{}`", said.trim()))
         })?;
         Ok(Self {
             program,
-            version,
-            version_text: said.trim().into(),
+            version: build.version,
+            build,
             flags,
             clusters,
             settings: OnceLock::new(),
             adapter: OnceLock::new(),
         })
+    }
+
+    pub fn build(&self) -> &Build {
+        &self.build
     }
 
     pub fn program(&self) -> &Path {
@@ -181,18 +166,4 @@ fn base_command(program: &Path) -> Command {
     let command = Command::new(program);
     // A short-lived helm spends a third of its time collecting garbage.
     if std::env::var_os("GOGC").is_none() { command.env("GOGC", "400") } else { command }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn versions_are_read_as_builds_print_them() {
-        let read = |text| Version::parse(text).map(|version| (version.major, version.minor));
-        assert_eq!(read("v4.2.0+conda-forge+g3e5ed4b\n"), Some((4, 2)));
-        assert_eq!(read("v3.19+unreleased"), Some((3, 19)));
-        assert_eq!(read("Client: v2.17.0+ga690bad"), Some((2, 17)));
-        assert_eq!(read("no idea"), None);
-    }
 }

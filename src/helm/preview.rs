@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use super::arguments::Arguments;
 use super::commands::Stdout;
 use super::errors::with_retries;
-use super::{Helm, Record, Target, Values};
+use super::{Helm, Record, Target, Values, Word};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::model::Release;
 
@@ -44,6 +45,36 @@ impl Helm {
         with_retries(|| self.call(target.release, &args, post_renderer.env.clone(), Stdout::Data))
     }
 
+    /// The record that an upgrade would write.
+    pub fn preview_upgrade(&self, target: &Target, post_render: bool) -> Result<Record> {
+        let post_renderer =
+            if post_render { self.post_renderer(target.release)? } else { Default::default() };
+        let args = self.settings(target.release).preview_upgrade(target, post_renderer.argument.as_deref());
+        let said =
+            with_retries(|| self.call(target.release, &args, post_renderer.env.clone(), Stdout::Data))?;
+        Record::from_output(&said)
+            .ok_or_else(|| Diagnostic::new("`helm upgrade --dry-run` prints no release"))
+    }
+
+    /// The arguments of [`Helm::preview`], but for those that stand in for the cluster.
+    pub fn preview_words(&self, target: &Target, has_cluster: bool) -> Result<Vec<Word>> {
+        let access = if has_cluster { ClusterAccess::Capabilities } else { ClusterAccess::Offline };
+        let args =
+            self.settings(target.release).preview(target, &Preview { access, ..Preview::default() }, None);
+        self.checked_words(target.release, &args)
+    }
+
+    /// The arguments of [`Helm::template`].
+    pub fn template_words(&self, target: &Target) -> Result<Vec<Word>> {
+        self.checked_words(target.release, &self.settings(target.release).template(target, None, None))
+    }
+
+    fn checked_words(&self, release: &Release, args: &Arguments) -> Result<Vec<Word>> {
+        let settings = self.settings(release);
+        Diagnostic::all(settings.bad_name().or_else(|| settings.name_that_helm_refuses()))?;
+        self.clusters.check_allowed(&release.into()).map(|()| args.words())
+    }
+
     /// A revision's record, or the latest, asked of helm itself.
     pub fn record(&self, release: &Release, revision: Option<u32>) -> Result<Option<Record>> {
         match with_retries(|| self.ask(release, self.settings(release).record(revision))) {
@@ -60,7 +91,7 @@ impl Helm {
         let target = Target { release, chart: Path::new(""), values: &Values::default(), skip_crds: false };
         let args = self.settings(release).upgrade(&target, None);
         let is_own = |word: &&str| !word.starts_with("--kube-context=");
-        [self.version_text.as_str()]
+        [self.build.field("Version")]
             .into_iter()
             .chain(args.portable_words().filter(is_own))
             .collect::<Vec<_>>()

@@ -1,9 +1,11 @@
 //! Helm's record of one revision of a release.
 
 use std::io::{Read, Write};
+use std::sync::OnceLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
 use super::Status;
@@ -24,6 +26,8 @@ pub struct Record {
     manifest: String,
     hooks: Option<Vec<Hook>>,
     apply_method: String,
+    #[serde(skip)]
+    documents: OnceLock<Vec<Document>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -38,6 +42,16 @@ pub struct Info {
 #[serde(default)]
 struct Chart {
     metadata: Metadata,
+    /// These are seldom needed, and are read only then.
+    values: Option<Box<RawValue>>,
+    templates: Option<Box<RawValue>>,
+    files: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    name: String,
+    data: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -129,9 +143,29 @@ impl Record {
     }
 
     /// Its objects, and then its hooks.
-    pub fn documents(&self) -> Vec<Document> {
-        let hooks = self.hooks.iter().flatten().map(|hook| &hook.manifest);
-        std::iter::once(&self.manifest).chain(hooks).flat_map(|text| object::split(text)).collect()
+    pub fn documents(&self) -> &[Document] {
+        // Helm reads a hook as if it ended in a line break, which counts in a block scalar.
+        let hooks =
+            self.hooks.iter().flatten().flat_map(|hook| object::split(&format!("{}\n", hook.manifest)));
+        self.documents.get_or_init(|| object::split(&self.manifest).into_iter().chain(hooks).collect())
+    }
+
+    /// Its chart's default values.
+    pub fn defaults(&self) -> Json {
+        let values = self.chart.as_ref().and_then(|chart| chart.values.as_ref());
+        values.and_then(|values| serde_json::from_str(values.get()).ok()).unwrap_or_default()
+    }
+
+    /// Its chart's templates, values and files, by their paths. Unknown where `helm status` has left the chart out.
+    pub fn chart_files(&self) -> Option<Vec<(String, Vec<u8>)>> {
+        let chart = self.chart.as_ref()?;
+        let mut all = vec![("values.yaml".to_owned(), self.defaults().to_string().into_bytes())];
+        for list in [&chart.templates, &chart.files].into_iter().flatten() {
+            for File { name, data } in serde_json::from_str::<Vec<File>>(list.get()).ok()? {
+                all.push((name, BASE64_STANDARD.decode(data.unwrap_or_default()).ok()?));
+            }
+        }
+        Some(all)
     }
 }
 

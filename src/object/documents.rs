@@ -5,9 +5,9 @@ use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
 use super::{annotation, crd, items, text};
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::value::Value;
-use crate::yaml::{self, Dialect};
+use crate::yaml::{self, through_json};
 
 const UNREADABLE: &str = "(unreadable)";
 
@@ -40,11 +40,7 @@ impl Document {
 
     /// Whether it comes from the `crds` folder of the chart or of a subchart.
     pub fn is_in_crds_folder(&self) -> bool {
-        let mut path = self.source.as_str();
-        while let Some((_, inside)) = path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
-            path = inside;
-        }
-        path.starts_with("crds/")
+        is_in_crds_folder(&self.source)
     }
 
     pub fn is_hook(&self) -> bool {
@@ -67,6 +63,14 @@ impl Document {
     }
 }
 
+/// For a path from the chart's top.
+pub fn is_in_crds_folder(mut path: &str) -> bool {
+    while let Some((_, inside)) = path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
+        path = inside;
+    }
+    path.starts_with("crds/")
+}
+
 /// The objects that Helm keeps up to date.
 pub fn managed(documents: &[Document]) -> impl Iterator<Item = &Json> {
     documents.iter().filter(|document| document.is_managed()).map(|document| &document.object)
@@ -82,24 +86,35 @@ pub fn split(output: &str) -> Vec<Document> {
             (path, body) = rest.split_once('\n').unwrap_or((rest, ""));
             source = path.split_once('/').map_or(path, |(_, inside)| inside);
         }
-        let object = parse(source, body);
-        if text(&object, "/kind").ends_with("List") && object.get("items").is_some() {
-            let listed = items(&object, "/items").iter().filter(|item| item.is_object());
-            // The items of a list of one kind need not repeat it.
-            let implied = serde_json::json!({"apiVersion": object["apiVersion"], "kind": text(&object, "/kind").trim_end_matches("List")});
-            let typed = |item: &Json| {
-                let mut item = item.clone();
-                if item.get("kind").is_none() {
-                    json_patch::merge(&mut item, &implied);
-                }
-                item
-            };
-            documents.extend(listed.map(|item| Document::new(source, typed(item))));
-        } else if object.is_object() {
-            documents.push(Document { source: source.into(), text: body.into(), object });
-        }
+        documents.extend(flatten(source, body.into(), parse(source, body)));
     }
     documents
+}
+
+/// The objects of one file, whatever its comments say.
+pub fn split_file(source: &str, text: &str) -> Vec<Document> {
+    SEPARATOR.split(text).flat_map(|body| flatten(source, body.into(), parse(source, body))).collect()
+}
+
+/// A document's object, or the items of a list.
+pub fn flatten(source: &str, body: String, object: Json) -> Vec<Document> {
+    if !text(&object, "/kind").ends_with("List") || object.get("items").is_none() {
+        return Vec::from_iter(object.is_object().then(|| Document {
+            source: source.into(),
+            text: body,
+            object,
+        }));
+    }
+    // The items of a list of one kind need not repeat it.
+    let implied = serde_json::json!({"apiVersion": object["apiVersion"], "kind": text(&object, "/kind").trim_end_matches("List")});
+    let typed = |item: &Json| {
+        let mut item = item.clone();
+        if item.get("kind").is_none() {
+            json_patch::merge(&mut item, &implied);
+        }
+        Document::new(source, item)
+    };
+    items(&object, "/items").iter().filter(|item| item.is_object()).map(typed).collect()
 }
 
 /// Text that helm can read and rrun cannot must not stop a deployment. It compares by its digest.
@@ -108,9 +123,7 @@ fn parse(source: &str, body: &str) -> Json {
         let digest = hex::encode(Sha256::digest(body));
         serde_json::json!({"kind": UNREADABLE, "metadata": {"name": source}, "digest": digest, "error": error.message()})
     };
-    // What helm drops after the end of the document never reaches the cluster.
-    yaml::parse_start(&Source::new(source, body).whole(), Dialect::Kubernetes)
-        .map_or_else(unreadable, |(first, _)| first.map_or(Json::Null, |node| node.to_value().to_json()))
+    through_json::read(body).map_or_else(|error| unreadable(error.in_line(body)), |value| value.to_json())
 }
 
 /// The same text without its CRDs.

@@ -1,27 +1,33 @@
 //! Gathers the facts about a release, from which [`State`] follows. It reads, and writes nothing.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use serde_json::Value as Json;
 
 use super::drift::{self, Scope};
+use super::stamp::Standing;
 use super::state::{Facts, State, Wanted};
+use super::unchanged::{self, Kept, Question};
 use super::upgrade::hook_events;
 use super::{Action, Destination, Options, Revision, dry_run, former_secrets, stamp};
 use crate::cluster::Headers;
+use crate::cluster::records::Stamp;
 use crate::crds::{self, CrdPlan};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::{self, Change, Verdict, summary};
 use crate::helm::{Status, Values};
-use crate::object::{self, Document, Kind, ObjectId, managed};
+use crate::object::{self, Document, Kind, ObjectId, crd, managed};
 use crate::ownership::{self, Cause, Footprint, ItemPlan, Veto};
-use crate::render::Desired;
+use crate::render::proof::Proof;
+use crate::render::{Authority, Desired};
 use crate::services::Freshness;
 
 /// Refuses objects that the script's policies do not allow.
 pub type Policy<'a> = &'a dyn Fn(&[Document]) -> Result<()>;
 
+#[derive(Clone)]
 pub struct Inquiry<'a> {
     pub destination: &'a Destination,
     pub options: &'a Options,
@@ -29,6 +35,8 @@ pub struct Inquiry<'a> {
     pub latest: Option<Revision>,
     /// It is upgraded whether or not it has changed.
     pub is_forced: bool,
+    /// The run goes on to act on what is found.
+    pub is_binding: bool,
     pub policy: Option<Policy<'a>>,
     pub freshness: Freshness,
     pub headers: &'a Headers,
@@ -46,6 +54,12 @@ pub struct Assessment {
     pub drift: Option<Scope>,
     /// The latest revision is known to have come from these very inputs.
     pub matches_stamp: bool,
+    /// For the stamp of a revision that is kept.
+    pub proof: Proof,
+    /// What it was asked about, if it has rendered that. `desired` may be helm's rendering of the same.
+    rendered: Option<Arc<Desired>>,
+    /// Helm must have its say before this is acted on.
+    needs_helm: bool,
     is_forced: bool,
     /// The write after which it read objects, if another may change what it found.
     read_after: Option<Instant>,
@@ -55,7 +69,8 @@ pub struct Assessment {
 impl Assessment {
     /// Whether assessing again would give the same.
     pub fn answers(&self, inquiry: &Inquiry) -> bool {
-        self.desired.as_ref().is_some_and(|desired| Arc::ptr_eq(desired, &inquiry.desired))
+        self.desired.as_ref().is_some_and(|desired| desired.has_same_inputs(&inquiry.desired))
+            && self.rendered.as_ref().is_none_or(|desired| Arc::ptr_eq(desired, &inquiry.desired))
             && self.footprint.cluster.as_ref().map(|cluster| cluster.key())
                 == inquiry.destination.cluster.as_ref().map(|cluster| cluster.key())
             && self.footprint.namespace() == inquiry.destination.namespace
@@ -95,6 +110,9 @@ impl Assessment {
             crds: CrdPlan::default(),
             drift: None,
             matches_stamp: false,
+            proof: Proof::default(),
+            rendered: None,
+            needs_helm: false,
             is_forced: false,
             read_after: None,
             rejection: OnceLock::new(),
@@ -103,31 +121,55 @@ impl Assessment {
 }
 
 /// What comparing with the deployed revision finds.
-struct Comparison {
+struct Comparison<'a> {
     wanted: Wanted,
     changes: Vec<Change>,
     crds: CrdPlan,
     footprint: Footprint,
+    /// What the release is to hold. `None` for what the latest revision does.
+    documents: Option<&'a [Document]>,
+    /// `Some` if a render has shown that the deployed revision can stay.
+    kept: Option<Kept>,
 }
 
+/// The native renderer's word alone neither skips a release whose inputs have changed, nor goes into a chart that
+/// helm is given.
 pub fn assess(inquiry: Inquiry) -> Result<Assessment> {
-    let Inquiry { destination, options, ref desired, ref latest, is_forced, policy, freshness, headers } =
-        inquiry;
+    let first = assess_as_rendered(&inquiry)?;
+    if !first.needs_helm || !inquiry.is_binding {
+        return Ok(first);
+    }
+    let second = assess_as_rendered(&Inquiry { desired: inquiry.desired.by_helm(), ..inquiry })?;
+    Ok(Assessment { rendered: first.rendered, ..second })
+}
+
+fn assess_as_rendered(inquiry: &Inquiry) -> Result<Assessment> {
+    let Inquiry {
+        destination, options, ref desired, ref latest, is_forced, policy, freshness, headers, ..
+    } = *inquiry;
     let latest = latest.as_ref();
     let is_live = !is_forced && (options.diff.live || latest.is_some_and(Revision::is_disturbed));
-    let matches_stamp = matches_stamp(&inquiry)?;
-    let by_stamp = matches_stamp && !((is_live || is_forced) && desired.traits.has_crds_folder);
-    let recorded = if by_stamp && (is_live || is_forced || policy.is_some()) {
-        Revision::documents_of(latest)?
-    } else {
-        vec![]
+    let fingerprint = stamp::fingerprint(desired, options);
+    let standing = latest.map(|latest| stamp::standing(destination, latest, fingerprint, freshness.write));
+    let standing = standing.transpose()?.unwrap_or(Standing::Unknown);
+    let stamp = latest.map(Revision::stamp).unwrap_or_default();
+    let proof = stamp::proof(&stamp);
+    let matches_stamp =
+        standing == Standing::SameInputs && !proof.must_render && has_its_crds(inquiry, &stamp)?;
+    let uses = proof.uses.clone().unwrap_or_default();
+    let upgrade_differs = uses.revision || uses.is_upgrade || uses.random || uses.reads_cluster();
+    let by_stamp = matches_stamp
+        && !((is_live || is_forced) && desired.has_crds_folder())
+        && !(is_forced && upgrade_differs);
+    let Comparison { wanted, mut changes, crds, mut footprint, documents: rendered, kept } = match by_stamp {
+        true => compare_by_stamp(destination, stamp),
+        false => compare_by_rendering(inquiry, standing, matches_stamp)?,
     };
-    let documents = if by_stamp { &recorded } else { desired.documents()? };
-    policy.map_or(Ok(()), |policy| policy(documents))?;
-    let Comparison { wanted, mut changes, crds, mut footprint } = match latest.filter(|_| by_stamp) {
-        Some(latest) => compare_by_stamp(destination, latest),
-        None => compare_by_rendering(&inquiry, documents)?,
-    };
+    let documents = || rendered.map_or_else(|| Revision::documents_of(latest), Ok);
+    if let Some(policy) = policy {
+        let shipped = if by_stamp || rendered.is_some() { vec![] } else { shipped_crds(desired) };
+        policy(&[&shipped, documents()?].concat())?;
+    }
 
     let mut facts =
         Facts { latest: latest.map(|one| (one.number, one.status)), wanted, drift: None, is_forced };
@@ -139,16 +181,14 @@ pub fn assess(inquiry: Inquiry) -> Result<Assessment> {
     };
     let mut drift = vec![];
     if let Some(scope) = &scope {
-        let recorded = if by_stamp && !is_live { Revision::documents_of(latest)? } else { vec![] };
-        drift = drift::find(
-            destination,
-            options,
-            if recorded.is_empty() { documents } else { &recorded },
-            scope,
-        )?;
+        drift = drift::find(destination, options, documents()?, scope)?;
     }
     facts.drift = summary(&drift);
     let scope = scope.filter(|_| !drift.is_empty());
+    if scope.is_some() {
+        // A diff of drift shows the chart's objects too. This finds what in them is made from secrets.
+        desired.documents().ok();
+    }
     // For an object that has drifted, the diff starts from what is really there.
     for change in &changes {
         drift
@@ -159,29 +199,34 @@ pub fn assess(inquiry: Inquiry) -> Result<Assessment> {
     changes.retain(|change| drift.iter().all(|drifted| drifted.id != change.id));
     changes.extend(drift);
 
-    if deploys && desired.depends_on_revision() {
-        footprint.wants = destination.identify(managed(&desired.coming()?.documents))?;
-    }
     if deploys && !destination.helm.settings(&destination.release).skips_hooks() {
         let is_install = latest.map_or(Ok(true), Revision::is_interrupted_install)?;
         footprint.recreates =
-            destination.identify(ownership::recreated(documents, hook_events(is_install)))?;
+            destination.identify(ownership::recreated(documents()?, hook_events(is_install)))?;
     }
     if footprint.wants.is_empty() {
         footprint.veto = Some(Veto::EmptyInput("its chart, with these values,".into()));
     }
+    let caveat = if by_stamp { None } else { caveat(desired, &changes, deploys && latest.is_some())? };
     let mut assessment = Assessment::new(&State::of(facts), changes, latest.cloned(), footprint.into());
-    if !by_stamp {
-        assessment.verdict.caveat = caveat(desired, deploys && latest.is_some())?;
-    }
-    let read_after = (is_live || scope.is_some() || desired.traits.mentions_crds).then_some(freshness.write);
+    assessment.verdict.caveat = caveat;
+    let has_crds =
+        !crds.kinds.is_empty() || rendered.is_some_and(|all| all.iter().any(|one| crd::is_crd(&one.object)));
+    let reads_cluster = is_live || scope.is_some() || has_crds || (by_stamp && uses.reads_cluster());
+    let needs_helm = match &kept {
+        Some(kept) => kept.authority == Authority::Native && standing != Standing::SameInputs,
+        None => deploys && desired.has_stages() && desired.coming()?.authority == Authority::Native,
+    };
     Ok(Assessment {
         desired: Some(desired.clone()),
         crds,
         drift: scope,
         matches_stamp,
+        proof: kept.map_or(proof, |kept| kept.proof),
+        rendered: (!by_stamp).then(|| desired.clone()),
+        needs_helm,
         is_forced,
-        read_after,
+        read_after: reads_cluster.then_some(freshness.write),
         ..assessment
     })
 }
@@ -197,22 +242,17 @@ pub fn assess_removal(
     if let Some(latest) = &latest {
         former_secrets::register(destination, latest, &values())?;
     }
-    let mut documents =
+    let documents =
         Revision::documents_of(latest.as_ref().map(|latest| latest.deployed().unwrap_or(latest)))?;
-    documents.retain(Document::is_managed);
+    let documents = Vec::from_iter(documents.iter().filter(|one| one.is_managed()).cloned());
     let wanted = if destination.release.installed { Wanted::Destroyed } else { Wanted::Disabled };
     let revision = latest.as_ref().map(|latest| (latest.number, latest.status));
     let state = State::of(Facts { latest: revision, wanted, drift: None, is_forced: false });
     Ok(Assessment::new(&state, changes_between(destination, options, &documents, &[])?, latest, footprint))
 }
 
-/// Whether the deployed revision is known to have come from these very inputs, and its CRDs are still there.
-fn matches_stamp(Inquiry { destination, options, desired, latest, freshness, .. }: &Inquiry) -> Result<bool> {
-    let is_settled = |latest: &&Revision| latest.status == Status::Deployed && latest.is_swept();
-    let Some(stamp) = latest.as_ref().filter(is_settled).map(Revision::stamp) else { return Ok(false) };
-    if stamp.fingerprint.is_none() || stamp.fingerprint != stamp::fingerprint(desired, options) {
-        return Ok(false);
-    }
+/// Whether the cluster still serves the CRDs of the stamped revision's chart.
+fn has_its_crds(Inquiry { destination, freshness, .. }: &Inquiry, stamp: &Stamp) -> Result<bool> {
     let Some(cluster) = destination.cluster.as_ref().filter(|_| !stamp.kinds.is_empty()) else {
         return Ok(true);
     };
@@ -220,53 +260,91 @@ fn matches_stamp(Inquiry { destination, options, desired, latest, freshness, .. 
     Ok(stamp.kinds.iter().all(|kind| served.contains(kind)))
 }
 
-fn compare_by_stamp(destination: &Destination, latest: &Revision) -> Comparison {
-    let (stamp, mut footprint) = (latest.stamp(), destination.empty_footprint(Cause::Upgrade));
+fn compare_by_stamp<'a>(destination: &Destination, stamp: Stamp) -> Comparison<'a> {
+    let mut footprint = destination.empty_footprint(Cause::Upgrade);
     (footprint.has, footprint.ships) = stamp::objects(&stamp);
     footprint.wants = footprint.has.clone();
-    Comparison {
-        wanted: Wanted::SameInputs,
-        changes: vec![],
-        crds: CrdPlan::of_kinds(stamp.kinds),
-        footprint,
-    }
+    let crds = CrdPlan::of_kinds(stamp.kinds);
+    Comparison { wanted: Wanted::SameInputs, changes: vec![], crds, footprint, documents: None, kept: None }
+}
+
+fn shipped_crds(desired: &Desired) -> Vec<Document> {
+    let all = desired.coming().map_or(&[][..], |coming| &coming.documents);
+    all.iter().filter(|one| one.is_in_crds_folder()).cloned().collect()
 }
 
 /// A failed revision's objects may never have reached the cluster, so the deployed one is what counts.
-fn compare_by_rendering(inquiry: &Inquiry, documents: &[Document]) -> Result<Comparison> {
-    let Inquiry { destination, options, desired, latest, freshness, .. } = inquiry;
+fn compare_by_rendering<'a>(
+    inquiry: &'a Inquiry,
+    standing: Standing,
+    matches_stamp: bool,
+) -> Result<Comparison<'a>> {
+    let Inquiry { destination, options, desired, latest, freshness, is_forced, .. } = inquiry;
     latest.iter().try_for_each(|latest| former_secrets::register(destination, latest, &desired.values))?;
     let deployed = latest.as_ref().and_then(Revision::deployed);
     // Helmfile names the charts that it makes differently, and adopting its release is no reason to upgrade.
-    let is_generated = desired.is_rebuilt && desired.release.spec.text("version").is_none();
+    let is_generated = desired.is_generated() && desired.release.spec.text("version").is_none();
     let record = deployed.filter(|_| !is_generated).map(Revision::record).transpose()?;
     let chart = record.and_then(|record| version_change(record.chart_version()?, &desired.chart.version));
-    let changes = changes_between(destination, &options.diff, &Revision::documents_of(deployed)?, documents)?;
+    let recorded = Revision::documents_of(deployed)?;
+    let changes = |documents: &[Document]| changes_between(destination, &options.diff, recorded, documents);
+    let may_stay =
+        latest.as_ref().filter(|latest| latest.status == Status::Deployed && !is_forced && chart.is_none());
+    let kept = match may_stay {
+        Some(latest) if matches_stamp => {
+            Some(Kept { authority: Authority::Both, proof: stamp::proof(&latest.stamp()) })
+        }
+        Some(deployed) => {
+            let counts = &|document: &Document| counts(document, &options.diff);
+            unchanged::check(&Question { desired, deployed, standing, counts, changes: &changes })?
+        }
+        None => None,
+    };
+    // Where the deployed revision stays, only the CRDs of `crds/` are the chart's to change.
+    let rendered = kept.is_none().then(|| desired.documents()).transpose()?;
+    let documents = match rendered {
+        Some(rendered) => Cow::Borrowed(rendered),
+        None if !desired.has_crds_folder() && !desired.has_stages() => Cow::Borrowed(recorded),
+        None => Cow::Owned([&shipped_crds(desired), recorded].concat()),
+    };
+    let changes = rendered.map(changes).transpose()?.unwrap_or_default();
+    let has_crds = documents.iter().any(|one| one.is_in_crds_folder() || crd::is_crd(&one.object));
     let crds = crds::plan(&crds::Request {
         release: &destination.release,
-        cluster: destination.cluster.as_deref().filter(|_| desired.traits.mentions_crds),
+        cluster: destination.cluster.as_deref().filter(|_| has_crds),
         mode: options.crds,
-        documents,
-        deployed: &|| Revision::documents_of(deployed.or(latest.as_ref())),
+        documents: &documents,
+        deployed: &|| Revision::documents_of(deployed.or(latest.as_ref())).map(Vec::from),
         freshness: *freshness,
     })?;
     let (crd_changes, mut footprint) =
         (crds.changes(), destination.footprint(latest.as_ref(), Cause::Upgrade)?);
     (footprint.wants, footprint.ships) =
-        (destination.identify(managed(documents))?, ownership::shipped(documents));
+        (destination.identify(managed(&documents))?, ownership::shipped(&documents));
     let wanted = Wanted::Rendered { chart, objects: summary(&changes), crds: summary(&crd_changes) };
-    Ok(Comparison { wanted, changes: [crd_changes, changes].concat(), crds, footprint })
+    Ok(Comparison {
+        wanted,
+        changes: [crd_changes, changes].concat(),
+        crds,
+        footprint,
+        documents: rendered,
+        kept,
+    })
 }
 
-/// Why the diff may not be all that will happen.
-fn caveat(desired: &Desired, upgrades: bool) -> Result<Option<String>> {
-    Ok(match desired.rendered()?.is_approximate {
-        true => {
-            Some("approximate: rendered without cluster access, because a CRD is not installed yet".into())
-        }
-        false => (upgrades && desired.traits.uses.revision)
-            .then(|| "shown with the deployed `.Release.Revision`; what depends on that changes too".into()),
-    })
+/// What the diff does not show by itself.
+fn caveat(desired: &Desired, changes: &[Change], upgrades: bool) -> Result<Option<String>> {
+    if desired.coming().is_ok_and(|coming| coming.is_approximate) {
+        return Ok(Some(
+            "approximate: rendered without cluster access, because a CRD is not installed yet".into(),
+        ));
+    }
+    if upgrades { unchanged::redrawn(desired, changes) } else { Ok(None) }
+}
+
+fn counts(document: &Document, options: &diff::Options) -> bool {
+    document.is_managed()
+        || (document.is_hook() && !options.no_hooks && (options.include_tests || !document.is_test()))
 }
 
 fn changes_between(
@@ -275,11 +353,8 @@ fn changes_between(
     before: &[Document],
     after: &[Document],
 ) -> Result<Vec<Change>> {
-    let counts = |document: &&Document| {
-        document.is_managed()
-            || (document.is_hook() && !options.no_hooks && (options.include_tests || !document.is_test()))
-    };
-    let [before, after] = [before, after].map(|side| side.iter().filter(counts).map(|one| &one.object));
+    let [before, after] =
+        [before, after].map(|side| side.iter().filter(|one| counts(one, options)).map(|one| &one.object));
     let (removed, mut changes): (Vec<_>, Vec<_>) = diff::between(before, after, &destination.namespace)
         .into_iter()
         .partition(|change| change.after.is_none());

@@ -70,7 +70,7 @@ impl<'a> AsApplied<'a> {
         revision: Option<&Revision>,
         scope: &Scope,
     ) -> Result<Self> {
-        let mut all = Self::new(destination, options, &Revision::documents_of(revision)?, scope)?;
+        let mut all = Self::new(destination, options, Revision::documents_of(revision)?, scope)?;
         let drift = all.changes()?;
         all.objects
             .retain(|object| drift.iter().any(|change| change.id == ObjectId::of(object, all.namespace)));

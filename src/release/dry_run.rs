@@ -68,8 +68,8 @@ pub fn rejection(
     let deployed = Revision::documents_of(base)?;
     let try_one = |object: &&Json| {
         if !is_server_side {
-            let old = managed(&deployed)
-                .find(|old| ObjectId::of(old, namespace) == ObjectId::of(object, namespace));
+            let old =
+                managed(deployed).find(|old| ObjectId::of(old, namespace) == ObjectId::of(object, namespace));
             let is_built_in = Kind::of(object).is_built_in();
             let patch = client_side_patch(old.unwrap_or(object), object, is_built_in);
             return Ok(cluster.dry_run_patch(&Target::of(object, namespace), &patch, is_built_in).err());

@@ -65,7 +65,7 @@ fn register_unstamped(revision: &Revision, present: &Json, deployed: Option<&Rev
     let mut old =
         deployed.map(Revision::record).transpose()?.map(|record| texts(&record.config)).unwrap_or_default();
     let is_unfinished = revision.status != Status::Deployed;
-    for document in if is_unfinished { record.documents() } else { vec![] } {
+    for document in if is_unfinished { record.documents() } else { &[] } {
         old.extend(
             ["/apiVersion", "/kind", "/metadata/name"]
                 .map(|field| object::text(&document.object, field).to_owned()),

@@ -20,7 +20,7 @@ impl Held {
         let Some(cluster) = destination.cluster.as_ref().filter(|_| !destination.is_dry_run()) else {
             return Ok(Self::default());
         };
-        let deployed = stored(&Revision::documents_of(latest.and_then(Revision::deployed))?);
+        let deployed = stored(Revision::documents_of(latest.and_then(Revision::deployed))?);
         let live =
             with_live_fields(cluster, &deployed, &destination.namespace, &options.diff.ignore_difference)?;
         let differing = deployed.into_iter().zip(live).filter(|(deployed, live)| deployed != live);
@@ -36,7 +36,7 @@ impl Held {
         let Some(cluster) = destination.cluster.as_ref().filter(|_| !self.0.is_empty()) else {
             return Ok(());
         };
-        let (namespace, now) = (&destination.namespace, stored(&revision.record()?.documents()));
+        let (namespace, now) = (&destination.namespace, stored(revision.record()?.documents()));
 
         for (deployed, edits) in &self.0 {
             let (id, target) = (ObjectId::of(deployed, namespace), Target::of(deployed, namespace));

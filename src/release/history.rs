@@ -125,7 +125,7 @@ impl Revision {
     }
 
     /// None if there is no revision.
-    pub fn documents_of(revision: Option<&Self>) -> Result<Vec<Document>> {
+    pub fn documents_of(revision: Option<&Self>) -> Result<&[Document]> {
         Ok(revision.map(Self::record).transpose()?.map(Record::documents).unwrap_or_default())
     }
 

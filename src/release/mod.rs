@@ -12,6 +12,7 @@ pub mod recover;
 mod resume;
 pub mod stamp;
 mod state;
+mod unchanged;
 mod upgrade;
 mod write;
 
@@ -21,6 +22,7 @@ pub use assess::{Assessment, Inquiry, Policy, assess, assess_removal};
 pub use held::Held;
 pub use history::{Listing, Revision};
 pub use state::Action;
+pub use unchanged::moment_of;
 pub use upgrade::{Upgrade, hook_events, reinstalls_after, upgrade};
 pub use write::{Writer, roll_back, uninstall};
 
@@ -30,7 +32,7 @@ use crate::diagnostic::Result;
 use crate::diff;
 use crate::helm::Helm;
 use crate::model::Release;
-use crate::render::Live;
+use crate::render::{Live, Reused, with_floats};
 use crate::services::Services;
 
 /// Where a release goes, and the helm that takes it there.
@@ -58,15 +60,21 @@ impl Destination {
 
     /// What the chart sees when it is rendered for this destination.
     pub fn live(&self, latest: Option<&Revision>) -> Result<Live> {
-        let reused = latest.filter(|_| self.helm.settings(&self.release).reuses_values());
-        let reused = reused.map(|latest| latest.deployed().unwrap_or(latest));
+        let deployed = latest.map(|latest| latest.deployed().unwrap_or(latest));
+        let reused = self.helm.settings(&self.release).reuse().zip(deployed).map(|(mode, deployed)| {
+            let record = deployed.record()?;
+            Ok(Reused {
+                mode,
+                config: with_floats(&record.config),
+                defaults: with_floats(&record.defaults()),
+            })
+        });
         Ok(Live {
             cluster: self.cluster.clone(),
             revision: latest.map_or(0, |latest| latest.number),
-            reused_values: reused
-                .map(Revision::record)
-                .transpose()?
-                .map(|record| record.config.to_string().into()),
+            is_unfinished_install: latest.map_or(Ok(false), Revision::is_interrupted_install)?,
+            reused: reused.transpose()?,
+            needs_helm: deployed.is_some_and(|deployed| stamp::proof(&deployed.stamp()).needs_helm),
         })
     }
 }

@@ -16,7 +16,7 @@ impl Destination {
     }
 
     pub fn objects_of(&self, revision: &Revision) -> Result<Objects> {
-        self.identify(managed(&revision.record()?.documents()))
+        self.identify(managed(revision.record()?.documents()))
     }
 
     /// Of a release that has nothing, and wants nothing.
@@ -66,7 +66,7 @@ fn id_of(destination: &Destination, document: &Document) -> Result<Option<Object
 pub fn spare(destination: &Destination, latest: &Revision, plan: &ItemPlan) -> Result<bool> {
     let (spared, mut has_changed) = (plan.spared(), false);
     for revision in latest.in_force().into_iter().filter(|_| !spared.is_empty()) {
-        let mut documents = revision.record()?.documents();
+        let mut documents = revision.record()?.documents().to_vec();
         documents.retain(Document::is_managed);
         let mut rest = Vec::new();
         for document in &documents {
@@ -93,7 +93,7 @@ pub fn prepare_uninstall(destination: &Destination, latest: &Revision, plan: &It
     }
     let mut manifest = Vec::new();
     for revision in [latest.unswept(), latest.in_force()].concat().into_iter().rev() {
-        for document in revision.record()?.documents().into_iter().filter(Document::is_managed) {
+        for document in revision.record()?.documents().iter().filter(|one| one.is_managed()).cloned() {
             let goes = match (id_of(destination, &document)?, revision.number == latest.number) {
                 (id, true) => id.is_none_or(|id| !spared.contains(&id)),
                 (id, false) => id.is_some_and(|id| unlisted.remove(&id)),

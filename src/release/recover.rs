@@ -85,7 +85,7 @@ pub(super) fn recover(
         status: pending.status,
         is_editable: pending.is_editable(),
         is_same_change: diff::between(
-            managed(&pending.record()?.documents()),
+            managed(pending.record()?.documents()),
             managed(desired.documents()?),
             "",
         )

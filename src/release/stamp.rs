@@ -1,16 +1,20 @@
 //! Notes on Helm's record what a revision was made from, so that the next run need not render it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
+use serde::Deserialize;
 use serde_json::json;
 
 use super::{Destination, Options, Revision, former_secrets};
 use crate::cluster::records::{self, Stamp};
 use crate::diagnostic::Result;
+use crate::helm::Status;
 use crate::log;
 use crate::object::ObjectId;
 use crate::ownership::{Listed, Objects};
 use crate::render::Desired;
+use crate::render::proof::Proof;
 
 /// An object's annotations may take 256 KiB. A larger release is rendered on every run.
 const MAX_NAME_BYTES: usize = 128 << 10;
@@ -19,17 +23,49 @@ pub fn fingerprint(desired: &Desired, Options { crds, diff, .. }: &Options) -> O
     desired.fingerprint(&format!("{} {} {}", crds.word(), diff.include_tests, diff.no_hooks))
 }
 
+pub fn proof(stamp: &Stamp) -> Proof {
+    Proof::deserialize(&stamp.render).unwrap_or_default()
+}
+
+/// What the latest revision's stamp says of the present inputs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    /// Helm and the native renderer have agreed on these very inputs.
+    SameInputs,
+    /// They are the same, but for something that the chart asks the cluster.
+    ClusterChanged,
+    /// They differ, or nothing is known of them.
+    Unknown,
+}
+
+pub fn standing(
+    destination: &Destination,
+    latest: &Revision,
+    fingerprint: Option<String>,
+    since: Instant,
+) -> Result<Standing> {
+    let stamp = latest.stamp();
+    let is_settled = latest.status == Status::Deployed && latest.is_swept();
+    let is_same = is_settled && fingerprint.is_some() && stamp.fingerprint == fingerprint;
+    Ok(match proof(&stamp).uses.filter(|_| is_same).zip(destination.cluster.as_ref()) {
+        Some((uses, cluster)) if uses.still_hold(cluster, since)? => Standing::SameInputs,
+        Some(_) => Standing::ClusterChanged,
+        None => Standing::Unknown,
+    })
+}
+
 /// With no `fingerprint`, the next run compares again, say to repeat a warning.
 pub fn new(
     revision: &Revision,
-    fingerprint: Option<String>,
+    (fingerprint, proof): (Option<String>, &Proof),
     kinds: &[String],
     footprint: (&Objects, &BTreeSet<ObjectId>),
 ) -> Stamp {
     let (objects, ships) = footprint;
     let mut stamp = Stamp::new(revision.number);
     (stamp.fingerprint, stamp.kinds, stamp.earlier) =
-        (fingerprint, kinds.into(), revision.earlier_versions());
+        (fingerprint.filter(|_| proof.uses.is_some()), kinds.into(), revision.earlier_versions());
+    stamp.render = json!(proof);
     former_secrets::note(&mut stamp, revision);
     stamp.crds = ships.iter().map(|id| id.name.clone()).collect();
     if objects.keys().map(|id| id.name.len() + 3).sum::<usize>() < MAX_NAME_BYTES {

@@ -64,7 +64,7 @@ pub fn upgrade(writer: Writer, request: Upgrade) -> Result<Option<Revision>> {
         reporter.enter("sync");
         let no_hooks = retry == Retry::WithoutHooks;
         let flags = UpgradeOptions { no_hooks, as_install: as_install.get() && !no_hooks, ..flags };
-        desired.helm.upgrade(&Target { skip_crds, ..desired.target() }, &flags)
+        desired.helm.upgrade(&Target { skip_crds, ..desired.target()? }, &flags)
     };
     let resume = |before, after: Option<&Revision>| {
         let is_atomic = desired.helm.settings(&desired.release).is_atomic() && !not_atomic;

@@ -19,10 +19,11 @@ use crate::ownership::Consent;
 use crate::plan::{Plan, Purpose};
 use crate::progress::{Observer, Reporter};
 use crate::release::Listing;
-use crate::render::Renderer;
+use crate::render::{Engine, Renderer};
 use crate::services::{Freshness, Invocation, Services};
 
 pub struct Settings {
+    pub engine: Engine,
     /// 0 leaves the choice to rrun.
     pub concurrency: usize,
     pub keep_going: bool,
@@ -101,7 +102,7 @@ impl Run {
         let services = Arc::new(services);
         Arc::new(Self {
             names: plan.short_names(),
-            renderer: Renderer::new(services.clone()),
+            renderer: Renderer::new(services.clone(), settings.engine),
             tasks: Arc::new(TaskResults::new(project.tasks.clone())),
             prefetch: Once::new(),
             manifests: Memo::default(),

@@ -154,7 +154,7 @@ impl RunRelease {
             release,
             values,
             live,
-            patcher: self,
+            patcher: Arc::new(Self { desired: None, ..self.clone() }),
             freshness,
             previous,
         })?;

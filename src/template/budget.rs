@@ -30,11 +30,14 @@ static TIMEOUT: LazyLock<Result<u32>> = LazyLock::new(|| match std::env::var(TIM
 thread_local! {
     static HELD: Cell<usize> = const { Cell::new(0) };
     static TIMED_OUT: Cell<bool> = const { Cell::new(false) };
+    static PATIENCE: Cell<u32> = const { Cell::new(1) };
     static STEPS: Cell<usize> = const { Cell::new(0) };
     static STARTED: Cell<Option<Duration>> = const { Cell::new(None) };
 }
 
-pub fn start() {
+/// `patience` multiplies the time limit.
+pub fn start(patience: u32) {
+    PATIENCE.set(patience);
     STEPS.set(0);
     STARTED.set(None);
     TIMED_OUT.set(false);
@@ -45,17 +48,23 @@ pub fn timed_out() -> bool {
 }
 
 /// Counts work. A step is about one node of a template, or one item of a list.
+#[inline]
 pub fn spend(steps: usize) -> Result<()> {
     let steps = STEPS.get().saturating_add(steps);
     if steps < STEPS_BETWEEN_CHECKS {
         STEPS.set(steps);
         return Ok(());
     }
+    check_time()
+}
+
+#[cold]
+fn check_time() -> Result<()> {
     STEPS.set(0);
     let now = processor_time();
     let started = STARTED.get().unwrap_or(now);
     STARTED.set(Some(started));
-    let seconds = TIMEOUT.clone()?;
+    let seconds = TIMEOUT.clone()?.saturating_mul(PATIENCE.get());
     if now.saturating_sub(started).as_secs() >= seconds.into() {
         TIMED_OUT.set(true);
         return Err(Diagnostic::new(format!("the template is still computing after {seconds} s")).help(

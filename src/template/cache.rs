@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
+use super::functions::Dialect;
 use super::syntax::{self, Parsed};
 use crate::diagnostic::{Result, Source, Span};
 use crate::paths;
@@ -22,6 +23,8 @@ pub enum Origin {
     File(Span),
     /// The text was written here, perhaps with quotes and escapes.
     Within(Span),
+    /// The text is the whole of this file of a chart.
+    Chart(Arc<str>),
     /// The text was handed to `tpl`.
     Computed,
 }
@@ -38,6 +41,7 @@ impl Origin {
                 Some(offset) => shifted(place, offset),
                 None => place.clone(),
             },
+            Self::Chart(path) => Source::new(&**path, text).span(range),
             Self::Computed if text.len() > MAX_QUOTED_BYTES => Span::named(COMPUTED),
             Self::Computed => Source::new(COMPUTED, text).span(range),
         }
@@ -52,6 +56,7 @@ pub struct Unit {
 
 #[derive(Default)]
 pub struct Cache {
+    pub dialect: Dialect,
     parsed: RwLock<ParsedTexts>,
     partials: RwLock<HashMap<PathBuf, Arc<[Unit]>>>,
 }
@@ -63,11 +68,15 @@ struct ParsedTexts {
 }
 
 impl Cache {
+    pub fn new(dialect: Dialect) -> Self {
+        Self { dialect, ..Self::default() }
+    }
+
     pub fn parse(&self, text: &str) -> syntax::Result<Arc<Parsed>> {
         if let Some(parsed) = self.parsed.read().unwrap_or_else(PoisonError::into_inner).by_text.get(text) {
             return Ok(parsed.clone());
         }
-        let parsed = Arc::new(syntax::parse(text)?);
+        let parsed = Arc::new(syntax::parse(text, self.dialect)?);
         let mut known = self.parsed.write().unwrap_or_else(PoisonError::into_inner);
         if known.bytes > MAX_CACHED_BYTES {
             *known = ParsedTexts::default();

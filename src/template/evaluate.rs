@@ -3,11 +3,15 @@
 use std::ops::Range;
 
 use super::budget;
-use super::functions::{self, Argument, Body, CallError, Function, Written};
+use super::functions::{Argument, Body, CallError, Function, Written, has_method};
 use super::machine::Frame;
-use super::object::{Int, Object, Text};
+use super::object::{Element, Int, Object, Text};
 use super::syntax::{Constant, Operand, Pipeline, Term, Variable};
 use crate::diagnostic::{Diagnostic, Result};
+
+/// In a chart, a nil that comes straight from a map or a list. Asking it for a field is an error, whereas the nil
+/// that a pipeline gives answers with nil. So `.a.b` fails where `(.a).b` does not.
+pub const NIL_ITEM: Object = Object::Error(None);
 
 /// What follows the first word of a command.
 #[derive(Default)]
@@ -30,7 +34,8 @@ impl Frame<'_> {
                 let error = Diagnostic::new("`nil` can only be a function's argument");
                 return Err(self.locate(error, &command.head.range));
             }
-            piped = Some(self.operand(&command.head, Given { operands: &command.arguments, piped }, dot)?);
+            let value = self.operand(&command.head, Given { operands: &command.arguments, piped }, dot)?;
+            piped = Some(if value.is_nil() && self.is_chart() { Object::Nil } else { value });
         }
         let value = piped.unwrap_or_default();
         for variable in &pipeline.variables {
@@ -93,10 +98,24 @@ impl Frame<'_> {
         dot: &Object,
     ) -> Result<Object> {
         let name = self.source(field);
-        match owner.field(name) {
+        let (dialect, is_chart) = (self.machine.dialect(), self.is_chart());
+        let found = match &owner {
+            Object::Nil if is_chart => return Ok(Object::Nil),
+            Object::Dict(dict) if is_chart && !has_method(dict, name) => {
+                Some(match (dict.get(name), dict.element()) {
+                    (None, Element::Text) => "".into(),
+                    (None, Element::Bytes) => Object::Bytes("".into()),
+                    (None | Some(Object::Nil), _) => NIL_ITEM,
+                    (Some(value), _) => value,
+                })
+            }
+            Object::Dict(_) if is_chart => None,
+            _ => owner.field(name),
+        };
+        match found {
             Some(value) if given.is_empty() => Ok(value),
             Some(_) => Err(self.not_a_function(&operand.range)),
-            None => match functions::method(&owner, name) {
+            None => match dialect.method(&owner, name) {
                 Some(method) => self.call(method, Some(owner), given, dot, field),
                 None => {
                     let path = self.source(&(operand.range.start..field.start - 1));
@@ -126,14 +145,21 @@ impl Frame<'_> {
         let mut arguments = Vec::with_capacity(count + skipped);
         arguments.extend(receiver.map(computed));
         for operand in given.operands {
+            let value = self.operand(operand, Given::default(), dot)?;
             let written = match operand.term {
                 Term::Constant(_) => Written::AsConstant,
+                _ if matches!(value, Object::Error(None)) && self.is_chart() => {
+                    arguments.push(Argument { value: Object::Nil, written: Written::AsField });
+                    continue;
+                }
+                _ if self.is_chart() => Written::Otherwise,
                 _ if !operand.fields.is_empty() => Written::AsField,
                 _ => Written::Otherwise,
             };
-            arguments.push(Argument { value: self.operand(operand, Given::default(), dot)?, written });
+            arguments.push(Argument { value, written });
         }
         arguments.extend(given.piped.map(computed));
+        self.machine.run.call_site.set(std::ptr::from_ref(range).addr());
         body(&self.machine, arguments).map_err(|error| match error {
             CallError::Failed(error) => self.locate_call(error, range),
             CallError::WrongType { position, wanted, found } => {

@@ -1,17 +1,26 @@
 //! Runs a template's blocks, and says where an error happened.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::ops::Range;
 use std::path::PathBuf;
+
+use bstr::ByteSlice;
+use itertools::Itertools;
+use rand::rngs::StdRng;
 
 use super::Context;
 use super::budget::{self, Held};
 use super::cache::{Cache, Origin, Unit};
+use super::chance::{Chance, Draws};
+use super::chart::Session;
+use super::evaluate::NIL_ITEM;
 use super::format;
-use super::object::{Buffer, Cycles, Object, Text};
-use super::syntax::{Definition, MAIN, Node, Pipeline, Variable};
+use super::functions::Dialect;
+use super::object::{Buffer, Cycles, Dict, Int, Object, Text};
+use super::syntax::{Definition, Node, Pipeline, Variable, main_name};
+use super::time::{Time, Zone};
 use crate::diagnostic::{Diagnostic, Mark, Result, Source, Span};
+use crate::value::Key;
 
 /// How often `include` may reach one template from within itself, as in Helmfile.
 const MAX_INCLUDES: usize = 1000;
@@ -21,30 +30,27 @@ const MAX_DEPTH: usize = 20_000;
 const MAX_MARKS: usize = 2_000_000;
 
 pub fn render(cache: &Cache, text: &str, origin: Origin, context: &Context) -> Result<(Vec<u8>, Vec<Mark>)> {
-    budget::start();
+    budget::start(1);
     let parsed = cache.parse(text).map_err(|error| error.diagnostic.at(&origin.span(text, error.range)))?;
     if let Some(error) = parsed.timed_out.get() {
         return Err(error.clone());
     }
     let partials = cache.partials(context.dir)?;
     let main = Unit { parsed, origin };
-    let run = Run {
-        cache,
-        context,
-        partials: &partials,
-        cycles: Cycles::default(),
-        last_read: RefCell::default(),
-        depth: Cell::new(0),
-        including: RefCell::default(),
-        failed_in_text: RefCell::default(),
-        failed_call: RefCell::default(),
-    };
+    let run = Run::new(cache, Caller::Helmfile { context, partials: &partials }, Chance::new());
     let mut output = Output { buffer: Buffer::default(), marks: Vec::new(), traced: None };
     if let Origin::File(span) = &main.origin {
         output.traced = Some((&main, span.range().start));
     }
     let root = Object::from(context.data);
-    let done = Machine { run: &run, main: &main }.call(MAIN, root.clone(), &mut output);
+    let done = Machine { run: &run, main: Some(&main), outer: None }.call(
+        main_name(cache.dialect),
+        root.clone(),
+        &mut output,
+    );
+    if run.draws.borrow().used_chance() {
+        context.host.note_impure();
+    }
     if let (Ok(()), Object::Struct(root)) = (&done, &root)
         && let Some((_, values)) = root.fields.iter().find(|(name, _)| *name == "Values")
         && values.was_changed()
@@ -61,21 +67,56 @@ pub fn render(cache: &Cache, text: &str, origin: Origin, context: &Context) -> R
     }
 }
 
+/// On whose behalf templates run.
+pub enum Caller<'run> {
+    Helmfile { context: &'run Context<'run>, partials: &'run [Unit] },
+    Chart(&'run Session<'run>),
+}
+
 /// What lasts for one render.
 pub struct Run<'run> {
     cache: &'run Cache,
-    pub context: &'run Context<'run>,
-    partials: &'run [Unit],
+    caller: Caller<'run>,
+    pub chance: Chance,
+    pub draws: RefCell<Draws>,
+    /// Tells the function call that is under way from those written elsewhere.
+    pub call_site: Cell<usize>,
     pub cycles: Cycles,
     pub last_read: RefCell<Option<(PathBuf, Text)>>,
     depth: Cell<usize>,
-    including: RefCell<HashMap<String, usize>>,
+    /// The definitions that `include` has entered and not left.
+    including: RefCell<Vec<*const Definition>>,
     /// Nothing catches an error, so these can be filled in while one travels outwards.
     failed_in_text: RefCell<Option<Span>>,
     failed_call: RefCell<Option<Span>>,
 }
 
-impl Run<'_> {
+impl<'run> Run<'run> {
+    pub fn new(cache: &'run Cache, caller: Caller<'run>, chance: Chance) -> Self {
+        Self {
+            cache,
+            caller,
+            chance,
+            draws: RefCell::default(),
+            call_site: Cell::new(0),
+            cycles: Cycles::default(),
+            last_read: RefCell::default(),
+            depth: Cell::new(0),
+            including: RefCell::default(),
+            failed_in_text: RefCell::default(),
+            failed_call: RefCell::default(),
+        }
+    }
+
+    /// Renders one file of a chart.
+    pub fn execute(&'run self, name: &str, data: Object) -> Result<Text> {
+        let machine = Machine { run: self, main: None, outer: None };
+        machine
+            .capture(machine.find(name)?, data)
+            .map(without_no_value)
+            .map_err(|error| self.with_trail(error))
+    }
+
     fn with_trail(&self, mut error: Diagnostic) -> Diagnostic {
         if let Some(span) = self.failed_in_text.take() {
             error = error.related(&span, "here");
@@ -102,33 +143,64 @@ impl Run<'_> {
     }
 }
 
-/// The templates that a name can reach: those of one text, then the partials. `tpl` starts a new set.
+/// The templates that a name can reach: those of one text, and then the caller's. In a Helmfile `tpl` starts a new
+/// set, and in a chart it adds to the `outer` one.
 #[derive(Clone, Copy)]
 pub struct Machine<'run> {
     pub run: &'run Run<'run>,
-    main: &'run Unit,
+    main: Option<&'run Unit>,
+    outer: Option<&'run Machine<'run>>,
 }
 
+pub type Found<'run> = (&'run Unit, &'run Definition);
+
 impl<'run> Machine<'run> {
+    pub fn dialect(&self) -> Dialect {
+        self.run.cache.dialect
+    }
+
+    pub fn context(&self) -> Result<&'run Context<'run>> {
+        match self.run.caller {
+            Caller::Helmfile { context, .. } => Ok(context),
+            Caller::Chart(_) => Err(Diagnostic::new("a chart cannot call Helmfile's functions")),
+        }
+    }
+
+    pub fn chart(&self) -> Result<&'run Session<'run>> {
+        match self.run.caller {
+            Caller::Chart(session) => Ok(session),
+            Caller::Helmfile { .. } => Err(Diagnostic::new("only a chart can call Helm's functions")),
+        }
+    }
+
     pub fn include(&self, name: &str, data: Object) -> Result<Text> {
-        let depth = self.run.including.borrow().get(name).copied().unwrap_or(0);
-        if depth > MAX_INCLUDES {
+        let found = self.find(name)?;
+        let including = &self.run.including;
+        let repeats = || including.borrow().iter().filter(|open| std::ptr::eq(**open, found.1)).count();
+        if including.borrow().len() > MAX_INCLUDES && repeats() > MAX_INCLUDES {
             return Err(endless());
         }
-        self.run.including.borrow_mut().insert(name.into(), depth + 1);
-        let text = self.capture(name, data)?;
-        self.run.including.borrow_mut().insert(name.into(), depth);
+        including.borrow_mut().push(found.1);
+        let text = self.capture(found, data)?;
+        including.borrow_mut().pop();
         Ok(text)
     }
 
-    fn capture(&self, name: &str, data: Object) -> Result<Text> {
+    fn capture(&self, found: Found<'run>, data: Object) -> Result<Text> {
         let mut output = Output { buffer: Buffer::default(), marks: Vec::new(), traced: None };
-        self.call(name, data, &mut output)?;
+        self.enter(found, data, &mut output)?;
         Ok(output.buffer.into())
     }
 
     pub fn tpl(&self, template: &Text, data: Object) -> Result<Text> {
+        let is_chart = self.dialect() != Dialect::Helmfile;
+        if is_chart && !template.contains_str("{{") {
+            return Ok(without_no_value(template.clone()));
+        }
         let text = template.to_str();
+        if is_chart && text.len() != template.len() {
+            return Err(Diagnostic::new("the text given to `tpl` is not UTF-8"));
+        }
         let file = self.file_that_holds(template);
         let origin = file.map_or(Origin::Computed, |path| Origin::File(Source::new(path, &*text).whole()));
         let parsed = self.run.cache.parse(&text);
@@ -136,7 +208,12 @@ impl<'run> Machine<'run> {
             parsed.map_err(|error| self.run.locate(error.diagnostic, &origin, &text, error.range))?;
         let _held = Held::new(parsed.bytes + text.len());
         budget::room(0)?;
-        Machine { run: self.run, main: &Unit { parsed, origin } }.capture(MAIN, data)
+        let (unit, name) = (Unit { parsed, origin }, main_name(self.dialect()));
+        let inner = Machine { run: self.run, main: Some(&unit), outer: is_chart.then_some(self) };
+        match unit.parsed.definitions.get(name).filter(|_| is_chart) {
+            Some(own) => inner.capture((&unit, own), data).map(without_no_value),
+            None => inner.capture(inner.find(name)?, data),
+        }
     }
 
     /// Lets an error in what `readFile` has just given name that file.
@@ -144,30 +221,72 @@ impl<'run> Machine<'run> {
         self.run.last_read.borrow().as_ref().filter(|(_, read)| read == text).map(|(path, _)| path.clone())
     }
 
-    /// The result depends on more than the template's inputs.
-    pub fn note_impure(&self) {
-        self.run.context.host.note_impure();
+    /// For one call of a function that draws at random. Fit for keys and passwords.
+    pub fn random(&self) -> StdRng {
+        self.run.draws.borrow_mut().next(&self.run.chance, self.run.call_site.get())
     }
 
-    fn find(&self, name: &str) -> Result<(&'run Unit, &'run Definition)> {
-        let units = || std::iter::once(self.main).chain(self.run.partials.iter().rev());
-        let named = || units().filter_map(|unit| Some((unit, unit.parsed.definitions.get(name)?)));
-        named().find(|(_, definition)| !definition.is_blank).or_else(|| named().next_back()).ok_or_else(
-            || {
-                let mut known: Vec<_> = units().flat_map(|unit| unit.parsed.definitions.keys()).collect();
-                known.sort();
-                Diagnostic::new(format!("no template is named `{name}`"))
-                    .suggest(name, known)
-                    .note("a template is defined in the same text, or in a `_*.tpl` file of the same folder")
-            },
-        )
+    pub fn now(&self) -> Time {
+        self.run.draws.borrow_mut().clock = true;
+        let now =
+            if self.dialect() == Dialect::Helmfile { jiff::Timestamp::now() } else { self.run.chance.now };
+        Time { moment: now.as_duration(), zone: Zone::local() }
+    }
+
+    /// Whether the render is only compared with another, so that cheap keys and hashes will do.
+    pub fn is_probe(&self) -> bool {
+        self.run.chance.is_probe()
+    }
+
+    /// A map's entries, for a function that gives them in any order in Go.
+    pub fn unordered(&self, dict: &Dict) -> Vec<(Key, Object)> {
+        let mut entries = dict.entries();
+        if entries.len() > 1 && self.dialect() != Dialect::Helmfile {
+            self.run.draws.borrow_mut().map_order = true;
+            entries.rotate_left(self.run.chance.reorders.into());
+        }
+        entries
+    }
+
+    fn find(&self, name: &str) -> Result<Found<'run>> {
+        let own = |unit: &'run Unit| Some((unit, unit.parsed.definitions.get(name)?));
+        let missing = || Diagnostic::new(format!("no template is named `{name}`"));
+        let partials = match self.run.caller {
+            Caller::Helmfile { partials, .. } => partials,
+            Caller::Chart(session) => {
+                let texts = std::iter::successors(Some(self), |inner| inner.outer).filter_map(|one| one.main);
+                return first_filled(texts.filter_map(own).chain(session.find(name))).ok_or_else(missing);
+            }
+        };
+        let units = || self.main.into_iter().chain(partials.iter().rev());
+        first_filled(units().filter_map(own)).ok_or_else(|| {
+            let mut known: Vec<_> = units().flat_map(|unit| unit.parsed.definitions.keys()).collect();
+            known.sort();
+            missing()
+                .suggest(name, known)
+                .note("a template is defined in the same text, or in a `_*.tpl` file of the same folder")
+        })
     }
 
     fn call(&self, name: &str, data: Object, output: &mut Output) -> Result<()> {
-        let (unit, definition) = self.find(name)?;
+        self.enter(self.find(name)?, data, output)
+    }
+
+    fn enter(&self, (unit, definition): Found<'run>, data: Object, output: &mut Output) -> Result<()> {
         let mut frame = Frame { machine: *self, unit, variables: vec![(Variable::ROOT, data.clone())] };
         frame.block(&definition.body, &data, output).map(drop)
     }
+}
+
+/// `latest_first` have one name. A blank definition does not replace an earlier one.
+fn first_filled<'run>(latest_first: impl Iterator<Item = Found<'run>>) -> Option<Found<'run>> {
+    latest_first.find_or_last(|(_, definition)| !definition.is_blank)
+}
+
+/// Helm erases what a missing key prints.
+fn without_no_value(text: Text) -> Text {
+    const NO_VALUE: &str = "<no value>";
+    if text.contains_str(NO_VALUE) { text.replace(NO_VALUE, "").into() } else { text }
 }
 
 fn endless() -> Diagnostic {
@@ -212,6 +331,10 @@ pub struct Frame<'run> {
 }
 
 impl<'run> Frame<'run> {
+    pub fn is_chart(&self) -> bool {
+        self.machine.dialect() != Dialect::Helmfile
+    }
+
     pub fn source(&self, range: &Range<usize>) -> &'run str {
         &self.unit.parsed.text[range.clone()]
     }
@@ -311,6 +434,11 @@ impl<'run> Frame<'run> {
                 _held = Held::new(dict.len() * 2 * size_of::<Object>());
                 Box::new(dict.entries().into_iter().map(|(key, item)| (Text::from(&key).into(), item)))
             }
+            Object::Bytes(bytes) => Box::new(
+                (0i64..)
+                    .map(Object::from)
+                    .zip(bytes.iter().map(|byte| Object::Int((*byte).into(), Int::Byte))),
+            ),
             Object::Int(..) if over.variables.len() > 1 => {
                 return Err(Diagnostic::new("a `range` over a number takes one variable at most"));
             }
@@ -322,6 +450,7 @@ impl<'run> Frame<'run> {
         let (scope, mut looped) = (self.variables.len(), false);
         for (key, item) in turns {
             looped = true;
+            let item = if item.is_nil() && self.is_chart() { NIL_ITEM } else { item };
             for (variable, value) in over.variables.iter().rev().zip([item.clone(), key]).rev() {
                 *self.variable(*variable, &over.range)? = value;
             }

@@ -1,7 +1,9 @@
-//! Go templates, as Helmfile renders them.
+//! Go templates, as Helmfile and Helm render them.
 
 mod budget;
 mod cache;
+mod chance;
+pub mod chart;
 mod evaluate;
 mod format;
 mod functions;

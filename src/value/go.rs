@@ -61,6 +61,11 @@ pub fn parse_float(text: &str) -> Option<f64> {
     is_valid.then_some(if text.starts_with('-') { -number } else { number })
 }
 
+/// How Helm turns a float into text where text is wanted: with the digits of a 32-bit float.
+pub fn format_float32(number: f64) -> String {
+    format_float((number as f32).to_string().parse().unwrap_or(number), 6)
+}
+
 /// As `%g`, which turns to an exponent at `digits` whole digits.
 pub fn format_float(number: f64, digits: i32) -> String {
     let is_plain = number == 0.0 || (1e-4..10_f64.powi(digits)).contains(&number.abs());

@@ -5,14 +5,14 @@ use std::cmp::Ordering;
 use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use itertools::Itertools;
-use lazy_regex::regex;
 
-use super::scalar::{Dialect, old_style_bool, resolve};
+use super::scalar::{Dialect, resolve};
+use super::style::{
+    Escaped, Generation, MAX_SIMPLE_KEY, has_indicator, is_break, is_printable, means_something_else,
+    natural_order, sorted,
+};
 use crate::value::{Key, Value, go};
 
-/// A longer key must be written after `? `.
-const MAX_SIMPLE_KEY: usize = 128;
 const BINARY_LINE: usize = 70;
 
 /// One document, ending in a line break. Helm and Helmfile both read the same value back.
@@ -93,7 +93,7 @@ impl Writer {
                 }
             }
             Shape::Map(_) | Shape::Fields(_) if !is_block => self.0.push_str("{}"),
-            Shape::Map(entries) => self.entries(&sorted(entries), indent),
+            Shape::Map(entries) => self.entries(&sorted(entries, &|(a, _), (b, _)| key_order(a, b)), indent),
             Shape::Fields(entries) => self.entries(&entries, indent),
         }
         self.end_line();
@@ -164,17 +164,13 @@ impl Writer {
     }
 
     fn double_quoted(&mut self, text: &str) {
-        const NAMED: &str = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{2028}\u{2029}";
         self.0.push('"');
         for c in text.chars() {
-            let name = NAMED.chars().zip("0abtnvfre\"\\NLP".chars()).find(|(named, _)| *named == c);
-            _ = match (name, u32::from(c)) {
-                (Some((_, name)), _) => write!(self.0, "\\{name}"),
-                _ if is_printable(c) => self.0.write_char(c),
-                (_, code @ ..=0xff) => write!(self.0, "\\x{code:02X}"),
-                (_, code @ ..=0xffff) => write!(self.0, "\\u{code:04X}"),
-                (_, code) => write!(self.0, "\\U{code:08X}"),
-            };
+            if is_printable(c) && !is_break(c) && c != '"' && c != '\\' {
+                self.0.push(c);
+            } else {
+                _ = write!(self.0, "{}", Escaped(c));
+            }
         }
         self.0.push('"');
     }
@@ -190,39 +186,6 @@ impl Writer {
     }
 }
 
-fn is_break(c: char) -> bool {
-    matches!(c, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
-}
-
-fn is_printable(c: char) -> bool {
-    matches!(c, ' '..='~' | '\u{a0}'..='\u{fefe}' | '\u{ff00}'..='\u{fffd}')
-}
-
-/// Unquoted, some reader would take this for a number, a date, a boolean or null.
-fn means_something_else(text: &str) -> bool {
-    let base_60 = regex!(r"^[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?$");
-    let unsigned = regex!("^(0[xX][0-9a-fA-F]{16}|0[oO]1[0-7]{21}|0[bB][01]{64})$");
-    let resolves = || !matches!(resolve(&text.into(), Dialect::Helmfile), Value::String(_));
-    match text.as_bytes().first() {
-        Some(b'0'..=b'9' | b'+' | b'-' | b'.') => {
-            resolves()
-                || text.contains(':') && base_60.is_match(text)
-                || text.len() >= 18 && unsigned.is_match(text)
-        }
-        _ => text.len() <= 5 && (old_style_bool(text).is_some() || resolves()),
-    }
-}
-
-/// Unquoted, part of this would be read as YAML's own punctuation, or be trimmed.
-fn has_indicator(text: &str) -> bool {
-    text.starts_with(|c| " #,[]{}&*!|>'\"%@`".contains(c))
-        || ["---", "...", "- ", "? "].iter().any(|start| text.starts_with(start))
-        || matches!(text, "-" | "?")
-        || text.ends_with([' ', ':'])
-        || text.contains(": ")
-        || text.contains(" #")
-}
-
 fn float(number: f64) -> String {
     match number {
         f64::INFINITY => ".inf".into(),
@@ -230,18 +193,6 @@ fn float(number: f64) -> String {
         _ if number.is_nan() => ".nan".into(),
         _ => go::format_float(number, 6),
     }
-}
-
-/// A merge sort, because go-yaml's order is not quite total and the standard sorts may panic on such.
-fn sorted<T>(mut entries: Vec<(Key, T)>) -> Vec<(Key, T)> {
-    if entries.is_sorted_by(|(a, _), (b, _)| key_order(a, b).is_le()) {
-        return entries;
-    }
-    let right = sorted(entries.split_off(entries.len() / 2));
-    sorted(entries)
-        .into_iter()
-        .merge_by(right, |(left, _), (right, _)| key_order(right, left).is_ge())
-        .collect()
 }
 
 fn key_order(a: &Key, b: &Key) -> Ordering {
@@ -254,31 +205,8 @@ fn key_order(a: &Key, b: &Key) -> Ordering {
     };
     match (number(a), number(b)) {
         (Some(a), Some(b)) => a.total_cmp(&b),
-        (None, None) => natural_order(a, b),
+        (None, None) => natural_order(a, b, Generation::V3),
         (a, b) => b.is_some().cmp(&a.is_some()),
-    }
-}
-
-fn natural_order(a: &str, b: &str) -> Ordering {
-    let Some(((at, left), right)) = a.char_indices().zip(b.chars()).find(|((_, a), b)| a != b) else {
-        return a.len().cmp(&b.len());
-    };
-    let is_digit = |c: char| c.is_ascii_digit();
-    let digits_before = &a[a[..at].trim_end_matches(is_digit).len()..at];
-    match (left.is_alphabetic(), right.is_alphabetic()) {
-        (true, true) => left.cmp(&right),
-        (false, false) => {
-            let inside_number = (left == '0' || right == '0') && digits_before.contains(|c| c != '0');
-            let number = |text: &str| {
-                let digits = text[at..].bytes().take_while(u8::is_ascii_digit);
-                digits.fold((i64::from(inside_number), 0), |(number, length), digit| {
-                    (number.wrapping_mul(10).wrapping_add(i64::from(digit - b'0')), length + 1)
-                })
-            };
-            number(a).cmp(&number(b)).then(left.cmp(&right))
-        }
-        (left, right) if digits_before.is_empty() => left.cmp(&right),
-        (left, right) => right.cmp(&left),
     }
 }
 

@@ -33,6 +33,8 @@ pub enum Event {
 pub struct SyntaxError {
     pub problem: String,
     pub offset: usize,
+    /// The line that go-yaml v2 names, or 0.
+    pub line: u64,
     /// What was being read, and where that began.
     pub context: Option<(String, usize)>,
 }
@@ -65,7 +67,12 @@ impl<'text> Events<'text> {
             if sys::yaml_parser_parse(self.parser, raw.as_mut_ptr()).fail {
                 let parser = &*self.parser;
                 let unreadable = parser.error == sys::YAML_READER_ERROR;
+                let line = match parser.problem_mark.line {
+                    0 => parser.context_mark.line,
+                    line => line + u64::from(parser.error == sys::YAML_SCANNER_ERROR),
+                };
                 return Err(SyntaxError {
+                    line,
                     problem: owned(parser.problem.cast()).unwrap_or_default(),
                     offset: if unreadable { parser.problem_offset } else { parser.problem_mark.index }
                         as usize,

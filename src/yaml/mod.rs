@@ -6,6 +6,8 @@ mod leniency;
 mod node;
 mod parse;
 mod scalar;
+mod style;
+pub mod through_json;
 
 pub use emit::{Shape, Tree, to_string};
 pub use node::{Data, Entry, Node};

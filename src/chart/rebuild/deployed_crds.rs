@@ -3,12 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use super::manifests::{Manifests, PATCHED, PATCHED_CRDS, body, is_in_crds, kind_and_name};
+use super::manifests::{Manifests, PATCHED, PATCHED_CRDS, body, kind_and_name};
 use crate::cluster::{Cluster, Target};
 use crate::diagnostic::{ErrorKind, Result, Source};
 use crate::helm::Helm;
 use crate::model::Release;
-use crate::object::{self, Document, crd, managed};
+use crate::object::{self, Document, crd, is_in_crds_folder, managed};
 
 /// For a release that is installed.
 pub struct DeployedCrds<'a> {
@@ -22,7 +22,7 @@ pub struct DeployedCrds<'a> {
 impl DeployedCrds<'_> {
     pub fn keep_in_place(&self, manifests: &mut Manifests) -> Result<()> {
         let may_move = |path: &str, text: &str| {
-            is_in_crds(path) || (self.is_patched && text.contains("CustomResourceDefinition"))
+            is_in_crds_folder(path) || (self.is_patched && text.contains("CustomResourceDefinition"))
         };
         let files = manifests.0.iter().filter(|(path, source)| may_move(path, &source.text));
         let files: Vec<_> = files.map(|(path, source)| (path.clone(), object::split(&source.text))).collect();
@@ -30,12 +30,12 @@ impl DeployedCrds<'_> {
             return Ok(());
         }
         let Some(record) = self.helm.record(self.release, None)? else { return Ok(()) };
-        let deployed: BTreeSet<_> = managed(&record.documents()).map(kind_and_name).collect();
+        let deployed: BTreeSet<_> = managed(record.documents()).map(kind_and_name).collect();
         let mut moved = Vec::new();
         for (path, documents) in &files {
             let mut staying = Vec::new();
             for document in documents {
-                match (is_in_crds(path), deployed.contains(&kind_and_name(&document.object))) {
+                match (is_in_crds_folder(path), deployed.contains(&kind_and_name(&document.object))) {
                     (true, true) => moved.push((PATCHED, body(document))),
                     (false, false) if self.was_installed_outside_release(document)? => {
                         moved.push((PATCHED_CRDS, body(document)));

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::namespace;
-use crate::chart::RenderFile;
-use crate::chart::files::Files;
+use crate::chart::files::{self, Files};
+use crate::chart::{RenderFile, Tree};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Source};
-use crate::object::{self, Document, crd};
+use crate::object::{self, Document, crd, is_in_crds_folder};
 use crate::value::Value;
 use crate::yaml::{self, Dialect};
 use crate::{cluster, paths};
@@ -18,6 +18,8 @@ use crate::{cluster, paths};
 pub const PATCHED: &str = "templates/patched_resources.yaml";
 pub const PATCHED_CRDS: &str = "crds/patched_crds.yaml";
 
+/// The subchart that holds the texts. Helm leaves subcharts out of its record, which would otherwise hold each twice.
+const STORE: &str = "rrun-manifests";
 /// Helm deletes `<no value>` from what a template prints, in one pass, which leaves one of two nested ones.
 const KEEP_NO_VALUE: &str = r#"replace "<no value>" "<no <no value>value>""#;
 
@@ -87,12 +89,8 @@ impl Manifests {
         Self(texts.into_iter().map(|(path, text)| (path.into(), Source::new(path, text))).collect())
     }
 
-    /// Sorts what `helm template` printed back into its files.
-    pub fn of_rendering(chart: &str, text: &str) -> Self {
-        Self::of_documents(format!("\n{text}").split("\n---\n# Source: ").skip(1).map(|part| {
-            let (path, body) = part.split_once('\n').unwrap_or((part, ""));
-            (path.strip_prefix(chart).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path), body)
-        }))
+    pub fn of_objects(documents: &[Document]) -> Self {
+        Self::of_documents(documents.iter().map(|one| (&*one.source, body(one))))
     }
 
     pub fn default_namespace(&mut self, name: &str) -> Result<()> {
@@ -107,7 +105,7 @@ impl Manifests {
         let (mut in_crds, mut templated) = (BTreeMap::new(), BTreeSet::new());
         for (path, source) in &self.0 {
             for document in object::split(&source.text) {
-                match is_in_crds(path) {
+                match is_in_crds_folder(path) {
                     true => _ = in_crds.insert(kind_and_name(&document.object), path.as_str()),
                     false => _ = templated.insert(kind_and_name(&document.object)),
                 }
@@ -126,27 +124,31 @@ impl Manifests {
     }
 
     /// A chart with the name, version and default values of `original`, whose templates print these texts.
-    pub fn into_chart(self, original: &Files) -> Result<Files> {
+    pub fn into_chart(self, original: &Tree, notes: &str) -> Result<Files> {
         let mut files = BTreeMap::new();
-        if let Some(mut metadata) = original.document("Chart.yaml")? {
-            metadata.remove("dependencies");
-            files.insert("Chart.yaml".to_owned(), yaml::to_string(&metadata.to_value()).into_bytes());
+        if let Some(written) = original.file("Chart.yaml") {
+            let mut metadata = files::parse("Chart.yaml".as_ref(), written)?.to_value();
+            let store = Value::map([("name", STORE), ("version", "0.0.0")]);
+            metadata
+                .make_map()
+                .extend([("apiVersion".into(), "v2".into()), ("dependencies".into(), Value::list([store]))]);
+            files.insert("Chart.yaml".to_owned(), yaml::to_string(&metadata).into_bytes());
         }
-        files.extend(original.0.get("values.yaml").map(|values| ("values.yaml".into(), values.clone())));
-        for (path, source) in self.0 {
-            let text = source.text.clone().into_bytes();
-            if is_in_crds(&path) {
+        files.extend(original.file("values.yaml").map(|values| ("values.yaml".into(), values.to_vec())));
+        declare_subcharts(&format!("charts/{STORE}/"), &mut files);
+        let notes = (!notes.is_empty()).then(|| ("templates/NOTES.txt".to_owned(), notes));
+        for (path, text) in self.0.iter().map(|(path, source)| (path.clone(), &*source.text)).chain(notes) {
+            if is_in_crds_folder(&path) {
                 declare_subcharts(&path, &mut files);
-                files.insert(path, text);
+                files.insert(path, text.into());
             } else {
                 let stored = format!("files/{path}");
-                let template =
-                    format!("{{{{ .Files.Get {} | {KEEP_NO_VALUE} }}}}", serde_json::json!(stored));
+                let read = format!(r#"(index .Subcharts "{STORE}").Files.Get {}"#, serde_json::json!(stored));
                 files.insert(
                     format!("templates/{}", path.strip_prefix("templates/").unwrap_or(&path)),
-                    template.into(),
+                    format!("{{{{ {read} | {KEEP_NO_VALUE} }}}}").into(),
                 );
-                files.insert(stored, text);
+                files.insert(format!("charts/{STORE}/{stored}"), text.into());
             }
         }
         Ok(Files(files))
@@ -162,12 +164,6 @@ fn declare_subcharts(path: &str, files: &mut BTreeMap<String, Vec<u8>>) {
         files.insert(format!("{folder}Chart.yaml"), metadata.to_string().into());
         rest = inside;
     }
-}
-
-/// Whether a path is in the `crds` of the chart or of a subchart.
-pub fn is_in_crds(path: &str) -> bool {
-    let subchart = path.strip_prefix("charts/").and_then(|rest| rest.split_once('/'));
-    subchart.map_or(path.starts_with("crds/"), |(_, inside)| is_in_crds(inside))
 }
 
 /// Without the namespace, which a patch or `forceNamespace` may set.

@@ -8,11 +8,11 @@ mod namespace;
 use super::dependencies::read_settled;
 use super::files::Files;
 use super::source::{self, Source};
-use super::{Chart, Charts, Patches, RenderFile, Scope, is_bare_folder};
+use super::{Chart, Charts, Package, Patches, RenderFile, Scope, is_bare_folder};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::disk;
-use crate::helm::{Target, Values};
+use crate::helm::Values;
 use crate::model::Release;
 use crate::object::Document;
 use crate::semver::Version;
@@ -30,74 +30,89 @@ pub struct Access<'a> {
     pub is_installed: bool,
 }
 
+pub struct Rebuild<'a> {
+    pub release: &'a Release,
+    pub chart: &'a Chart,
+    /// The chart, its objects and its notes. A folder of manifests has none, unless it gains dependencies.
+    pub rendered: Option<(&'a Package, &'a [Document], &'a str)>,
+    pub values: &'a Values,
+    pub patches: &'a Patches,
+    pub access: Option<Access<'a>>,
+    pub render_file: RenderFile<'a>,
+}
+
 pub fn is_asked_for(release: &Release) -> bool {
-    let lists = ["dependencies", "jsonPatches", "strategicMergePatches", "transformers"];
+    changes_objects(release) || !release.spec.items_of("dependencies").is_empty()
+}
+
+fn changes_objects(release: &Release) -> bool {
+    let lists = ["jsonPatches", "strategicMergePatches", "transformers"];
     lists.iter().any(|key| !release.spec.items_of(key).is_empty())
         || release.spec.text("forceNamespace").is_some()
 }
 
 impl Charts {
     pub fn needs_rebuild(&self, release: &Release, chart: &Chart) -> bool {
-        is_asked_for(release) || is_bare_folder(&chart.path)
+        changes_objects(release) || is_bare_folder(&chart.path)
     }
 
-    /// A chart that goes by the name of `chart`, and renders just these objects.
-    pub fn of_documents(&self, chart: &Chart, documents: &[Document]) -> Result<Chart> {
-        let texts = documents.iter().map(|one| (&*one.source, manifests::body(one)));
-        Chart::temporary(&Manifests::of_documents(texts).into_chart(&Files::read(&chart.path)?)?)
+    /// The chart with the release's `dependencies` as its subcharts, if it has any.
+    pub fn with_dependencies(&self, release: &Release, chart: &Chart) -> Result<Option<Package>> {
+        let (added, helm) = (release.spec.items_of("dependencies"), || self.helms.of(&release.file));
+        if added.is_empty() {
+            return Ok(None);
+        }
+        let mut files = if is_bare_folder(&chart.path) {
+            empty_chart(release, chart)?
+        } else {
+            read_settled(&chart.path)?
+        };
+        for entry in added {
+            self.scope(release, &*helm()?)
+                .add_dependency(release, entry, &mut files)
+                .at(entry.span_of("chart"))?;
+        }
+        Package::of_files(files).map(Some)
     }
 
-    pub fn rebuild(
-        &self,
-        release: &Release,
-        chart: &Chart,
-        values: &Values,
-        patches: &Patches,
-        access: Option<Access>,
-        render: RenderFile,
-    ) -> Result<Chart> {
+    /// A chart that goes by the name of `chart`, and renders just these objects and notes.
+    pub fn of_documents(&self, chart: &Package, documents: &[Document], notes: &str) -> Result<Package> {
+        Package::of_files(Manifests::of_objects(documents).into_chart(&chart.tree, notes)?)
+    }
+
+    pub fn rebuild(&self, request: &Rebuild) -> Result<Package> {
+        let Rebuild { release, chart, rendered, values, patches, access, render_file } = *request;
         let helm = self.helms.of(&release.file)?;
         let kustomize = Kustomize { release, helm: &helm };
         let mut namespace = release.spec.text("forceNamespace");
-        let (mut files, bare) = if !is_bare_folder(&chart.path) {
-            (read_settled(&chart.path)?, None)
-        } else if kustomize::is_kustomization(&chart.path) {
-            (empty_chart(release, chart)?, Some(kustomize.build(&chart.path, values)?))
-        } else {
-            namespace = namespace.or(Some(release.id.namespace.as_str()).filter(|name| !name.is_empty()));
-            (empty_chart(release, chart)?, Some(Manifests::of_folder(&chart.path, render)?))
+        let empty;
+        let (original, documents, notes) = match rendered {
+            Some(rendered) => rendered,
+            None => {
+                empty = Package::of_files(empty_chart(release, chart)?)?;
+                (&empty, &[][..], "")
+            }
         };
-        let added = release.spec.items_of("dependencies");
-        for entry in added {
-            self.scope(release, &helm)
-                .add_dependency(release, entry, &mut files)
-                .at(entry.span_of("chart"))?;
+        let mut manifests = Manifests::of_objects(documents);
+        if is_bare_folder(&chart.path) && kustomize::is_kustomization(&chart.path) {
+            manifests.0.extend(kustomize.build(&chart.path, values)?.0);
+        } else if is_bare_folder(&chart.path) {
+            namespace = namespace.or(Some(release.id.namespace.as_str()).filter(|name| !name.is_empty()));
+            manifests.0.extend(Manifests::of_folder(&chart.path, render_file)?.0);
+        }
+        if let Some(namespace) = namespace {
+            manifests.default_namespace(namespace)?;
         }
         let is_patched = [&patches.json, &patches.strategic_merge, &patches.transformers]
             .iter()
             .any(|all| !all.is_empty());
-        // A chart that only gains dependencies keeps its templates, and with them `.Release.Revision` and notes.
-        if bare.is_none() && !is_patched && namespace.is_none() {
-            return Chart::temporary(&files);
-        }
-        let mut manifests = Manifests::default();
-        if bare.is_none() || !added.is_empty() {
-            let whole = if added.is_empty() { chart.clone() } else { Chart::temporary(&files)? };
-            let target = Target { release, chart: &whole.path, values, skip_crds: false };
-            manifests =
-                Manifests::of_rendering(&files.metadata()?.name, &helm.render(&target, access.is_some())?);
-        }
-        manifests.0.extend(bare.unwrap_or_default().0);
-        if let Some(namespace) = namespace {
-            manifests.default_namespace(namespace)?;
-        }
         if is_patched {
             manifests = manifests.replaced_by(&kustomize.patch(&manifests, patches, &chart.path)?);
         }
         if let Some(Access { cluster, is_installed: true }) = access {
             DeployedCrds { release, helm: &helm, cluster, is_patched }.keep_in_place(&mut manifests)?;
         }
-        Chart::temporary(&manifests.into_chart(&files)?)
+        Package::of_files(manifests.into_chart(&original.tree, notes)?)
     }
 }
 

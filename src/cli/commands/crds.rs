@@ -5,6 +5,8 @@ use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bstr::ByteSlice;
+
 use crate::cli::flags::{Batch, Global, Rendering};
 use crate::cli::session::with_run;
 use crate::cli::{Exit, output};
@@ -50,7 +52,6 @@ impl Crds {
     }
 }
 
-/// A chart that can hold none is not rendered.
 fn crds_of(mut item: RunRelease) -> Result<Vec<Document>> {
     let only_crds = |documents: &[Document]| {
         documents.iter().filter(|one| !one.is_test() && crd::is_crd(&one.object)).cloned().collect()
@@ -59,14 +60,22 @@ fn crds_of(mut item: RunRelease) -> Result<Vec<Document>> {
         return Ok(only_crds(&item.documents()?));
     }
     let desired = item.prepare(item.helm_values()?, None)?;
-    let explain = |error: Diagnostic| match desired.traits.uses.capabilities {
-        true => error.help("`crds` reads no cluster: if the chart needs an API, add it to `apiVersions`"),
-        false => error,
+    let names_a_crd = |text: &[u8]| text.contains_str("CustomResourceDefinition");
+    let may_hold_one = || {
+        desired
+            .base
+            .as_ref()
+            .is_none_or(|base| base.package.tree.all_files().iter().any(|(_, text)| names_a_crd(text)))
+            || desired.values.layers.iter().any(|text| names_a_crd(text.as_bytes()))
     };
-    if desired.traits.mentions_crds {
-        desired.documents().map(only_crds).map_err(explain)
-    } else {
-        Ok(vec![])
+    match desired.documents() {
+        Ok(documents) => Ok(only_crds(documents)),
+        // Say, one that cannot do without a cluster.
+        Err(_) if !may_hold_one() => Ok(vec![]),
+        Err(error) if desired.has_failed_on_cluster() => {
+            Err(error.help("`crds` reads no cluster: if the chart needs an API, add it to `apiVersions`"))
+        }
+        Err(error) => Err(error),
     }
 }
 

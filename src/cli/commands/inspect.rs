@@ -60,7 +60,7 @@ impl Lint {
         with_run(global, self.request("lint"), |run| {
             print_each(run, true, |mut item| {
                 let prepared = prepared(&mut item)?;
-                Ok(format!("# {}\n{}\n", item.release.id, prepared.helm.lint(&prepared.target())?))
+                Ok(format!("# {}\n{}\n", item.release.id, prepared.helm.lint(&prepared.target()?)?))
             })
         })
     }
@@ -88,7 +88,7 @@ impl Unittest {
                     return Ok(String::new());
                 }
                 let prepared = prepared(&mut item)?;
-                prepared.helm.unittest(&prepared.target())
+                prepared.helm.unittest(&prepared.target()?)
             })
         })
     }

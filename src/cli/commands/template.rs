@@ -90,8 +90,7 @@ impl Template {
 /// The manifests, unless they are written into `folder`.
 fn render(item: &mut RunRelease, folder: Option<&Path>) -> Result<String> {
     if !item.release.is_manifest_set() {
-        let prepared = prepared(item)?;
-        return prepared.helm.template(&prepared.target(), folder);
+        return prepared(item)?.template(folder);
     }
     let documents = item.documents()?;
     item.check_policies(&documents)?;

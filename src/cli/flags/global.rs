@@ -9,6 +9,7 @@ use crate::helmfile::{self, Forced, MissingEnvironment};
 use crate::log::{self, Level};
 use crate::model::Selector;
 use crate::process::variable;
+use crate::render::Engine;
 use crate::{chart, fetch, paths};
 
 /// What `--file` stands for when it is not given.
@@ -73,6 +74,9 @@ pub struct Global {
     /// The helm program
     #[arg(short = 'b', long, global = true, value_name = "PATH")]
     pub helm_binary: Option<String>,
+    /// Who renders charts for reading. Helm always does the deploying
+    #[arg(long, global = true, env = "RRUN_ENGINE", value_name = "NAME", default_value = "auto")]
+    pub engine: Engine,
     /// The kustomize program
     #[arg(short, long, global = true, value_name = "PATH")]
     kustomize_binary: Option<String>,

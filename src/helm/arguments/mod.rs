@@ -8,6 +8,8 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use preview::Reuse;
+
 use super::assignments::{self, Word};
 use super::{Flags, Target, Version};
 use crate::diagnostic::Result;
@@ -53,8 +55,13 @@ impl Arguments {
         self.0.push((prefix.into(), Some(content)));
     }
 
+    /// As helm gets them.
+    pub fn words(&self) -> Vec<Word> {
+        assignments::without_text(&self.0)
+    }
+
     pub fn add_to(&self, mut command: Command) -> Result<Command> {
-        for (word, content) in assignments::without_text(&self.0) {
+        for (word, content) in self.words() {
             let path = content.as_ref().map(|content| command.attach(content.as_bytes())).transpose()?;
             command = command.arg(format!("{word}{}", path.unwrap_or_default()));
         }
@@ -101,8 +108,7 @@ impl<'a> Settings<'a> {
         }
         args.values("description", given(&flags.description).or(release.spec.text("description")));
         args.switch("skip-crds", target.skip_crds || flags.skip_crds || self.by_default("skipCRDs"));
-        let reuse = !flags.reset_values && (flags.reuse_values || self.on("reuseValues"));
-        args.switch(if reuse { "reuse-values" } else { "reset-values" }, true);
+        args.switch(self.values_flag(), true);
         args.value("history-max", release.number("historyMax").unwrap_or(10));
         self.post_renderer(&mut args, post_renderer);
         args.verbatim(self.sync_words());
@@ -123,17 +129,6 @@ impl<'a> Settings<'a> {
         args.switch("no-hooks", flags.no_hooks);
         args.switch("skip-tests", flags.skip_tests);
         self.extra(&mut args);
-        args
-    }
-
-    /// Renders all of a chart, to be patched.
-    pub fn render(self, target: &Target, cluster_access: bool) -> Arguments {
-        let mut args = self.any_template(target);
-        args.switch("include-crds", true);
-        args.switch("validate", self.flags.validate);
-        args.values("dry-run", (cluster_access && !self.flags.validate).then_some("server"));
-        // Who owns what is for the real upgrade to judge, once the objects have their final names.
-        args.switch("take-ownership", cluster_access && self.version.is_4());
         args
     }
 
@@ -182,14 +177,6 @@ impl<'a> Settings<'a> {
         args
     }
 
-    pub fn list(self) -> Arguments {
-        let mut args =
-            Arguments::new(["list", "--short", "--deployed", "--failed", "--pending", "--uninstalling"]);
-        args.value("filter", format!("^{}$", regex::escape(&self.release.id.name)));
-        self.destination(&mut args);
-        args
-    }
-
     pub fn status(self) -> Arguments {
         let mut args = self.on_release("status");
         self.extra(&mut args);
@@ -227,6 +214,11 @@ impl<'a> Settings<'a> {
 
     pub fn skips_schema(self) -> bool {
         self.flags.skip_schema_validation || self.on("skipSchemaValidation")
+    }
+
+    fn values_flag(self) -> &'static str {
+        let reuses = !self.flags.reset_values && (self.flags.reuse_values || self.on("reuseValues"));
+        if reuses { "reuse-values" } else { "reset-values" }
     }
 
     fn by_default(self, key: &str) -> bool {

@@ -2,10 +2,24 @@
 
 use super::{Arguments, Settings, flags_where};
 use crate::helm::{ClusterAccess, Preview, Target, UpgradeOptions};
+use crate::value::parse_go_bool;
 
 /// Flags among the user's own that bear on what is rendered.
 const RENDERING_FLAGS: &[&str] =
     &["--set", "--values", "-f", "--post-renderer", "--enable-dns", "--skip-schema-validation"];
+
+/// Those that count only where there is no cluster.
+const OFFLINE_FLAGS: &[&str] = &["--kube-version", "--api-versions", "-a", "--is-upgrade"];
+
+/// What an upgrade takes over from the deployed revision.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reuse {
+    /// Its values, and its chart's defaults.
+    Values,
+    /// Its values, over the new chart's defaults.
+    AfterReset,
+    IfNoneGiven,
+}
 
 impl Settings<'_> {
     pub fn preview(self, target: &Target, preview: &Preview, post_renderer: Option<&str>) -> Arguments {
@@ -13,7 +27,8 @@ impl Settings<'_> {
             let mut args = self.any_template(target);
             args.switch("include-crds", preview.include_crds);
             self.post_renderer(&mut args, post_renderer);
-            args.verbatim(with_flags(self.extra_words(), RENDERING_FLAGS));
+            args.switch("validate", self.flags.validate);
+            args.verbatim(with_flags(self.extra_words(), &[RENDERING_FLAGS, OFFLINE_FLAGS].concat()));
             return args;
         }
         let mut args = Arguments::new(["template", &self.release.id.name, &target.chart.to_string_lossy()]);
@@ -34,6 +49,23 @@ impl Settings<'_> {
         args.verbatim(with_flags(self.sync_words(), RENDERING_FLAGS));
         self.rendering(&mut args, target);
         args.verbatim(with_flags(self.extra_words(), RENDERING_FLAGS));
+        args
+    }
+
+    pub fn preview_upgrade(self, target: &Target, post_renderer: Option<&str>) -> Arguments {
+        let mut args = Arguments::new(["upgrade", &self.release.id.name, &target.chart.to_string_lossy()]);
+        self.destination(&mut args);
+        args.switch(if self.version.since_3(13) { "dry-run=server" } else { "dry-run" }, true);
+        args.switch("disable-openapi-validation", true);
+        args.switch("take-ownership", self.version.since_3(17));
+        args.switch("reset-values", self.reuse().is_none());
+        args.switch("reuse-values", self.reuse() == Some(Reuse::Values));
+        args.switch("reset-then-reuse-values", self.reuse() == Some(Reuse::AfterReset));
+        self.post_renderer(&mut args, post_renderer);
+        args.verbatim(with_flags(self.sync_words(), RENDERING_FLAGS));
+        self.rendering(&mut args, target);
+        args.verbatim(with_flags(self.extra_words(), RENDERING_FLAGS));
+        args.value("output", "json");
         args
     }
 
@@ -65,14 +97,29 @@ impl Settings<'_> {
 
     /// Whether a program, or a file that rrun does not read, has a say in the manifests.
     pub fn has_untracked_inputs(self) -> bool {
-        self.choice("postRenderer", &self.flags.post_renderer).is_some()
-            || !with_flags(self.users_words(), &["--set-file", "--values", "-f", "--post-renderer"])
-                .is_empty()
+        self.post_renders() || !with_flags(self.users_words(), &["--set-file", "--values", "-f"]).is_empty()
     }
 
-    pub fn reuses_values(self) -> bool {
-        let asked = !self.flags.reset_values && (self.flags.reuse_values || self.on("reuseValues"));
-        asked || self.users_words().iter().any(|word| word.ends_with("reuse-values"))
+    pub fn post_renders(self) -> bool {
+        self.choice("postRenderer", &self.flags.post_renderer).is_some()
+            || !with_flags(self.users_words(), &["--post-renderer"]).is_empty()
+    }
+
+    /// By helm's own ranking of the flags, of which the user's come last.
+    pub fn reuse(self) -> Option<Reuse> {
+        let words = [vec![format!("--{}", self.values_flag())], self.users_words()].concat();
+        let is_on = |flag: &str| {
+            let last = words.iter().rev().find_map(|word| {
+                word.strip_prefix(flag).filter(|rest| rest.is_empty() || rest.starts_with('='))
+            });
+            last.is_some_and(|rest| rest.is_empty() || parse_go_bool(&rest[1..]) == Some(true))
+        };
+        match ["--reset-values", "--reuse-values", "--reset-then-reuse-values"].map(is_on) {
+            [true, ..] => None,
+            [_, true, _] => Some(Reuse::Values),
+            [.., true] => Some(Reuse::AfterReset),
+            _ => Some(Reuse::IfNoneGiven),
+        }
     }
 
     fn has_switch(self, name: &str) -> bool {

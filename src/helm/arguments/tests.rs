@@ -80,11 +80,11 @@ fn a_release_overrides_the_defaults_and_the_command_line_both() {
 }
 
 #[test]
-fn extra_arguments_are_split_and_only_connection_flags_reach_a_listing() {
+fn extra_arguments_are_split_and_do_not_reach_the_reading_of_a_record() {
     let defaults = "args: ['--set a=b', --kube-as-user, me, stray], syncArgs: [--no-hooks]";
     assert_eq!(added(HELM_4, "", defaults, &Flags::default()), "--no-hooks --set a=b");
-    let list = with(HELM_4, "", defaults, &Flags::default(), |settings, _| settings.list().shown());
-    assert!(list.join(" ").ends_with("--filter=^web$"), "{list:?}");
+    let record = with(HELM_4, "", defaults, &Flags::default(), |settings, _| settings.record(None).shown());
+    assert!(record.join(" ").ends_with("--output=json") && !record.contains(&"--set".into()), "{record:?}");
 }
 
 #[test]

@@ -170,6 +170,6 @@ fn deployed(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let mut fields = state(&item, Some(&latest));
     fields.push(("version", record.chart_version().unwrap_or_default().into()));
     fields.push(("values", convert::from_value(&values)));
-    fields.push(("objects", objects(&record.documents())));
+    fields.push(("objects", objects(record.documents())));
     Ok(convert::map(fields))
 }

@@ -38,12 +38,22 @@ pub fn write(output: &mut Buffer, value: &Object) -> Result<()> {
 
 /// As an action prints its value.
 pub fn write_result(output: &mut Buffer, value: &Object) -> Result<()> {
-    if matches!(value, Object::Nil) { output.push("<no value>") } else { write(output, value) }
+    match value {
+        Object::Nil => output.push("<no value>"),
+        // An action follows a pointer, and so finds a `String` method that a function does not.
+        Object::Struct(record) if record.type_name.ends_with(".KubeVersion") => {
+            write(output, &super::chart::short_kube_version(value))
+        }
+        Object::Struct(record) if record.type_name.starts_with('*') => {
+            verb::container(output, value, 'v', Flags::default(), 1)
+        }
+        _ => write(output, value),
+    }
 }
 
 /// As `toString`.
 pub fn text(value: &Object) -> Result<Text> {
-    if let Object::Text(text) = value {
+    if let Object::Text(text) | Object::Bytes(text) = value {
         return Ok(text.clone());
     }
     let mut output = Buffer::default();

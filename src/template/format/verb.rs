@@ -4,7 +4,7 @@ use super::quote::{can_backquote, is_printable, quote, runes};
 use super::{Flags, number};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::budget;
-use crate::template::object::{Buffer, Int, Object, Text};
+use crate::template::object::{Buffer, Element, Int, Object, Text};
 
 pub fn write(output: &mut Buffer, value: &Object, verb: char, flags: Flags, depth: usize) -> Result<()> {
     if verb == 'T' {
@@ -26,6 +26,11 @@ pub fn write(output: &mut Buffer, value: &Object, verb: char, flags: Flags, dept
             };
         }
         Object::Text(bytes) => text(output, bytes, verb, flags)?,
+        Object::Bytes(bytes) if "sqxX".contains(verb) => text(output, bytes, verb, flags)?,
+        Object::Bytes(bytes) if !flags.go_syntax => {
+            let numbers = Vec::from_iter(bytes.iter().map(|byte| Object::Int((*byte).into(), Int::Byte)));
+            return write(output, &numbers.into(), verb, flags, depth);
+        }
         Object::Bool(flag) if "tv".contains(verb) => {
             padded(output, flag.to_string().as_bytes(), flags).map(|()| true)?
         }
@@ -45,7 +50,10 @@ pub fn write(output: &mut Buffer, value: &Object, verb: char, flags: Flags, dept
             output.push("i)").map(|()| true)?
         }
         Object::Complex(..) => false,
-        Object::List(_) | Object::Dict(_) | Object::Struct(_) if verb != 'p' && verb != 'w' => {
+        Object::List(_) | Object::Dict(_) | Object::Struct(_)
+            if verb != 'p' && verb != 'w' && !prints_addresses(value, depth) =>
+        {
+            output.pad(b'&', usize::from(value.kind() == "ptr"))?;
             return container(output, value, verb, flags, budget::descend(depth)?);
         }
         _ if verb == 'w' => false,
@@ -68,7 +76,14 @@ pub fn write(output: &mut Buffer, value: &Object, verb: char, flags: Flags, dept
     Ok(())
 }
 
-fn container(output: &mut Buffer, value: &Object, verb: char, flags: Flags, depth: usize) -> Result<()> {
+fn prints_addresses(value: &Object, depth: usize) -> bool {
+    match value {
+        Object::List(list) => list.element() == Element::Private,
+        _ => (value.kind() == "ptr" && depth > 0) || value.type_name().starts_with("struct { chart."),
+    }
+}
+
+pub fn container(output: &mut Buffer, value: &Object, verb: char, flags: Flags, depth: usize) -> Result<()> {
     let (open, close) = match value {
         _ if flags.go_syntax => {
             output.push(&*value.type_name())?;

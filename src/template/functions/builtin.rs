@@ -48,7 +48,9 @@ pub fn add(table: &mut Table) {
 
 fn len(value: Object) -> Result<i64> {
     Ok(match &value {
-        Object::Text(text) => text.len(),
+        Object::Text(text) | Object::Bytes(text) => text.len(),
+        // Their number depends on them all, so they count as read.
+        Object::List(list) if list.element() == Element::ApiVersion => list.items().len(),
         Object::List(list) => list.len(),
         Object::Dict(dict) => dict.len(),
         _ => return fail(format!("`len` cannot measure {}", value.describe())),
@@ -61,12 +63,13 @@ fn index(value: Object, key: &Object) -> Result<Object> {
     match (&value, key) {
         (Object::Dict(dict), Object::Text(key)) => Ok(match dict.get(&key.to_str()) {
             None if dict.element() == Element::Text => "".into(),
+            None if dict.element() == Element::Bytes => Object::Bytes("".into()),
             found => found.unwrap_or_default(),
         }),
         (Object::List(list), Object::Int(at, _)) => {
             list.get(*at as usize).ok_or_else(|| outside(*at, list.len()))
         }
-        (Object::Text(text), Object::Int(at, _)) => {
+        (Object::Text(text) | Object::Bytes(text), Object::Int(at, _)) => {
             let byte = text.get(*at as usize).ok_or_else(|| outside(*at, text.len()))?;
             Ok(Object::Int((*byte).into(), Int::Byte))
         }
@@ -84,7 +87,9 @@ fn equal(a: &Object, b: &Object) -> Result<bool> {
         _ if a.is_nil() || b.is_nil() => Ok(is_nil(a) == is_nil(b)),
         _ if a.kind() != b.kind() => Err(incomparable(a, b)),
         _ if is_nil(a) || is_nil(b) => Ok(is_nil(a) == is_nil(b)),
-        (Object::List(_) | Object::Dict(_), _) => Err(incomparable(a, b).help("use `deepEqual`")),
+        (Object::List(_) | Object::Dict(_) | Object::Bytes(_), _) => {
+            Err(incomparable(a, b).help("use `deepEqual`"))
+        }
         (Object::Struct(record), _)
             if record.fields.iter().any(|(_, field)| matches!(field, Object::Dict(_))) =>
         {

@@ -4,7 +4,6 @@
 //! and a chain is only valid if the name is the same.
 
 use std::net::IpAddr;
-use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 use rand::RngExt;
@@ -16,11 +15,11 @@ use yasna::{Tag, construct_der, tags};
 use super::encodings::decode_base64;
 use super::keys::{self, Key, identifier, octets, sequence, tagged};
 use super::signature::{Accept, Written};
-use super::{Table, fail, random};
+use super::{Table, fail};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::format;
 use crate::template::machine::Machine;
-use crate::template::object::{List, Object, Struct, Text};
+use crate::template::object::{List, Object, Text};
 
 const TYPE_NAME: &str = "sprig.certificate";
 const RSA_BITS: usize = 2048;
@@ -73,7 +72,7 @@ struct Bundle {
 impl Bundle {
     fn into_object(self) -> Object {
         let fields = vec![("Cert", self.certificate.into()), ("Key", self.key.into())];
-        Object::Struct(Rc::new(Struct { type_name: TYPE_NAME, fields }))
+        Object::structure(TYPE_NAME, fields)
     }
 }
 
@@ -160,13 +159,13 @@ impl Request {
             issuer.as_ref().map_or((&subject, &key.pair), |issuer| (&issuer.name, &issuer.key));
         let issuer_id =
             issuer.as_ref().filter(|_| *issuer_name != subject).and_then(|issuer| issuer.key_id.as_deref());
-        let (algorithm, serial) = (signature_algorithm(signer), random::source(machine).random::<[u8; 16]>());
+        let (algorithm, serial) = (signature_algorithm(signer), machine.random().random::<[u8; 16]>());
         let body = sequence(&[
             &tagged(0, &construct_der(|writer| writer.write_u8(2))),
             &construct_der(|writer| writer.write_bigint_bytes(&serial, true)),
             &algorithm,
             issuer_name,
-            &self.validity()?,
+            &self.validity(machine.run.chance.now)?,
             &subject,
             &key.pair.subject_public_key_info(),
             &tagged(3, &sequence(&[&self.extensions(&key.pair, issuer_id)])),
@@ -177,7 +176,7 @@ impl Request {
         Ok(Bundle { certificate: keys::to_pem("CERTIFICATE", &der), key: key.pem }.into_object())
     }
 
-    fn validity(&self) -> Result<Vec<u8>> {
+    fn validity(&self, now: Timestamp) -> Result<Vec<u8>> {
         let time = |moment: Timestamp| {
             let text = moment.strftime("%Y%m%d%H%M%SZ").to_string();
             match ("1950".."2050").contains(&&text[..4]) {
@@ -185,7 +184,6 @@ impl Request {
                 false => primitive(tags::TAG_GENERALIZEDTIME, text.as_bytes()),
             }
         };
-        let now = Timestamp::now();
         match now.checked_add(SignedDuration::from_secs(self.days.saturating_mul(86_400))) {
             Ok(end) => Ok(sequence(&[&time(now), &time(end)])),
             Err(_) => fail(format!("a certificate cannot last {} days", self.days)),

@@ -147,8 +147,7 @@ fn add_duration_methods(table: &mut Table) {
 }
 
 fn now(machine: &Machine) -> Time {
-    machine.note_impure();
-    Time::now()
+    machine.now()
 }
 
 fn out_of_range() -> Diagnostic {

@@ -6,7 +6,7 @@ use super::signature::Target;
 use super::{Rest, Table, fail};
 use crate::diagnostic::Result;
 use crate::template::machine::Machine;
-use crate::template::object::{Cycles, Dict, Element, List, Object, Text};
+use crate::template::object::{Cycles, Dict, Element, List, MapType, Object, Text};
 use crate::template::{budget, format};
 
 pub fn add(table: &mut Table) {
@@ -16,7 +16,6 @@ pub fn add(table: &mut Table) {
         });
         entries.collect::<Result<Vec<_>>>().map(|entries| Dict::of(Element::Any, entries))
     });
-    table.add("sprigGet", |dict: Dict, key: Text| dict.get(&key.to_str()).unwrap_or_else(|| "".into()));
     table.add("hasKey", |dict: Dict, key: Text| dict.has(&key.to_str()));
     table.add("dig", dig);
     table.add("set", |machine: &Machine, Target(dict), key: Text, value: Object| {
@@ -28,12 +27,16 @@ pub fn add(table: &mut Table) {
         dict
     });
 
-    table.add("keys", |Rest(dicts): Rest<Dict>| {
+    table.add("keys", |machine: &Machine, Rest(dicts): Rest<Dict>| {
         let count: usize = dicts.iter().map(Dict::len).sum();
         budget::room(count * size_of::<Object>())?;
-        Ok(List::of_texts(dicts.iter().flat_map(Dict::entries).map(|(key, _)| Text::from(&key))))
+        Ok(List::of_texts(
+            dicts.iter().flat_map(|dict| machine.unordered(dict)).map(|(key, _)| Text::from(&key)),
+        ))
     });
-    table.add("values", |dict: Dict| dict.entries().into_iter().map(|(_, value)| value).collect::<Vec<_>>());
+    table.add("values", |machine: &Machine, dict: Dict| {
+        machine.unordered(&dict).into_iter().map(|(_, value)| value).collect::<Vec<_>>()
+    });
     table.add("pluck", |key: String, Rest(dicts): Rest<Dict>| {
         dicts.iter().filter_map(|dict| dict.get(&key)).collect::<Vec<_>>()
     });
@@ -48,10 +51,15 @@ pub fn add(table: &mut Table) {
 
     for (names, overwrites) in [("merge mustMerge", false), ("mergeOverwrite mustMergeOverwrite", true)] {
         table.add(names, move |machine: &Machine, target: Dict, Rest(sources): Rest<Dict>| {
+            let target = if target.map_type() == MapType::Nil { Dict::new(Element::Any) } else { target };
             let merger = Merger { overwrites, cycles: &machine.run.cycles };
             sources.iter().try_for_each(|source| merger.merge(&target, source, 0)).map(|()| target)
         });
     }
+}
+
+pub fn get(dict: Dict, key: Text) -> Object {
+    dict.get(&key.to_str()).unwrap_or_else(|| "".into())
 }
 
 fn dig(Rest(arguments): Rest<Object>) -> Result<Object> {
@@ -63,10 +71,12 @@ fn dig(Rest(arguments): Rest<Object>) -> Result<Object> {
     for key in keys {
         let key = format::text(key)?;
         value = match &value {
-            Object::Dict(dict) if dict.element() == Element::Any => match dict.get(&key.to_str()) {
-                Some(inner) => inner,
-                None => return Ok(fallback.clone()),
-            },
+            Object::Dict(dict) if dict.element() == Element::Any && dict.map_type().name().is_none() => {
+                match dict.get(&key.to_str()) {
+                    Some(inner) => inner,
+                    None => return Ok(fallback.clone()),
+                }
+            }
             _ => return fail(format!("`dig` cannot look for `{}` in {}", key.to_str(), value.describe())),
         };
     }

@@ -54,13 +54,13 @@ pub fn add(table: &mut Table) {
     table.add("FileMode.IsRegular", |mode: Object| matches!(mode, Object::Int(..=0o777, _)));
 }
 
-fn locate(machine: &Machine, path: &str) -> PathBuf {
-    if path.starts_with('/') { path.into() } else { paths::join(machine.run.context.dir, path) }
+fn locate(machine: &Machine, path: &str) -> Result<PathBuf> {
+    Ok(if path.starts_with('/') { path.into() } else { paths::join(machine.context()?.dir, path) })
 }
 
 /// `None` if nothing is there. A dangling link is an error.
 fn is_dir(machine: &Machine, path: &str) -> Result<Option<bool>> {
-    let path = locate(machine, path);
+    let path = locate(machine, path)?;
     match path.metadata() {
         Ok(metadata) => Ok(Some(metadata.is_dir())),
         Err(error) if error.kind() == ErrorKind::NotFound => paths::exists(&path).map(|_| None),
@@ -70,7 +70,7 @@ fn is_dir(machine: &Machine, path: &str) -> Result<Option<bool>> {
 
 fn read_file(machine: &Machine, name: String) -> Result<Text> {
     check_allowed("readFile")?;
-    let (path, mut bytes) = (locate(machine, &name), Vec::new());
+    let (path, mut bytes) = (locate(machine, &name)?, Vec::new());
     let read =
         std::fs::File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     read.map_err(|error| {
@@ -95,7 +95,7 @@ fn read_file(machine: &Machine, name: String) -> Result<Text> {
 /// Sorted by name. Links are not followed.
 fn entries(machine: &Machine, function: &str, path: &str) -> Result<Vec<Entry>> {
     check_allowed(function)?;
-    let path = locate(machine, path);
+    let path = locate(machine, path)?;
     let entries = path.read_dir().and_then(|entries| entries.map(|entry| describe(&entry?)).collect());
     let mut entries: Vec<_> = entries.map_err(|error| Diagnostic::io("list", &path, &error))?;
     budget::spend(16 * entries.len())?;

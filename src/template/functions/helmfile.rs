@@ -1,7 +1,7 @@
 //! The functions that Helmfile adds to Sprig's.
 
 use super::signature::Target;
-use super::{Rest, Table, fail};
+use super::{Rest, Table, dicts, fail, json, random};
 use crate::diagnostic::{Diagnostic, Result, Source};
 
 use crate::template::machine::Machine;
@@ -11,13 +11,9 @@ use crate::value::Value;
 use crate::yaml::{self, Dialect};
 
 pub fn add(table: &mut Table) {
-    table.add("tpl", |machine: &Machine, text: Text, data: Object| machine.tpl(&text, data));
-    table.add("include", |machine: &Machine, name: Text, data: Object| machine.include(&name.to_str(), data));
-    table.add("required", |message: Text, value: Object| match &value {
-        Object::Nil => fail(message.to_str()),
-        Object::Text(text) if text.is_empty() => fail(message.to_str()),
-        _ => Ok(value),
-    });
+    table.add("sprigGet", dicts::get);
+    table.add("fromJson", |machine: &Machine, text: Text| json::read(machine, &text).map(|(value, _)| value));
+    table.add("getHostByName", random::host_by_name);
 
     table.add("toYaml", |value: Object| value.check_size().map(|()| yaml::to_string(&value)));
     table.add("fromYaml", from_yaml);
@@ -147,14 +143,14 @@ fn exec(
         args: args.items().iter().map(|arg| text(arg, "argument")).collect::<Result<_>>()?,
         env: env.collect::<Result<_>>()?,
         stdin: input.first().filter(|input| !input.is_empty()).map(|input| input.to_vec()),
-        dir: machine.run.context.dir.into(),
+        dir: machine.context()?.dir.into(),
     };
-    budget::exempt(|| machine.run.context.host.exec(&call))
-        .inspect(|output| crate::redact::register_input(output))
+    let host = machine.context()?.host;
+    budget::exempt(|| host.exec(&call)).inspect(|output| crate::redact::register_input(output))
 }
 
 fn expand(machine: &Machine, values: &Dict) -> Result<Object> {
-    let (values, context) = (Object::Dict(values.clone()), machine.run.context);
+    let (values, context) = (Object::Dict(values.clone()), machine.context()?);
     values.check_size()?;
     let expanded: Value = budget::exempt(|| context.host.expand_references(&values.to_value(), context.dir))?;
     Object::copy_of(&expanded)

@@ -2,10 +2,10 @@
 
 use bstr::ByteSlice;
 
-use super::json_reader::read;
-use super::{Table, fail};
+use super::{Dialect, Table, fail, json_reader};
 use crate::diagnostic::Result;
-use crate::template::object::{Buffer, Object, Text};
+use crate::template::machine::Machine;
+use crate::template::object::{Buffer, MapType, Object, Text};
 use crate::template::{budget, format};
 
 pub fn add(table: &mut Table) {
@@ -16,11 +16,15 @@ pub fn add(table: &mut Table) {
         table.add(must_name, move |value: Object| must(write(&value, is_pretty, true)?));
     }
     table.add("toRawJson mustToRawJson", |value: Object| must(write(&value, false, false)?));
-    table.add("fromJson", |text: Text| read(&text.to_str()).map(|(value, _)| value));
-    table.add("mustFromJson", |text: Text| match read(&text.to_str())? {
+    table.add("mustFromJson", |machine: &Machine, text: Text| match read(machine, &text)? {
         (value, None) => Ok(value),
         (_, Some(problem)) => fail(format!("invalid JSON: {problem}")),
     });
+}
+
+/// As much as could be read, and what was wrong.
+pub fn read(machine: &Machine, text: &Text) -> Result<(Object, Option<String>)> {
+    json_reader::read(&text.to_str(), machine.dialect() == Dialect::Helmfile)
 }
 
 fn must(json: Option<Buffer>) -> Result<Buffer> {
@@ -54,13 +58,15 @@ impl Writer {
                 Ok(())
             }
             Object::Text(text) => self.text(text),
+            Object::Bytes(bytes) => self.text(data_encoding::BASE64.encode(bytes).as_bytes()),
+            Object::Dict(dict) if dict.map_type() == MapType::Nil => self.output.push("null"),
             Object::List(list) if list.is_nil() => self.output.push("null"),
             Object::List(list) => self.members("[]", list.items().iter().map(|item| (None, item)), depth),
             Object::Dict(dict) => {
                 self.members("{}", dict.entries().iter().map(|(key, item)| (Some(&**key), item)), depth)
             }
             Object::Struct(record) => {
-                self.members("{}", record.fields.iter().map(|(key, item)| (Some(*key), item)), depth)
+                self.members("{}", record.json_fields().iter().map(|(key, item)| (Some(*key), item)), depth)
             }
             Object::Time(time) => self.text(time.rfc3339().as_bytes()),
             Object::Version(version) => self.text(version.to_string().as_bytes()),

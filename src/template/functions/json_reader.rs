@@ -9,12 +9,12 @@ use crate::template::budget;
 use crate::template::object::{Dict, Element, Object};
 use crate::value::Value;
 
-/// As much as could be read, and what was wrong. Every number is a float, unless it would lose digits as one.
-pub fn read(text: &str) -> Result<(Object, Option<String>)> {
+/// As much as could be read, and what was wrong. Every number is a float, but `keeps_digits` spares one that would lose some.
+pub fn read(text: &str, keeps_digits: bool) -> Result<(Object, Option<String>)> {
     if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
         return Ok((Object::Nil, Some(error.to_string())));
     }
-    let mut reader = Reader { rest: text.chars(), problem: None };
+    let mut reader = Reader { rest: text.chars(), problem: None, keeps_digits };
     Ok((reader.value(0)?.unwrap_or_default(), reader.problem))
 }
 
@@ -22,6 +22,7 @@ pub fn read(text: &str) -> Result<(Object, Option<String>)> {
 struct Reader<'text> {
     rest: Chars<'text>,
     problem: Option<String>,
+    keeps_digits: bool,
 }
 
 impl Reader<'_> {
@@ -62,7 +63,8 @@ impl Reader<'_> {
     }
 
     fn word(&mut self, word: &str) -> Object {
-        let is_whole = word.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let is_whole =
+            self.keeps_digits && word.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
         let exact = word.parse().map_or_else(|_| Value::BigInt(word.into()), Value::Int);
         match word.parse::<f64>() {
             Ok(number) if number.is_finite() && is_whole && exact.is_too_long_for_a_float() => {

@@ -3,11 +3,10 @@
 use dsa::{Components, KeySize};
 use rand::RngExt;
 use rcgen::KeyPair;
-use rsa::pkcs1::EncodeRsaPrivateKey;
 use yasna::Tag;
 use yasna::models::ObjectIdentifier;
 
-use super::{Table, fail, random};
+use super::{Table, fail, rsa_keys};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::budget;
 use crate::template::machine::Machine;
@@ -20,16 +19,14 @@ pub const NULL: &[u8] = &[5, 0];
 pub fn add(table: &mut Table) {
     table.add("genPrivateKey", |machine: &Machine, kind: String| match &*kind {
         "" | "rsa" => generate_rsa(machine, 4096),
+        "dsa" | "ecdsa" if machine.is_probe() => Ok(generate_ed25519(machine)),
         "dsa" => generate_dsa(machine),
         "ecdsa" => {
-            machine.note_impure();
+            machine.random();
             let pair = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(cannot_generate)?;
             traditional_pem(pair.serialized_der()).map_err(cannot_generate)
         }
-        "ed25519" => {
-            let seed: [u8; 32] = random::source(machine).random();
-            Ok(to_pem("PRIVATE KEY", &pkcs8(ED25519, &[], &octets(&seed))))
-        }
+        "ed25519" => Ok(generate_ed25519(machine)),
         _ => Ok(format!("Unknown type {kind}")),
     });
 }
@@ -38,14 +35,21 @@ fn cannot_generate(error: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::new(format!("cannot generate a key: {error}"))
 }
 
+fn generate_ed25519(machine: &Machine) -> String {
+    to_pem("PRIVATE KEY", &pkcs8(ED25519, &[], &octets(&machine.random().random::<[u8; 32]>())))
+}
+
 pub fn generate_rsa(machine: &Machine, bits: usize) -> Result<String> {
-    let key = budget::exempt(|| rsa::PrivateKey::new(&mut random::source(machine), bits));
-    let der = key.map_err(cannot_generate)?.to_pkcs1_der().map_err(cannot_generate)?;
-    Ok(to_pem("RSA PRIVATE KEY", der.as_bytes()))
+    if machine.is_probe() {
+        return Ok(generate_ed25519(machine));
+    }
+    machine.random();
+    let der = budget::exempt(|| rsa_keys::take(bits)).map_err(cannot_generate)?;
+    Ok(to_pem("RSA PRIVATE KEY", &der))
 }
 
 fn generate_dsa(machine: &Machine) -> Result<String> {
-    let source = &mut random::source(machine);
+    let source = &mut machine.random();
     let Ok(key) = budget::exempt(|| {
         let components = Components::try_generate_from_rng_with_key_size(source, KeySize::DSA_2048_256)?;
         dsa::SigningKey::try_generate_from_rng_with_components(source, components)

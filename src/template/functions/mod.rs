@@ -1,4 +1,4 @@
-//! The functions of Go, Sprig and Helmfile, each under its name.
+//! The functions of Go, Sprig, Helmfile and Helm, each under its name.
 //!
 //! A function is a closure whose parameter types are Go's, so calls are checked as Go checks them.
 //! A method is a function named `Type.Method` whose first parameter is the receiver.
@@ -9,8 +9,11 @@ mod dates;
 mod dicts;
 mod encodings;
 mod files;
+mod glob;
+mod helm;
 mod helmfile;
 mod json;
+mod json_errors;
 mod json_reader;
 mod keys;
 mod lists;
@@ -20,8 +23,11 @@ mod paths;
 mod random;
 pub mod regex_syntax;
 mod regexes;
+mod rsa_keys;
 mod signature;
 mod strings;
+mod templates;
+mod toml;
 mod urls;
 mod versions;
 mod words;
@@ -29,40 +35,65 @@ mod words;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub use helm::has_method;
 use itertools::Itertools;
 pub use signature::{Argument, CallError, Written};
 use signature::{Callable, Rest};
 
 use super::machine::Machine;
-use super::object::{Int, Object};
+use super::object::{Element, Int, Object};
 use crate::diagnostic::{Diagnostic, Result};
 
-static FUNCTIONS: LazyLock<Table> = LazyLock::new(|| {
-    let mut table = Table(HashMap::new());
-    let topics = [
-        builtin::add,
-        certificates::add,
-        dates::add,
-        dicts::add,
-        encodings::add,
-        files::add,
-        helmfile::add,
-        json::add,
-        keys::add,
-        lists::add,
-        numbers::add,
-        passwords::add,
-        paths::add,
-        random::add,
-        regexes::add,
-        strings::add,
-        urls::add,
-        versions::add,
-        words::add,
-    ];
-    topics.iter().for_each(|add| add(&mut table));
-    table
-});
+/// Which functions a template has.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Dialect {
+    #[default]
+    Helmfile,
+    Helm3,
+    Helm4,
+}
+
+impl Dialect {
+    fn functions(self) -> &'static HashMap<&'static str, Function> {
+        static HELMFILE: LazyLock<Table> =
+            LazyLock::new(|| Table::with(&[files::add, helmfile::add, paths::add_variables]));
+        static HELM_3: LazyLock<Table> = LazyLock::new(|| Table::with(&[helm::add, helm::add_for_3]));
+        static HELM_4: LazyLock<Table> = LazyLock::new(|| Table::with(&[helm::add, helm::add_for_4]));
+        match self {
+            Self::Helmfile => &HELMFILE.0,
+            Self::Helm3 => &HELM_3.0,
+            Self::Helm4 => &HELM_4.0,
+        }
+    }
+
+    pub fn find(self, name: &str) -> Option<&'static Function> {
+        self.functions().get(name)
+    }
+
+    pub fn method(self, receiver: &Object, name: &str) -> Option<&'static Function> {
+        let type_name = match receiver {
+            Object::List(list) if list.element() == Element::ApiVersion => "VersionSet".into(),
+            _ => receiver.type_name(),
+        };
+        self.find(&[type_name.rsplit('.').next()?, name].join("."))
+    }
+
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        self.functions().keys().copied().sorted_unstable()
+    }
+
+    pub fn unknown(self, name: &str) -> Diagnostic {
+        let error = Diagnostic::new(format!("no template function is named `{name}`"));
+        let near = |error: Diagnostic| error.suggest(name, self.names().filter(|known| !known.contains('.')));
+        match self {
+            Self::Helmfile if Self::Helm4.find(name).is_some() => {
+                error.note("Helm's charts have that function, but Helmfile's templates do not")
+            }
+            Self::Helmfile => near(error).note("to pass braces on to a chart, write {{`{{ ... }}`}}"),
+            _ => near(error),
+        }
+    }
+}
 
 pub struct Function {
     name: &'static str,
@@ -112,6 +143,33 @@ impl Function {
 struct Table(HashMap<&'static str, Function>);
 
 impl Table {
+    /// The functions of Go and Sprig that all dialects share, and `own`.
+    fn with(own: &[fn(&mut Self)]) -> Self {
+        let mut table = Self(HashMap::new());
+        let shared = [
+            builtin::add,
+            certificates::add,
+            dates::add,
+            dicts::add,
+            encodings::add,
+            json::add,
+            keys::add,
+            lists::add,
+            numbers::add,
+            passwords::add,
+            paths::add,
+            random::add,
+            regexes::add,
+            strings::add,
+            templates::add,
+            urls::add,
+            versions::add,
+            words::add,
+        ];
+        shared.iter().chain(own).for_each(|add| add(&mut table));
+        table
+    }
+
     /// `names` are separated by spaces.
     fn add<Marker, F: Callable<Marker>>(&mut self, names: &'static str, function: F) {
         for name in names.split(' ') {
@@ -124,39 +182,6 @@ impl Table {
         let earlier = self.0.insert(function.name, function);
         debug_assert!(earlier.is_none(), "two functions share a name");
     }
-}
-
-pub fn find(name: &str) -> Option<&'static Function> {
-    FUNCTIONS.0.get(name)
-}
-
-pub fn method(receiver: &Object, name: &str) -> Option<&'static Function> {
-    let type_name = receiver.type_name();
-    find(&format!("{}.{name}", type_name.rsplit('.').next()?))
-}
-
-pub fn names() -> impl Iterator<Item = &'static str> {
-    FUNCTIONS.0.keys().copied().sorted_unstable()
-}
-
-pub fn unknown(name: &str) -> Diagnostic {
-    const HELM_ONLY: [&str; 8] = [
-        "lookup",
-        "toToml",
-        "fromToml",
-        "fromYamlArray",
-        "fromJsonArray",
-        "toYamlPretty",
-        "mustToYaml",
-        "mustToToml",
-    ];
-    let error = Diagnostic::new(format!("no template function is named `{name}`"));
-    if HELM_ONLY.contains(&name) {
-        return error.note("Helm's charts have that function, but Helmfile's templates do not");
-    }
-    error
-        .suggest(name, names().filter(|known| !known.contains('.')))
-        .note("to pass braces on to a chart, write {{`{{ ... }}`}}")
 }
 
 fn fail<T>(message: impl Into<String>) -> Result<T> {

@@ -7,13 +7,14 @@ use hmac::{Hmac, KeyInit, Mac};
 use rand::RngExt;
 
 use super::encodings::decode_base64;
-use super::{Table, fail, random};
+use super::{Table, fail};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::budget;
 use crate::template::machine::Machine;
 use crate::template::object::Text;
 
 const BCRYPT_COST: u32 = 10;
+const LEAST_BCRYPT_COST: u32 = 4;
 const MAX_BCRYPT_BYTES: usize = 72;
 
 pub fn add(table: &mut Table) {
@@ -35,8 +36,9 @@ fn bcrypt(machine: &Machine, password: &[u8]) -> Result<String> {
     if password.len() > MAX_BCRYPT_BYTES {
         return Ok("failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".into());
     }
-    let salt = random::source(machine).random();
-    let hash = budget::exempt(|| bcrypt::hash_with_salt(password, BCRYPT_COST, salt)).map_err(failed)?;
+    let salt = machine.random().random();
+    let cost = if machine.is_probe() { LEAST_BCRYPT_COST } else { BCRYPT_COST };
+    let hash = budget::exempt(|| bcrypt::hash_with_salt(password, cost, salt)).map_err(failed)?;
     Ok(hash.format_for_version(bcrypt::Version::TwoA))
 }
 
@@ -87,7 +89,7 @@ fn encrypt(machine: &Machine, password: Text, plain: Text) -> String {
     if plain.is_empty() {
         return String::new();
     }
-    let start: [u8; 16] = random::source(machine).random();
+    let start: [u8; 16] = machine.random().random();
     let cipher = cbc::Encryptor::<aes::Aes256>::new(&aes_key(&password).into(), &start.into());
     BASE64.encode(&[&start[..], &cipher.encrypt_padded_vec::<Pkcs7>(&plain)].concat())
 }

@@ -24,7 +24,9 @@ pub fn add(table: &mut Table) {
             .to_owned()
     });
     table.add("isAbs osIsAbs", |path: Text| path.starts_with(b"/"));
+}
 
+pub fn add_variables(table: &mut Table) {
     table.add("env", |name: Text| variable(&name));
     table.add("requiredEnv", |name: Text| {
         Some(variable(&name))

@@ -20,7 +20,7 @@ pub fn add(table: &mut Table) {
     ] {
         table.add(name, move |machine: &Machine, count: i64| {
             let (alphabet, mut source) =
-                ((b' '..=b'~').filter(is_allowed).collect::<Vec<_>>(), source(machine));
+                ((b' '..=b'~').filter(is_allowed).collect::<Vec<_>>(), machine.random());
             budget::room_for_text(count.max(0) as usize)?;
             let mut next = || alphabet[source.random_range(..alphabet.len())];
             (0..count).map(|_| budget::spend(1).map(|()| next())).collect::<Result<Vec<u8>>>()
@@ -31,33 +31,28 @@ pub fn add(table: &mut Table) {
         budget::room_for_text(count)?;
         budget::spend(count)?;
         let mut bytes = vec![0u8; count];
-        source(machine).fill(&mut bytes[..]);
+        machine.random().fill(&mut bytes[..]);
         Ok(BASE64.encode(&bytes))
     });
     table.add("randInt", |machine: &Machine, least: i64, end: i64| match least < end {
-        true => Ok(source(machine).random_range(least..end)),
+        true => Ok(machine.random().random_range(least..end)),
         false => fail("`randInt` needs its second number to be above its first"),
     });
     table.add("shuffle", |machine: &Machine, text: String| {
         budget::room(text.len() * size_of::<char>())?;
         let mut chars: Vec<char> = text.chars().collect();
-        chars.shuffle(&mut source(machine));
+        chars.shuffle(&mut machine.random());
         Ok(String::from_iter(chars))
     });
     table.add("uuidv4", |machine: &Machine| {
-        let mut bytes: [u8; 16] = source(machine).random();
+        let mut bytes: [u8; 16] = machine.random().random();
         (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
         [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&bytes[part])).join("-")
     });
-    table.add("getHostByName", |machine: &Machine, name: String| {
-        let addresses: Vec<_> = (&*name, 0).to_socket_addrs().into_iter().flatten().collect();
-        let address = addresses.choose(&mut source(machine)).map(|address| address.ip().to_string());
-        address.ok_or_else(|| Diagnostic::new(format!("cannot find the address of `{name}`")))
-    });
 }
 
-/// Fit for keys and passwords.
-pub fn source(machine: &Machine) -> rand::rngs::ThreadRng {
-    machine.note_impure();
-    rand::rng()
+pub fn host_by_name(machine: &Machine, name: String) -> Result<String> {
+    let addresses: Vec<_> = (&*name, 0).to_socket_addrs().into_iter().flatten().collect();
+    let address = addresses.choose(&mut machine.random()).map(|address| address.ip().to_string());
+    address.ok_or_else(|| Diagnostic::new(format!("cannot find the address of `{name}`")))
 }

@@ -12,7 +12,7 @@ use crate::sync::lock;
 use crate::template::object::{Buffer, Element, List, Text};
 use crate::template::{budget, format};
 
-const MAX_CACHED: usize = 64;
+const MAX_CACHED: usize = 256;
 const MAX_COMPILED_BYTES: usize = 4 << 20;
 
 pub fn add(table: &mut Table) {
@@ -51,12 +51,12 @@ pub fn add(table: &mut Table) {
     });
 }
 
-struct Pattern {
-    regex: Regex,
+pub struct Pattern {
+    pub regex: Regex,
     group_names: Vec<String>,
 }
 
-fn compile(pattern: &str) -> Result<Arc<Pattern>> {
+pub fn compile(pattern: &str) -> Result<Arc<Pattern>> {
     static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Pattern>>>> = LazyLock::new(Mutex::default);
     let compiled = || lock(&COMPILED);
     if let Some(regex) = compiled().get(pattern) {

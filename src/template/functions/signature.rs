@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::semver::Version;
 use crate::template::budget;
 use crate::template::machine::Machine;
-use crate::template::object::{Dict, Element, Entry, Int, List, Object, Text};
+use crate::template::object::{Dict, Element, Entry, Int, List, MapType, Object, Text};
 use crate::template::time::Time;
 
 pub struct Argument {
@@ -73,10 +73,14 @@ accept! {
         (Object::Int(number, _), Written::AsConstant) => *number as f64,
     }
     Dict, "a map", {
-        (Object::Dict(dict), _) if dict.element() == Element::Any => dict.clone(),
+        (Object::Dict(dict), _) if dict.element() == Element::Any => unnamed(dict),
         (Object::Nil, Written::AsConstant | Written::Otherwise) => Dict::new(Element::Any),
     }
-    Target, "a map", { (Object::Dict(dict), _) if dict.element() == Element::Any => Target(dict.clone()) }
+    Target, "a map", {
+        (Object::Dict(dict), _) if dict.element() == Element::Any && dict.map_type() != MapType::Nil => {
+            Target(unnamed(dict))
+        }
+    }
     List, "a list made by `list`", {
         (Object::List(list), _) if list.element() == Element::Any => list.clone(),
         (Object::Nil, Written::AsConstant | Written::Otherwise) => List::or_nil(Element::Any, Vec::new()),
@@ -85,6 +89,11 @@ accept! {
     Rc<Time>, "a time", { (Object::Time(time), _) => time.clone() }
     Rc<Version>, "a version from `semver`", { (Object::Version(version), _) => version.clone() }
     Rc<Entry>, "a folder's entry", { (Object::Entry(entry), _) => entry.clone() }
+}
+
+/// A parameter has Go's plain map type, whatever type the argument had.
+fn unnamed(dict: &Dict) -> Dict {
+    if dict.map_type() == MapType::Nil { dict.clone() } else { dict.as_type(MapType::Plain) }
 }
 
 impl Accept for Object {

@@ -57,6 +57,9 @@ pub fn add(table: &mut Table) {
 
 /// A list's items as text, without its nils. Anything else counts as a list of one.
 pub fn texts(value: &Object) -> Result<Vec<Text>> {
+    if let Object::Bytes(bytes) = value {
+        return Ok(bytes.iter().map(|byte| byte.to_string().into()).collect());
+    }
     let items = if let Object::List(list) = value { list.items() } else { std::slice::from_ref(value) };
     items.iter().filter(|item| !item.is_nil()).map(format::text).collect()
 }

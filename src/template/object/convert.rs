@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Buffer, Dict, Element, Int, List, Object, Struct, Text};
+use super::{Buffer, Dict, Element, Int, List, Object, Text};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::time::{self, Time};
 use crate::template::{Data, budget};
@@ -43,7 +43,7 @@ impl From<&Data> for Object {
                     let twin = fields.iter().find(|(other, _)| (*name, *other) == ("StateValues", "Values"));
                     fields.push((name, twin.map_or_else(|| data.into(), |(_, values)| values.clone())));
                 }
-                Self::Struct(Rc::new(Struct { type_name, fields }))
+                Self::structure(type_name, fields)
             }
         }
     }
@@ -86,6 +86,7 @@ impl Object {
             Self::Float(number) => Value::Float(*number),
             Self::Text(text) => Value::from(&*text.to_str()),
             Self::List(list) => Value::List(Arc::new(list.items().iter().map(Self::to_value).collect())),
+            Self::Dict(dict) if let Some(shared) = dict.unchanged() => Value::Map(shared),
             Self::Dict(dict) => {
                 Value::map(dict.entries().into_iter().map(|(key, item)| (key, item.to_value())))
             }
@@ -124,6 +125,7 @@ impl Tree for Object {
             Self::Text(text) => {
                 str::from_utf8(text).map_or(Shape::Binary(text), |text| Shape::Text(Cow::Borrowed(text)))
             }
+            Self::Bytes(bytes) => Shape::Binary(bytes),
             Self::List(list) => Shape::List(list.items()),
             Self::Dict(dict) => Shape::Map(dict.entries()),
             Self::Struct(record) => Shape::Fields(

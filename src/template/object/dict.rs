@@ -1,7 +1,7 @@
 //! Maps that a template can change. The caller's values are only ever read, and never copied whole.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
@@ -15,7 +15,29 @@ const BYTES_PER_DICT: usize = 640;
 
 /// A reference: a clone is the same map.
 #[derive(Clone)]
-pub struct Dict(Rc<Contents>);
+pub struct Dict(Rc<Contents>, MapType);
+
+/// The Go type under which a map is reached. One map may have several.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MapType {
+    Plain,
+    /// Go's nil map, which is `null` in JSON.
+    Nil,
+    Helm3Values,
+    Helm4Values,
+    Files,
+}
+
+impl MapType {
+    pub fn name(self) -> Option<&'static str> {
+        match self {
+            Self::Plain | Self::Nil => None,
+            Self::Helm3Values => Some("chartutil.Values"),
+            Self::Helm4Values => Some("common.Values"),
+            Self::Files => Some("engine.files"),
+        }
+    }
+}
 
 struct Contents {
     element: Element,
@@ -26,20 +48,24 @@ struct Contents {
     len: Cell<usize>,
     is_watched: Cell<bool>,
     is_changed: Cell<bool>,
+    /// Where to note the keys that are read, also through a copy.
+    reads: OnceCell<Rc<RefCell<BTreeSet<Key>>>>,
     held: Held,
 }
 
 impl Dict {
     pub fn new(element: Element) -> Self {
-        Self(Rc::new(Contents {
+        let contents = Contents {
             element,
             shared: RefCell::default(),
             own: RefCell::default(),
             len: Cell::new(0),
             is_watched: Cell::new(false),
             is_changed: Cell::new(false),
+            reads: OnceCell::new(),
             held: Held::new(BYTES_PER_DICT),
-        }))
+        };
+        Self(Rc::new(contents), MapType::Plain)
     }
 
     pub fn of<K: Into<Key>>(element: Element, entries: impl IntoIterator<Item = (K, Object)>) -> Self {
@@ -53,6 +79,20 @@ impl Dict {
         dict.0.shared.replace(Some(shared.clone()));
         dict.0.len.set(shared.len());
         dict
+    }
+
+    pub fn map_type(&self) -> MapType {
+        self.1
+    }
+
+    /// The same map under another type.
+    pub fn as_type(&self, map_type: MapType) -> Self {
+        Self(self.0.clone(), map_type)
+    }
+
+    /// The keys that are read from now on.
+    pub fn record_reads(&self) -> Rc<RefCell<BTreeSet<Key>>> {
+        self.0.reads.get_or_init(Rc::default).clone()
     }
 
     pub fn element(&self) -> Element {
@@ -73,6 +113,9 @@ impl Dict {
     }
 
     pub fn get(&self, key: &str) -> Option<Object> {
+        if let Some(reads) = self.0.reads.get().filter(|reads| !reads.borrow().contains(key)) {
+            reads.borrow_mut().insert(key.into());
+        }
         if let Some(value) = self.0.own.borrow().get(key) {
             return Some(value.clone());
         }
@@ -83,6 +126,14 @@ impl Dict {
             self.0.own.borrow_mut().insert(key.clone(), value.clone());
         }
         Some(value)
+    }
+
+    /// Follows keys that are joined by dots.
+    pub fn at_path(&self, path: &str) -> Option<Object> {
+        path.split('.').try_fold(Object::Dict(self.clone()), |owner, key| match owner {
+            Object::Dict(dict) if dict.element() == Element::Any => dict.get(key),
+            _ => None,
+        })
     }
 
     fn adopt(&self, value: &crate::value::Value) -> Object {
@@ -98,6 +149,9 @@ impl Dict {
     /// In the order of their keys.
     pub fn entries(&self) -> Vec<(Key, Object)> {
         self.take_over();
+        if let Some(reads) = self.0.reads.get() {
+            reads.borrow_mut().extend(self.0.own.borrow().keys().cloned());
+        }
         self.0.own.borrow().iter().map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 
@@ -112,6 +166,12 @@ impl Dict {
         all.extend(own);
         self.0.held.add(shared.len() * BYTES_PER_ITEM);
         self.0.own.replace(all);
+    }
+
+    /// For a value that does not hold this map.
+    pub fn put(&self, key: impl Into<Key>, value: impl Into<Object>) {
+        self.0.is_changed.set(true);
+        self.insert(key.into(), value.into());
     }
 
     fn insert(&self, key: Key, value: Object) {
@@ -134,6 +194,11 @@ impl Dict {
         self.0.is_changed.get() || self.0.own.borrow().values().any(Object::was_changed)
     }
 
+    /// The caller's map, if this is still just that.
+    pub fn unchanged(&self) -> Option<Arc<Map>> {
+        self.0.shared.borrow().clone().filter(|_| self.element() == Element::Any && !self.was_changed())
+    }
+
     pub fn remove(&self, key: &str) {
         if self.has(key) {
             self.take_over();
@@ -144,7 +209,7 @@ impl Dict {
         }
     }
 
-    pub(super) fn deep_copy(&self, depth: usize) -> Result<Self> {
+    pub fn deep_copy(&self, depth: usize) -> Result<Self> {
         let copy = match &*self.0.shared.borrow() {
             Some(shared) => Self::over(self.element(), shared),
             None => Self::new(self.element()),
@@ -152,7 +217,9 @@ impl Dict {
         for (key, value) in self.0.own.borrow().iter() {
             copy.insert(key.clone(), value.deep_copy(depth)?);
         }
-        Ok(copy)
+        copy.0.is_changed.set(self.0.is_changed.get());
+        self.0.reads.get().inspect(|reads| _ = copy.0.reads.set(Rc::clone(reads)));
+        Ok(copy.as_type(self.1))
     }
 }
 

@@ -44,6 +44,15 @@ impl List {
         Self::build(Element::Any, false, Some(shared.clone()), None)
     }
 
+    /// A list that tells whether any of its items [was read](Self::was_read).
+    pub fn of_api_versions(shared: &Arc<Vec<Value>>) -> Self {
+        Self::build(Element::ApiVersion, false, Some(shared.clone()), None)
+    }
+
+    pub fn was_read(&self) -> bool {
+        self.0.items.get().is_some() || !self.0.picked.borrow().is_empty()
+    }
+
     pub(super) fn was_changed(&self) -> bool {
         self.0
             .picked
@@ -111,10 +120,10 @@ impl List {
     }
 
     pub(super) fn deep_copy(&self, depth: usize) -> Result<Self> {
-        if let (Some(shared), None) = (&self.0.shared, self.0.items.get())
-            && self.0.picked.borrow().is_empty()
-        {
-            return Ok(Self::over(shared));
+        match &self.0.shared {
+            Some(_) if self.element() == Element::ApiVersion => return Ok(self.clone()),
+            Some(shared) if !self.was_read() => return Ok(Self::over(shared)),
+            _ => {}
         }
         let items = self.items().iter().map(|item| item.deep_copy(depth)).collect::<Result<_>>()?;
         Ok(Self::build(self.element(), self.is_nil(), None, Some(items)))

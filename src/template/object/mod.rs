@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-pub use dict::{Cycles, Dict};
+pub use dict::{Cycles, Dict, MapType};
 pub use entry::Entry;
 pub use list::List;
 pub use text::{Buffer, Text};
@@ -34,6 +34,8 @@ pub enum Object {
     Float(f64),
     Complex(f64, f64),
     Text(Text),
+    /// Go's `[]byte`, as a chart's files are.
+    Bytes(Text),
     List(List),
     Dict(Dict),
     Struct(Rc<Struct>),
@@ -64,6 +66,12 @@ pub enum Element {
     Int,
     List,
     Entry,
+    Bytes,
+    Map,
+    /// An item of `.Capabilities.APIVersions`.
+    ApiVersion,
+    /// Of a type that Helm keeps to itself, such as a chart's maintainers.
+    Private,
 }
 
 impl Element {
@@ -74,6 +82,10 @@ impl Element {
             Self::Int => "int",
             Self::List => "[]interface {}",
             Self::Entry => "fs.DirEntry",
+            Self::Bytes => "[]uint8",
+            Self::Map => "map[string]interface {}",
+            Self::ApiVersion => "string",
+            Self::Private => "*struct",
         }
     }
 }
@@ -81,9 +93,21 @@ impl Element {
 pub struct Struct {
     pub type_name: &'static str,
     pub fields: Vec<(&'static str, Object)>,
+    /// What `toJson` and a chart's `toYaml` write, where that is not simply the fields.
+    pub as_json: Option<Vec<(&'static str, Object)>>,
+}
+
+impl Struct {
+    pub fn json_fields(&self) -> &[(&'static str, Object)] {
+        self.as_json.as_ref().unwrap_or(&self.fields)
+    }
 }
 
 impl Object {
+    pub fn structure(type_name: &'static str, fields: Vec<(&'static str, Object)>) -> Self {
+        Self::Struct(Rc::new(Struct { type_name, fields, as_json: None }))
+    }
+
     /// As `%T` prints it.
     pub fn type_name(&self) -> Cow<'static, str> {
         Cow::Borrowed(match self {
@@ -92,6 +116,8 @@ impl Object {
             Self::Int(_, Int::Month) => "time.Month",
             Self::Int(_, Int::Weekday) => "time.Weekday",
             Self::Int(_, Int::Duration) => "time.Duration",
+            Self::Bytes(_) => "[]uint8",
+            Self::Dict(dict) if let Some(name) = dict.map_type().name() => name,
             Self::List(list) => return format!("[]{}", list.element().type_name()).into(),
             Self::Dict(dict) => return format!("map[string]{}", dict.element().type_name()).into(),
             Self::Struct(record) => record.type_name,
@@ -116,8 +142,9 @@ impl Object {
             Self::Float(_) => "float64",
             Self::Complex(..) => "complex128",
             Self::Text(_) => "string",
-            Self::List(_) => "slice",
+            Self::List(_) | Self::Bytes(_) => "slice",
             Self::Dict(_) => "map",
+            Self::Struct(record) if record.type_name.starts_with('*') => "ptr",
             Self::Struct(_) | Self::Time(_) => "struct",
             Self::Version(_) | Self::Entry(_) | Self::Error(_) => "ptr",
         }
@@ -146,7 +173,7 @@ impl Object {
             Self::Int(number, _) => *number != 0,
             Self::Float(number) => *number != 0.0,
             Self::Complex(real, imaginary) => *real != 0.0 || *imaginary != 0.0,
-            Self::Text(text) => !text.is_empty(),
+            Self::Text(text) | Self::Bytes(text) => !text.is_empty(),
             Self::List(list) => list.len() > 0,
             Self::Dict(dict) => dict.len() > 0,
             _ => !self.is_nil(),
@@ -176,7 +203,7 @@ impl Object {
         let inner = budget::descend(depth)?;
         *total += 2 * inner;
         match self {
-            Self::Text(text) => {
+            Self::Text(text) | Self::Bytes(text) => {
                 budget::spend(text.len() / 256)?;
                 *total += text.len() + 2 * depth * bstr::ByteSlice::find_iter(&**text, "\n").count();
             }
@@ -212,11 +239,14 @@ impl Object {
             (Self::BigInt(a), Self::BigInt(b)) => a == b,
             (Self::Float(a), Self::Float(b)) => a == b,
             (Self::Complex(a, i), Self::Complex(b, j)) => (a, i) == (b, j),
-            (Self::Text(a), Self::Text(b)) => budget::spend(a.len() / 256).map(|()| a == b)?,
+            (Self::Text(a), Self::Text(b)) | (Self::Bytes(a), Self::Bytes(b)) => {
+                budget::spend(a.len() / 256).map(|()| a == b)?
+            }
             (Self::List(a), Self::List(b)) => {
                 (a.element(), a.len(), a.is_nil()) == (b.element(), b.len(), b.is_nil())
                     && all(&mut a.items().iter().zip(b.items()))?
             }
+            (Self::Dict(a), Self::Dict(b)) if a.map_type() != b.map_type() => false,
             (Self::Dict(a), Self::Dict(b)) if a.is(b) => true,
             (Self::Dict(a), Self::Dict(b)) if (a.element(), a.len()) == (b.element(), b.len()) => {
                 let (a, b) = (a.entries(), b.entries());
@@ -243,7 +273,8 @@ impl Object {
             Self::Dict(dict) => Self::Dict(dict.deep_copy(inner)?),
             Self::Struct(record) => {
                 let fields = record.fields.iter().map(|(name, value)| Ok((*name, value.deep_copy(inner)?)));
-                Self::Struct(Rc::new(Struct { fields: fields.collect::<Result<_>>()?, ..**record }))
+                let (fields, as_json) = (fields.collect::<Result<_>>()?, record.as_json.clone());
+                Self::Struct(Rc::new(Struct { fields, as_json, ..**record }))
             }
             _ => self.clone(),
         })

@@ -11,11 +11,16 @@ use std::sync::{Arc, OnceLock};
 
 pub use parser::parse;
 
-use super::functions::Function;
+use super::functions::{Dialect, Function};
 use crate::diagnostic::Diagnostic;
 
 /// Helmfile's name for the text outside any `define`.
-pub const MAIN: &str = "stringTemplate";
+const HELMFILE_MAIN: &str = "stringTemplate";
+
+/// The name under which the text outside any `define` is kept. A chart knows it by its file's name alone.
+pub fn main_name(dialect: Dialect) -> &'static str {
+    if dialect == Dialect::Helmfile { HELMFILE_MAIN } else { "\0" }
+}
 
 pub type Result<T> = std::result::Result<T, SyntaxError>;
 

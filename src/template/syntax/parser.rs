@@ -4,15 +4,16 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::lexer::{self, Kind, Token};
-use super::{Constant, Definition, MAIN, Node, Parsed, Result, Variable, fail};
+use super::{Constant, Definition, Dialect, Node, Parsed, Result, Variable, fail, main_name};
 use crate::template::budget;
 
 const MAX_NESTING: usize = 250;
 const BYTES_PER_TOKEN: usize = 128;
 
-pub fn parse(text: &str) -> Result<Parsed> {
+pub fn parse(text: &str, dialect: Dialect) -> Result<Parsed> {
     let mut parser = Parser {
         text,
+        dialect,
         tokens: lexer::tokens(text)?,
         names: HashMap::from([("$", Variable::ROOT)]),
         in_scope: vec![Variable::ROOT],
@@ -20,7 +21,7 @@ pub fn parse(text: &str) -> Result<Parsed> {
     };
     let (body, stop, range) = parser.nodes()?;
     match stop {
-        Stop::TextEnd => parser.define(MAIN.into(), body, 0..0)?,
+        Stop::TextEnd => parser.define(main_name(dialect).into(), body, 0..0)?,
         Stop::End => return fail("this `end` closes nothing", range),
         Stop::Else => return fail("this `else` belongs to no `if`, `with` or `range`", range),
     }
@@ -39,6 +40,7 @@ enum Stop {
 #[derive(Default)]
 pub struct Parser<'text> {
     pub text: &'text str,
+    pub dialect: Dialect,
     /// The last is `Kind::End`, which is never passed.
     tokens: Vec<Token>,
     at: usize,

@@ -4,7 +4,6 @@ use super::lexer::Kind;
 use super::parser::Parser;
 use super::{Command, Operand, Pipeline, Result, SyntaxError, Term, Variable, fail};
 use crate::diagnostic::Diagnostic;
-use crate::template::functions;
 
 /// Bounds the search for a variable by name.
 const MAX_VARIABLES: usize = 10_000;
@@ -86,9 +85,11 @@ impl Parser<'_> {
             Kind::Dot => Term::Dot,
             Kind::Constant(constant) => Term::Constant(constant),
             Kind::Variable => Term::Variable(self.variable()?),
-            Kind::Word => match functions::find(self.spelling(0)) {
+            Kind::Word => match self.dialect.find(self.spelling(0)) {
                 Some(function) => Term::Function(function),
-                None => return Err(SyntaxError { diagnostic: functions::unknown(self.spelling(0)), range }),
+                None => {
+                    return Err(SyntaxError { diagnostic: self.dialect.unknown(self.spelling(0)), range });
+                }
             },
             Kind::Mark if self.spelling(0) == "(" => {
                 self.advance();

@@ -62,8 +62,11 @@ fn mutated_templates_never_panic() {
     let seeds: Vec<_> = probes::templates().into_iter().filter(|text| is_safe(text)).collect();
     let marks = r#"{{ }} {{- -}} ( ) | . $ := , " ' ` \ % é 😀 /* */ nil end else range 0 -1 9223372036854775807
         -9223372036854775808 1e308 0.5 "" "é" "\xff" (list) (dict) now .Values .Values.nul .Values.l [ ] { } * :"#;
-    let words: Vec<_> =
-        marks.split_whitespace().flat_map(|mark| [mark; 5]).chain(functions::names()).collect();
+    let words: Vec<_> = marks
+        .split_whitespace()
+        .flat_map(|mark| [mark; 5])
+        .chain(functions::Dialect::Helmfile.names())
+        .collect();
     fuzz(&seeds, &words, |text| {
         // A loop over a huge number is refused only when its time is up.
         let is_endless = text.contains("range") && text.contains("92233");

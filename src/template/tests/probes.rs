@@ -154,7 +154,7 @@ fn every_function_and_method_has_a_probe() {
     let words: HashSet<_> =
         Regex::new(r"[.$]?\w+").unwrap().find_iter(&text).map(|word| word.as_str()).collect();
     // `.Event.Error.Error` exists only in hooks, and has a test of its own.
-    let names = functions::names().filter(|name| *name != "errorString.Error");
+    let names = functions::Dialect::Helmfile.names().filter(|name| *name != "errorString.Error");
     let missing: Vec<_> =
         names.filter(|name| !words.contains(&name[name.find('.').unwrap_or(0)..])).collect();
     assert_eq!(missing, [""; 0]);

@@ -95,10 +95,6 @@ impl Time {
         EPOCH.checked_add(moment).is_ok().then_some(Self { moment, zone })
     }
 
-    pub fn now() -> Self {
-        Self { moment: Timestamp::now().as_duration(), zone: Zone::local() }
-    }
-
     /// What Go gives where it has no time to give.
     pub fn zero() -> Self {
         Self { moment: SignedDuration::from_secs(ZERO_SECOND), zone: Zone::UTC }
