@@ -54,9 +54,12 @@ pub fn check_no_script_is_bypassed(global: &Global, purpose: Purpose) -> Result<
             }
         }
     }
+    let environment = global.environment.as_ref().map(|name| format!(" -e {name}")).unwrap_or_default();
     let problem = problem
         .note("the script's patches, hooks and policies would not apply")
-        .help(format!("run `rrun {USUAL_SCRIPT}`, or pass `-f {helmfile}` to go without the script"))
+        .help(format!(
+            "run `rrun {USUAL_SCRIPT}{environment}`, or pass `-f {helmfile}` to go without the script"
+        ))
         .help(format!(
             "to settle it, write `entry: {USUAL_SCRIPT}` or `entry: {helmfile}` in {}",
             library::MANIFEST_NAME

@@ -202,11 +202,10 @@ impl Clusters {
         } else {
             kubeconfig::write_overrides(ambient, &mut entries);
         }
-        let needs_none =
-            !self.is_isolated && (entries.named.is_empty() || (usage.names_variable && entries == *stored));
+        let needs_none = !self.is_isolated && entries.named.is_empty();
         let has_own_user =
             pinned.entries().edits_to(&entries).named.keys().any(|(section, _)| *section == Section::User);
-        let is_whole = usage.needs_one_file || has_own_user || self.is_isolated;
+        let is_whole = usage.names_variable || has_own_user || self.is_isolated;
         let copy = (!needs_none).then(|| KubeconfigCopy::new(entries, ambient, is_whole)).transpose()?;
         Ok((copy, Visit { scope, stored, had_context, copy: None, may_switch: usage.may_switch }))
     }

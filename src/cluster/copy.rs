@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::ambient::{Ambient, path_list};
 use super::entries::{Entries, Section};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::paths;
 use crate::process::{EnvChanges, scratch};
 
@@ -17,15 +17,13 @@ use crate::process::{EnvChanges, scratch};
 pub struct KubeconfigUse {
     /// It signs in, or switches the context.
     pub may_switch: bool,
-    /// It reads `KUBECONFIG` itself.
+    /// It reads `KUBECONFIG` itself, and may take that for the path of one file.
     pub names_variable: bool,
-    /// It takes that for the path of one file.
-    pub needs_one_file: bool,
 }
 
 pub struct KubeconfigCopy {
-    /// kubectl puts a lock file in it for every edit, even one that changes nothing.
-    folder: TempDir,
+    _folder: TempDir,
+    /// kubectl puts a lock file beside it for every edit, even one that changes nothing.
     path: PathBuf,
     _content: File,
     given: Entries,
@@ -37,23 +35,30 @@ impl KubeconfigCopy {
     pub fn new(mut given: Entries, ambient: &Ambient, is_whole: bool) -> Result<Self> {
         given.named.retain(|(section, _), _| is_whole || *section != Section::User);
         let folder = scratch::folder()?;
-        let path = paths::absolute(folder.path().join("kubeconfig"));
+        // A script may tell clusters apart by the path of their kubeconfig, as in `*/prod/*`.
+        let own = ambient.files().first().map(paths::absolute).filter(|_| is_whole);
+        let inside =
+            own.as_deref().and_then(|own| own.strip_prefix("/").ok()).unwrap_or("kubeconfig".as_ref());
+        let path = paths::absolute(folder.path().join(inside));
+        std::fs::create_dir_all(paths::parent(&path))
+            .map_err(|error| Diagnostic::io("create", &path, &error))?;
         let content = scratch::file(&path, &given.to_text(), is_whole)?;
         // A time in the past shows a write however coarse the clock is.
-        for path in [&path, folder.path()] {
+        for path in [&path, paths::parent(&path)] {
             let _ = File::open(path).and_then(|opened| opened.set_modified(SystemTime::UNIX_EPOCH));
         }
         let files = [vec![path.clone()], if is_whole { vec![] } else { ambient.files() }].concat();
         let env =
             [vec![("KUBECONFIG".into(), Some(path_list(&files)?))], ambient.connection_env(&given.current)]
                 .concat();
-        Ok(Self { folder, path, _content: content, given, env })
+        Ok(Self { _folder: folder, path, _content: content, given, env })
     }
 
     /// What it was given and what it holds now, if the command has written to it.
     pub fn written(self) -> Option<(Entries, Entries)> {
         let modified = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
-        let is_written = [&self.path, self.folder.path()].map(modified) != [Some(SystemTime::UNIX_EPOCH); 2];
+        let is_written =
+            [&self.path, paths::parent(&self.path)].map(modified) != [Some(SystemTime::UNIX_EPOCH); 2];
         let left = is_written.then(|| Entries::read(std::slice::from_ref(&self.path)).ok())??;
         Some((self.given, left))
     }

@@ -133,7 +133,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "stored-4e\n").unwrap();
         assert_eq!(
-            token(&obtained(json!({"token": "other", "tokenFile": file.path()})).unwrap()),
+            token(&obtained(json!({"token": "other-t0ken", "tokenFile": file.path()})).unwrap()),
             "stored-4e"
         );
     }

@@ -13,6 +13,9 @@ use crate::helm::Status;
 pub const STACK_LABEL: &str = "rrun/stack-v1";
 /// On a record or an inventory: `policies::protect` covered it when it was deployed.
 pub const PROTECTED_LABEL: &str = "rrun/protected-v1";
+/// On a record: some of its values were secret. This outlasts the stamp, which says which, when helm rewrites the
+/// record or makes another from it.
+pub const HAS_SECRETS_LABEL: &str = "rrun/has-secrets-v1";
 /// Helm does not carry an annotation to another revision, so this speaks of its own revision alone.
 pub const STAMP_ANNOTATION: &str = "rrun/stamp";
 /// Version 1 has no `render`, and its fingerprints match none of today's.
@@ -29,6 +32,7 @@ pub struct Summary {
     pub stamp: Stamp,
     pub stack: Option<String>,
     pub is_protected: bool,
+    pub has_secrets: bool,
     pub uid: String,
     /// Helm's own note of when it last wrote the record.
     pub modified: String,
@@ -104,6 +108,7 @@ impl Summary {
                 .unwrap_or_default(),
             stack: label(STACK_LABEL),
             is_protected: label(PROTECTED_LABEL).as_deref() == Some("true"),
+            has_secrets: label(HAS_SECRETS_LABEL).as_deref() == Some("true"),
             earlier: vec![],
             modified: label("modifiedAt").unwrap_or_default(),
             uid: text(secret, "/metadata/uid").into(),

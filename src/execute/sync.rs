@@ -67,6 +67,7 @@ impl Turn {
             held.restore(destination, &failed).unwrap_or_else(|error| log::warn(&error));
         }
         let (Some(revision), verb) = upgraded? else { return Ok(Outcome::dry_run()) };
+        latest.and_then(Revision::deployed).inspect(|old| stamp::keep_secret_places(destination, old));
         let stamped = match destination.objects_of(&revision) {
             Ok(objects) => self.stamp(destination, options, found, &desired, &revision, &objects),
             Err(_) => stamp::write(destination, options, &revision, None),

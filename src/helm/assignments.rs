@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use lazy_regex::regex;
+use serde_json::Value as Json;
 
 use crate::value::Value;
 use crate::{redact, yaml};
@@ -79,11 +81,71 @@ pub fn without_text(words: &[Word]) -> Vec<Word> {
             }
         }
     }
+    others = others
+        .into_iter()
+        .coalesce(join_raw_flag)
+        .flat_map(|word| without_secrets(word, &all, &mut files))
+        .collect();
     let layer = (layer != Value::Null).then(|| ("--values=".into(), Some(yaml::to_string(&layer).into())));
     // The user's own `--set-file` still comes last.
     let own_files = others.iter().position(|word| word.0.starts_with("--set-file")).unwrap_or(others.len());
     others.splice(own_files..own_files, files);
     others.into_iter().chain(layer).chain(sets).collect()
+}
+
+const RAW_FLAGS: [&str; 2] = ["--set-json", "--set-literal"];
+
+fn join_raw_flag(word: Word, next: Word) -> Result<Word, (Word, Word)> {
+    if RAW_FLAGS.contains(&&*word.0) {
+        Ok((format!("{}={}", word.0, next.0), None))
+    } else {
+        Err((word, next))
+    }
+}
+
+/// Of `--set-json` and `--set-literal`, just the secrets go into `files`, since nothing else has their meaning.
+fn without_secrets(word: Word, later: &[Assignment], files: &mut Vec<Word>) -> Vec<Word> {
+    let is_secret = |text: &str| redact::hide(text) != text;
+    let raw = word.0.split_once('=').filter(|(flag, text)| RAW_FLAGS.contains(flag) && is_secret(text));
+    let Some((flag, text)) = raw else { return vec![word] };
+    let escaped = |key: &str| regex!(r"[\\.,=\[]").replace_all(key, r"\$0").into_owned();
+    let mut take = |name: String, secret: &str| {
+        let path = parse("--set", &format!("{name}="))
+            .and_then(|mut own| own.pop())
+            .map(|own| own.path)
+            .unwrap_or_default();
+        let is_replaced = flag == "--set-json" && later.iter().any(|other| path.starts_with(&other.path));
+        files.extend((!is_replaced).then(|| (format!("--set-file={name}="), Some(secret.into()))));
+    };
+    if let Some((name, secret)) = text.split_once('=').filter(|_| flag == "--set-literal") {
+        take(name.replace('\\', r"\\").replace(',', r"\,"), secret);
+        return vec![];
+    }
+    let (mut rest, mut shown) = (text, Vec::new());
+    while !rest.is_empty() {
+        // Helm 4 also takes a whole object.
+        let (name, json) = rest.split_once('=').filter(|_| !rest.starts_with('{')).unwrap_or(("", rest));
+        let mut stream = serde_json::Deserializer::from_str(json).into_iter::<Json>();
+        let Some(Ok(mut value)) = stream.next() else { return vec![word] };
+        let mut open = vec![(name.to_owned(), &mut value)];
+        while let Some((path, value)) = open.pop() {
+            match value {
+                Json::Object(fields) => open.extend(fields.iter_mut().map(|(key, inner)| {
+                    (format!("{path}{}{}", if path.is_empty() { "" } else { "." }, escaped(key)), inner)
+                })),
+                Json::Array(items) => {
+                    open.extend(items.iter_mut().zip(0..).map(|(item, at)| (format!("{path}[{at}]"), item)))
+                }
+                Json::String(text) if is_secret(text) => {
+                    take(path, &std::mem::replace(text, PLACEHOLDER.into()))
+                }
+                _ => {}
+            }
+        }
+        shown.push((format!("{flag}={name}{}{value}", if name.is_empty() { "" } else { "=" }), None));
+        rest = json[stream.byte_offset()..].trim_start_matches([',', ' ']);
+    }
+    shown
 }
 
 impl Assignment {
@@ -163,6 +225,17 @@ mod tests {
         assert_eq!(
             passed("--set-file=a[0]=own --set=a[0]=x"),
             "--set-file=a[0]=<x> --set-file=a[0]=own --set=a[0]=-"
+        );
+    }
+
+    #[test]
+    fn the_secrets_of_json_and_of_a_literal_travel_in_files() {
+        redact::register("s3cret-e5");
+        assert_eq!(
+            passed(
+                r#"--set-json db={"a.b":["s3cret-e5"],"n":1},c=2 --set-literal=k=x,s3cret-e5 --set-json=open=[1]"#
+            ),
+            r#"--set-json=db={"a.b":["-"],"n":1} --set-json=c=2 --set-json=open=[1] --set-file=db.a\.b[0]=<s3cret-e5> --set-file=k=<x,s3cret-e5>"#
         );
     }
 

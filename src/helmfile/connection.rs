@@ -1,12 +1,13 @@
 //! Finds the connection flags among all the arguments that a file's releases pass to helm.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::Options;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{ConnectionFlags, helm_words};
-use crate::redact;
+use crate::model::{ConnectionFlags, Overrides, Release, StateFile, helm_words};
 use crate::yaml::Node;
+use crate::{paths, redact};
 
 /// In the order in which `helm upgrade` would get them, so that the same one wins.
 pub fn flags(spec: &Node, dir: &Path, options: &Options) -> Result<ConnectionFlags> {
@@ -38,4 +39,24 @@ pub fn flags(spec: &Node, dir: &Path, options: &Options) -> Result<ConnectionFla
         }
     }
     Ok(flags)
+}
+
+/// A nested file does not inherit `args`, so releases that name no context would leave their parent's cluster.
+pub fn check_nested(parent: &StateFile, nested: &[Arc<Release>], options: &Options) -> Result<()> {
+    let flag_of = |file: &StateFile| {
+        let Overrides { kubeconfig, server, .. } = &file.connection.overrides;
+        let has_own_file = kubeconfig.is_some() && *kubeconfig != options.kubeconfig;
+        has_own_file.then_some("--kubeconfig").or(server.as_ref().map(|_| "--kube-apiserver"))
+    };
+    let stray =
+        nested.iter().find(|release| release.id.context.is_empty() && flag_of(&release.file).is_none());
+    let Some((flag, stray)) = flag_of(parent).zip(stray) else { return Ok(()) };
+    let (own, above) = (paths::show(&stray.file.path), paths::show(&parent.path));
+    Err(Diagnostic::new(format!(
+        "`{}` would go to the current context, but {above} passes {flag} to helm",
+        stray.id
+    ))
+    .at(stray.span())
+    .note("a nested file does not inherit its parent's `args`")
+    .help(format!("put {flag} in the `args` of {own} too, or name a `kubeContext` there")))
 }

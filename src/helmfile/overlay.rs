@@ -13,9 +13,10 @@ use crate::value::Value;
 use crate::yaml::{Data, Entry, Node};
 
 /// Emptying one of these changes whether a release is installed, where it goes, or which chart it gets.
-const DECISIVE_KEYS: [&str; 14] = [
+const DECISIVE_KEYS: [&str; 15] = [
     "installed",
     "installedTemplate",
+    "condition",
     "conditionTemplate",
     "name",
     "namespace",

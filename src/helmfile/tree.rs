@@ -274,11 +274,14 @@ impl Loader {
     /// Adds a file's nested files, and then its own releases. `context` is its own, or else that of a file above.
     fn add_file(&mut self, file: &Arc<StateFile>, context: &str, policy: Option<&Policy>) -> Result<Order> {
         self.open.push(file.path.clone());
-        let entries = file.spec.items_of("helmfiles").iter();
+        let (entries, first_nested) = (file.spec.items_of("helmfiles").iter(), self.project.releases.len());
         let nested: Result<Vec<_>> =
             entries.map(|entry| self.load_entry(entry, file, context, policy).at(&entry.span)).collect();
         self.open.pop();
         let mut sequence = nested?;
+        let strays =
+            super::connection::check_nested(file, &self.project.releases[first_nested..], &self.options);
+        self.project.conflicts.extend(strays.err());
         let effects = Effects::new(&self.inputs);
         for written in file.spec.items_of("releases") {
             self.project.releases.push(Arc::new(release::resolve(written, file, &effects)?));

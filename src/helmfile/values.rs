@@ -284,6 +284,14 @@ impl<'a> ReleaseValues<'a> {
             |item: &Node| item.as_text().map_or_else(|| item.to_value().to_json().to_string(), Into::into);
         let items: Vec<_> = entry.items_of("values").iter().map(as_text).collect();
         let value = match (entry.text("value"), entry.text("file"), items.as_slice()) {
+            (Some(_), Some(_), _) | (Some(_), _, [_, ..]) | (_, Some(_), [_, ..])
+                if !self.effects.inputs().only_describes =>
+            {
+                return Err(Diagnostic::new("an entry of `set` takes one of `value`, `values` and `file`")
+                    .help(
+                        "keep the one that Helmfile uses, which is the first of `value`, `file` and `values`",
+                    ));
+            }
             (Some(text), ..) => SetValue::Text(resolve(text)?),
             (None, Some(name), _) => {
                 let path = paths::join(&self.release.file.dir, name);

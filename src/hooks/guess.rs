@@ -24,6 +24,7 @@ fn with_files(line: String, dir: &Path) -> Vec<String> {
     let words =
         line.split(|c: char| c.is_whitespace() || "\"';&|<>=".contains(c)).filter(|word| !word.is_empty());
     let files = words
+        .map(|word| if word == "make" { "Makefile" } else { word })
         .map(|word| paths::join(dir, word))
         .filter(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_BYTES))
         .filter_map(|path| std::fs::read_to_string(path).ok());
@@ -68,12 +69,9 @@ pub fn switches_context(hook: CommandHook, dir: &Path) -> bool {
 pub fn kubeconfig_use(command: &Command) -> KubeconfigUse {
     let (line, dir) = command.line_and_dir();
     let texts = with_files(line, dir);
-    let as_path =
-        regex!(r#"(\s--?[a-z-]+[= ]|[<>]\s*|\b(cp|mv|cat|tee|install|chmod)\s(.*\s)?)["']?\$\{?KUBECONFIG"#);
     KubeconfigUse {
         may_switch: names_a_switch(&texts),
         names_variable: texts.iter().any(|text| text.contains("KUBECONFIG")),
-        needs_one_file: commands(&texts).any(|command| as_path.is_match(&command)),
     }
 }
 

@@ -18,7 +18,7 @@ pub fn is_manifest(path: &Path, bytes: &[u8]) -> bool {
         return false;
     }
     let Ok(source) = Source::decode(path, bytes) else { return false };
-    if !source.text.contains("apiVersion") {
+    if !source.text.contains("apiVersion") || source.text.starts_with("#!") {
         return false;
     }
     let is_object = |node: &Node| {

@@ -83,6 +83,20 @@ pub fn register_input(bytes: &[u8]) {
     }
 }
 
+/// Registers those inputs that a template has put under a key such as `password`.
+pub fn register_inputs_used_as_passwords(rendered: &str) {
+    if !read(&INPUTS).is_empty() {
+        let values =
+            names::written_passwords(rendered).map(|range| rendered[range].trim_matches(['"', '\'']));
+        values.filter(|value| read(&INPUTS).holds(value)).collect::<Vec<_>>().into_iter().for_each(register);
+    }
+}
+
+/// Whether the whole of `text` is one.
+pub fn is_secret(text: &str) -> bool {
+    read(&SECRETS).holds(text)
+}
+
 /// A name that the project spells out is no secret, even if an encrypted file has the same word, say as a user's name.
 pub fn declare_public(name: &str) {
     write(&SECRETS).add_public(name);

@@ -15,13 +15,15 @@ pub fn is_password_key(key: &str) -> bool {
 /// A variable that only says where a secret is, or switches something on, is none.
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
     let is_secret_like = regex_is_match!(
-        r"(?i)passw(or)?d|passphrase|secret|token|credential|apikey|webhook|_pwd(_|$)|(^|_)(pass|pw|pat|pin|key|auth|dsn|salt|jwt|creds)(_|\d*$)",
+        r"(?i)passw(or)?d|passphrase|secret|token|credential|connection_?string|apikey|webhook|_pwd(_|$)|(^|_)(pass|pw|pat|pin|key|auth|dsn|salt|jwt|creds)(_|\d*$)",
         name
     );
     let is_a_setting = regex_is_match!(
-        r"(?i)^HELM_SECRETS_|^HELMFILE_|_(file|path|dir|sock|name|namespace|id|arn|type|mode|method|provider|backend|driver|store|version|ttl|length|enabled|user|username|host|port|region)$",
+        r"(?i)^HELM_SECRETS_|^HELMFILE_|_(file|path|dir|sock|name|namespace|id|arn|type|mode|method|provider|backend|driver|store|version|ttl|length|enabled|user|username|host|port|region|vault)$",
         name
     );
+    // Vault's AppRole calls its password that.
+    let is_a_setting = is_a_setting && !regex_is_match!(r"(?i)(vault|role)\w*_secret_id$", name);
     let is_a_place = value.starts_with('/') && std::path::Path::new(value).exists();
     is_secret_like && !is_a_setting && !is_a_place && !super::forms::is_keyword(value)
 }

@@ -51,6 +51,14 @@ impl Known {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    pub fn holds(&self, text: &str) -> bool {
+        self.keys.contains_key(text.trim()) && !self.is_faint(text.trim())
+    }
+
     fn is_faint(&self, text: &str) -> bool {
         text.len() < MIN_LENGTH || forms::is_keyword(text) || self.public.contains(text)
     }

@@ -54,6 +54,7 @@ pub fn register(destination: &Destination, latest: &Revision, values: &helm::Val
 
 /// Nothing says where its values came from. Of those that the project has dropped, a password is told by its key.
 /// A run that was killed may have brought any secret, so of its revision all that is new and not a name counts.
+/// The same goes for one that someone's own helm has made from a revision with secrets.
 fn register_unstamped(revision: &Revision, present: &Json, deployed: Option<&Revision>) -> Result<()> {
     const MIN_LENGTH: usize = 6;
     let texts = |json: &Json| {
@@ -62,17 +63,18 @@ fn register_unstamped(revision: &Revision, present: &Json, deployed: Option<&Rev
         texts
     };
     let (record, present) = (revision.record()?, texts(present));
-    let mut old =
-        deployed.map(Revision::record).transpose()?.map(|record| texts(&record.config)).unwrap_or_default();
     let is_unfinished = revision.status != Status::Deployed;
-    for document in if is_unfinished { record.documents() } else { &[] } {
+    let had_secrets = revision.summary().is_some_and(|summary| summary.has_secrets);
+    let deployed = deployed.filter(|_| is_unfinished).map(Revision::record).transpose()?;
+    let mut old = deployed.map(|record| texts(&record.config)).unwrap_or_default();
+    for document in if is_unfinished || had_secrets { record.documents() } else { &[] } {
         old.extend(
             ["/apiVersion", "/kind", "/metadata/name"]
                 .map(|field| object::text(&document.object, field).to_owned()),
         );
     }
     places::visit(&record.config, "", "", &mut |_, key, text| {
-        let is_new = is_unfinished && text.len() >= MIN_LENGTH && !old.contains(text);
+        let is_new = (is_unfinished || had_secrets) && text.len() >= MIN_LENGTH && !old.contains(text);
         if !present.contains(text) && (is_new || redact::is_password_key(key)) {
             redact::register_under(key, text);
         }

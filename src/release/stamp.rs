@@ -103,6 +103,20 @@ pub fn objects(stamp: &Stamp) -> (Objects, BTreeSet<ObjectId>) {
     (objects, crds.collect())
 }
 
+/// Helm drops the stamp of the revision that it supersedes, to which someone may yet roll back.
+pub fn keep_secret_places(destination: &Destination, superseded: &Revision) {
+    let stamp = superseded.stamp().only_secrets();
+    let has_places = !stamp.secret_values.is_empty() || !stamp.secret_fields.is_empty();
+    if let Some((cluster, summary)) =
+        destination.record_store().zip(superseded.summary()).filter(|_| has_places)
+    {
+        let record = records::record_target(&summary.namespace, &summary.name, summary.revision);
+        cluster
+            .stamp(&record, Some(&stamp), &json!({}))
+            .unwrap_or_else(|error| log::debug(|| error.to_string()));
+    }
+}
+
 /// Writes `stamp`, the stack's label and the release's protection on a revision's record, where they differ.
 pub fn write(
     destination: &Destination,
@@ -123,6 +137,10 @@ pub fn write(
     let has_labels = labels != json!({});
     if stamp.is_none() && !has_labels {
         return Ok(());
+    }
+    let has_secrets = stamp.as_ref().map_or(summary.has_secrets, |stamp| !stamp.secret_values.is_empty());
+    if has_secrets != summary.has_secrets {
+        labels[records::HAS_SECRETS_LABEL] = json!(has_secrets.then_some("true"));
     }
     let record = records::record_target(&summary.namespace, &summary.name, summary.revision);
     match cluster.stamp(&record, stamp.as_ref(), &labels) {

@@ -8,6 +8,7 @@ use super::machine::Frame;
 use super::object::{Element, Int, Object, Text};
 use super::syntax::{Constant, Operand, Pipeline, Term, Variable};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::redact;
 
 /// In a chart, a nil that comes straight from a map or a list. Asking it for a field is an error, whereas the nil
 /// that a pipeline gives answers with nil. So `.a.b` fails where `(.a).b` does not.
@@ -160,7 +161,15 @@ impl Frame<'_> {
         }
         arguments.extend(given.piped.map(computed));
         self.machine.run.call_site.set(std::ptr::from_ref(range).addr());
-        body(&self.machine, arguments).map_err(|error| match error {
+        let is_secret =
+            |one: &Argument| matches!(&one.value, Object::Text(text) if redact::is_secret(&text.to_str()));
+        let gives_secret = function.passes_secrets && !self.is_chart() && arguments.iter().any(is_secret);
+        let register = |result: &Object| {
+            if gives_secret && result.check_size().is_ok() {
+                redact::register_value("", &result.to_value());
+            }
+        };
+        body(&self.machine, arguments).inspect(register).map_err(|error| match error {
             CallError::Failed(error) => self.locate_call(error, range),
             CallError::WrongType { position, wanted, found } => {
                 let operand = position.checked_sub(skipped).and_then(|position| given.operands.get(position));

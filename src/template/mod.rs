@@ -79,7 +79,10 @@ impl Templates {
             Arc::new(Source { path: template.source.path.clone(), text, rendering })
         };
         match String::from_utf8(bytes) {
-            Ok(text) => Ok(rendered(text)),
+            Ok(text) => {
+                crate::redact::register_inputs_used_as_passwords(&text);
+                Ok(rendered(text))
+            }
             Err(error) => {
                 let at = error.utf8_error().valid_up_to();
                 let source = rendered(String::from_utf8_lossy(error.as_bytes()).into_owned());

@@ -14,6 +14,7 @@ const NEW_PROJECT: &[(&str, &str)] = &[
     ("values/hello.yaml.gotmpl", "greeting: {{ .Values.greeting }}\n"),
     ("charts/hello/Chart.yaml", "apiVersion: v2\nname: hello\nversion: 0.1.0\n"),
     ("charts/hello/templates/greeting.yaml", include_str!("scaffold/new/greeting.yaml")),
+    ("rrun.yaml", "entry: deploy.rhai\n"),
     ("deploy.rhai", include_str!("scaffold/new/deploy.rhai")),
     ("deploy_test.rhai", include_str!("scaffold/new/deploy_test.rhai.in")),
 ];

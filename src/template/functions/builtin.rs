@@ -9,7 +9,13 @@ use crate::template::object::{Buffer, Element, Int, Object, Text};
 
 pub fn add(table: &mut Table) {
     for (name, truth) in [("and", false), ("or", true)] {
-        table.insert(Function { name, required: 1, takes_more: true, body: Body::FirstThatIs(truth) });
+        table.insert(Function {
+            name,
+            required: 1,
+            takes_more: true,
+            passes_secrets: false,
+            body: Body::FirstThatIs(truth),
+        });
     }
     table.add("not", |value: Object| !value.is_true());
     table.add("len", len);

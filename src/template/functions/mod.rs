@@ -95,10 +95,16 @@ impl Dialect {
     }
 }
 
+/// Those that decode, cut or hash a text. The redactor knows the mere spellings of a secret by itself.
+const PASS_SECRETS: &str = "b64dec b32dec b32enc decryptAES derivePassword fromJson mustFromJson fromYaml urlParse \
+    split splitn splitList trunc substr regexFind regexSplit sha1sum sha256sum sha512sum htpasswd bcrypt";
+
 pub struct Function {
     name: &'static str,
     required: usize,
     takes_more: bool,
+    /// What it makes of a secret is one too.
+    pub passes_secrets: bool,
     pub body: Body,
 }
 
@@ -174,7 +180,13 @@ impl Table {
     fn add<Marker, F: Callable<Marker>>(&mut self, names: &'static str, function: F) {
         for name in names.split(' ') {
             let body = Body::Eager(Box::new(move |machine, arguments| function.call(machine, arguments)));
-            self.insert(Function { name, required: F::REQUIRED, takes_more: F::TAKES_MORE, body });
+            self.insert(Function {
+                name,
+                required: F::REQUIRED,
+                takes_more: F::TAKES_MORE,
+                passes_secrets: PASS_SECRETS.split(' ').any(|one| one == name),
+                body,
+            });
         }
     }
 
