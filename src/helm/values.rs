@@ -5,11 +5,16 @@ use std::sync::Arc;
 
 use super::Flags;
 use super::arguments::Arguments;
+use crate::diagnostic::{Diagnostic, ErrorKind, Span};
+use crate::value::{Merge, Value};
+use crate::yaml::through_json;
 
 /// A release's rendered values: YAML texts in order, then `set` entries.
 #[derive(Default, Clone)]
 pub struct Values {
     pub layers: Vec<Arc<str>>,
+    /// The numbers and places of the layers that are not the first document of their files.
+    pub later: Vec<(usize, Span)>,
     pub sets: Vec<Set>,
 }
 
@@ -30,6 +35,27 @@ pub enum SetValue {
 }
 
 impl Values {
+    /// Leaves only what Helm 3 reads of each file, and says so if that makes a difference.
+    pub fn drop_later_documents(&mut self) -> Option<Diagnostic> {
+        let later = std::mem::take(&mut self.later);
+        let (_, place) = later.first()?;
+        let merged = |layers: &[Arc<str>]| {
+            let maps = layers
+                .iter()
+                .filter_map(|text| through_json::read_values(text).ok())
+                .filter(|one| one.as_map().is_some());
+            maps.fold(Value::empty_map(), |merged, map| merged.merged(&map, Merge::Replace))
+        };
+        let all = merged(&self.layers);
+        later.iter().rev().for_each(|(at, _)| drop(self.layers.remove(*at)));
+        (merged(&self.layers) != all).then(|| {
+            Diagnostic::new("Helm 3 ignores this later document of a values file, and Helm 4 merges it")
+                .at(&place.source.span(place.range().start..place.range().start + 3))
+                .help("merge it into the first document or move it to a file of its own, or else delete it")
+                .with_kind(ErrorKind::Refused)
+        })
+    }
+
     pub(super) fn add_to(&self, args: &mut Arguments, flags: &Flags) {
         for layer in &self.layers {
             args.attach("--values=", layer.clone());
@@ -85,7 +111,7 @@ mod tests {
             secret: false,
         };
         let (mut args, sets) = (Arguments::default(), vec![text("a", "x,b={y}"), text(r"c\.d", r"x\,b=y\")]);
-        Values { layers: vec![], sets }.add_to(&mut args, &Flags::default());
+        Values { sets, ..Values::default() }.add_to(&mut args, &Flags::default());
         assert_eq!(args.shown(), [r"--set=a=x\,b=\{y\}", r"--set=c\.d=x\,b=y\\"]);
     }
 }

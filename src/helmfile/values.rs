@@ -70,6 +70,8 @@ pub struct ReleaseValues<'a> {
     pub(super) late: &'a dyn Fn(usize) -> Result<Value>,
     /// As in Helmfile, what a values file changes in `.Values` shows in the release's later ones.
     values: RefCell<Value>,
+    /// The documents that are not the first of their files.
+    later: RefCell<Vec<Span>>,
 }
 
 impl<'a> ReleaseValues<'a> {
@@ -78,7 +80,7 @@ impl<'a> ReleaseValues<'a> {
         effects: &'a Effects<'a>,
         late: &'a dyn Fn(usize) -> Result<Value>,
     ) -> Self {
-        Self { release, effects, late, values: release.file.values.clone().into() }
+        Self { release, effects, late, values: release.file.values.clone().into(), later: RefCell::default() }
     }
 
     /// A script's late values count as empty.
@@ -89,7 +91,27 @@ impl<'a> ReleaseValues<'a> {
     pub fn for_helm(&self) -> Result<helm::Values> {
         let layers = self.layers()?;
         layers.iter().try_for_each(Layer::check_for_helm)?;
-        Ok(helm::Values { layers: layers.iter().map(Layer::text).collect(), sets: self.sets()? })
+        let document_of = |(Layer::Text(place) | Layer::Data(_, place)): &Layer| {
+            let holds = |document: &&Span| {
+                Arc::ptr_eq(&document.source, &place.source)
+                    && document.range().contains(&place.range().start)
+            };
+            self.later.borrow().iter().find(holds).cloned()
+        };
+        let later =
+            layers.iter().enumerate().filter_map(|(at, layer)| Some((at, document_of(layer)?))).collect();
+        Ok(helm::Values { layers: layers.iter().map(Layer::text).collect(), later, sets: self.sets()? })
+    }
+
+    fn documents(&self, source: &Arc<Source>) -> Vec<Span> {
+        let documents = yaml::split_documents(&source.whole());
+        let follows_another = |(at, document): &(usize, &Span)| {
+            *at > 0 || source.text[..document.range().start].contains("---")
+        };
+        self.later
+            .borrow_mut()
+            .extend(documents.iter().enumerate().filter(follows_another).map(|(_, one)| one.clone()));
+        documents
     }
 
     /// Asks for the references of every entry, whatever becomes of the others.
@@ -196,7 +218,7 @@ impl<'a> ReleaseValues<'a> {
         let beside = paths::join(self.release.file.working_dir(), name);
         let path = if paths::exists(&beside)? { beside } else { paths::absolute(name) };
         let source = self.effects.inputs().read(&path).at(&Span::named("--values"))?;
-        Ok(yaml::split_documents(&source.whole()).into_iter().map(Layer::Text).collect())
+        Ok(self.documents(&source).into_iter().map(Layer::Text).collect())
     }
 
     fn layer(&self, entry: &Node, prefixed: bool) -> Result<Vec<Layer>> {
@@ -232,8 +254,7 @@ impl<'a> ReleaseValues<'a> {
             Ok(Layer::Data(self.expand(&self.effects.inputs().parse_values(&document)?).at(&place)?, place))
         };
         // Each is expanded, whatever becomes of the others, so that one batch holds all their references.
-        let layers: Vec<_> =
-            yaml::split_documents(&self.render(source)?.whole()).into_iter().map(layer).collect();
+        let layers: Vec<_> = self.documents(&self.render(source)?).into_iter().map(layer).collect();
         layers.into_iter().collect()
     }
 

@@ -217,7 +217,7 @@ pub fn probe_with_helm(
     attempt: Attempt,
     values: &crate::value::Value,
 ) -> Result<Vec<crate::object::Document>> {
-    let values = &Values { layers: vec![values.to_json().to_string().into()], sets: vec![] };
+    let values = &Values { layers: vec![values.to_json().to_string().into()], ..Values::default() };
     let witness =
         &Outcome { output: Err(Diagnostic::new("")), uses: Default::default(), draws: Draws::default() };
     let chart = job.base.as_ref().unwrap_or(&rendered.chart);

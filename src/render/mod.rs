@@ -118,10 +118,15 @@ impl Renderer {
 
     /// Gets the chart and the values ready. Nothing is rendered yet.
     pub fn prepare(&self, request: Request) -> Result<Arc<Desired>> {
-        let Request { release, values, live, patcher, freshness, previous } = request;
+        let Request { release, mut values, live, patcher, freshness, previous } = request;
         let chart = self.chart_of(release)?;
         let base = self.base_of(release, &chart, freshness)?;
         let helm = self.services.helms.of(&release.file)?;
+        match (!helm.is_4()).then(|| values.drop_later_documents()).flatten() {
+            // Reading on would change what the project deploys today.
+            Some(dropped) if live.is_some() => return Err(dropped),
+            dropped => dropped.iter().for_each(crate::log::warn),
+        }
         let needs_rebuild = self.services.charts.needs_rebuild(release, &chart);
         let cluster = live.as_ref().and_then(|live| live.cluster.as_ref());
         // Without a cluster there is no stamp, and no write after which a chart would be read again.

@@ -105,7 +105,9 @@ impl Instance {
             }));
             entry.borrow_mut().name = name;
         }
-        let values = coalescer.coalesce(self, values, Nulls::Delete)?;
+        // Below the top, Helm lays the top chart's values over the subchart's defaults. Clashes there mean nothing.
+        let quiet = Coalescer { dialect: coalescer.dialect, warnings: Default::default() };
+        let values = quiet.coalesce(self, values, Nulls::Delete)?;
         for entry in &listed {
             let is_enabled = is_enabled(&entry.borrow(), &values, path, coalescer);
             entry.borrow_mut().is_enabled = is_enabled;

@@ -4,7 +4,7 @@ use super::quote::{can_backquote, is_printable, quote, runes};
 use super::{Flags, number};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::budget;
-use crate::template::object::{Buffer, Element, Int, Object, Text};
+use crate::template::object::{Buffer, Int, Object, Text};
 
 pub fn write(output: &mut Buffer, value: &Object, verb: char, flags: Flags, depth: usize) -> Result<()> {
     if verb == 'T' {
@@ -50,9 +50,9 @@ pub fn write(output: &mut Buffer, value: &Object, verb: char, flags: Flags, dept
             output.push("i)").map(|()| true)?
         }
         Object::Complex(..) => false,
-        Object::List(_) | Object::Dict(_) | Object::Struct(_)
-            if verb != 'p' && verb != 'w' && !prints_addresses(value, depth) =>
-        {
+        // Go prints an address, which is another on every run.
+        Object::Struct(_) if value.kind() == "ptr" && depth > 0 => return output.push("0xc000000000"),
+        Object::List(_) | Object::Dict(_) | Object::Struct(_) if verb != 'p' && verb != 'w' => {
             output.pad(b'&', usize::from(value.kind() == "ptr"))?;
             return container(output, value, verb, flags, budget::descend(depth)?);
         }
@@ -74,13 +74,6 @@ pub fn write(output: &mut Buffer, value: &Object, verb: char, flags: Flags, dept
         output.push(")")?;
     }
     Ok(())
-}
-
-fn prints_addresses(value: &Object, depth: usize) -> bool {
-    match value {
-        Object::List(list) => list.element() == Element::Private,
-        _ => (value.kind() == "ptr" && depth > 0) || value.type_name().starts_with("struct { chart."),
-    }
 }
 
 pub fn container(output: &mut Buffer, value: &Object, verb: char, flags: Flags, depth: usize) -> Result<()> {
@@ -119,7 +112,7 @@ pub fn container(output: &mut Buffer, value: &Object, verb: char, flags: Flags, 
             }
         }
         Object::Struct(record) => {
-            for (index, (name, item)) in record.fields.iter().enumerate() {
+            for (index, (name, item)) in record.own_fields().iter().enumerate() {
                 output.push(separator(index))?;
                 if flags.field_names || flags.go_syntax {
                     output.push(format!("{name}:"))?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lazy_regex::{regex, regex_captures};
 
-use super::{fail, regexes};
+use super::regexes;
 use crate::diagnostic::Result;
 
 pub enum Pattern {
@@ -14,7 +14,7 @@ pub enum Pattern {
 }
 
 impl Pattern {
-    /// One with a `[` that is never closed matches everything, as in Helm.
+    /// As in Helm, an invalid one matches everything. Brackets hold one range, or else single characters.
     pub fn parse(text: &str) -> Result<Self> {
         if let Some((_, start, end)) = regex_captures!(r"^([^*?\[{\\]*)\*\*([^*?\[{\\]*)$", text) {
             return Ok(Self::Ends(start.into(), end.into()));
@@ -30,10 +30,14 @@ impl Pattern {
                 "," if open > 0 => translated += "|",
                 "}" if open > 0 => (translated, open) = (translated + ")", open - 1),
                 _ if let Some((_, not, inside)) = regex_captures!(r"(?s)^\[(!?)(.*)\]$", token) => {
-                    if !regex!(r"^(\w-\w|[\w.]+)$").is_match(inside) {
-                        return fail(format!("`{token}` is not supported in a pattern of files"));
-                    }
-                    translated += &format!("[{}{inside}]", if not.is_empty() { "" } else { "^" });
+                    let class = match Vec::from_iter(inside.chars())[..] {
+                        [low, '-', high] if low <= high => {
+                            format!("{}-{}", quoted(&low.to_string()), quoted(&high.to_string()))
+                        }
+                        [] | [_, '-', ..] => return Self::parse("**"),
+                        _ => quoted(&inside.replace('\\', "")),
+                    };
+                    translated += &format!("[{}{class}]", if not.is_empty() { "" } else { "^" });
                 }
                 _ => translated += &quoted(token.strip_prefix('\\').unwrap_or(token)),
             }

@@ -98,6 +98,12 @@ pub struct Struct {
 }
 
 impl Struct {
+    /// Without those that it only promotes from an embedded struct, which stand before that.
+    pub fn own_fields(&self) -> &[(&'static str, Object)] {
+        let embedded = self.fields.iter().position(|(name, _)| self.type_name.contains(&format!(".{name};")));
+        &self.fields[embedded.unwrap_or(0)..]
+    }
+
     pub fn json_fields(&self) -> &[(&'static str, Object)] {
         self.as_json.as_ref().unwrap_or(&self.fields)
     }

@@ -35,23 +35,39 @@ fn dedented_lines_stop_the_run_at_their_line() {
     project.rrun("list").succeeds().stderr_has("warning: invalid YAML: the document has ended");
 }
 
+const TWO_DOCUMENTS: [(&str, &str); 3] =
+    [("", "--values two.yaml"), ("values: [late.yaml]", ""), ("values: [two.yaml]", "")];
+
+fn with_two_documents(project: Project) -> Project {
+    project
+        .file("two.yaml", "text: small\nmap: {a: 1}\n---\ntext: large\nmap: {b: 2}\n")
+        .file("late.yaml", "---\n# none\n---\ntext: ref+echo://large\n")
+}
+
 #[test]
-fn every_document_of_a_releases_values_counts() {
-    for_each_helm(|helm| {
-        let project = Project::new()
-            .helm(helm)
-            .file("two.yaml", "text: small\nmap: {a: 1}\n---\ntext: large\nmap: {b: 2}\n")
-            .file("late.yaml", "---\n# none\n---\ntext: ref+echo://large\n");
-        for (values, flags) in
-            [("", "--values two.yaml"), ("values: [late.yaml]", ""), ("values: [two.yaml]", "")]
-        {
-            project.write("helmfile.yaml", &release(values));
-            project.rrun(&format!("template {flags}")).succeeds().stdout_has(r#"text: "large""#);
-        }
-        project.rrun("write-values --output-file-template out.yaml").succeeds();
-        assert_eq!(project.read("out.yaml"), "map:\n  a: 1\n  b: 2\ntext: large\n");
-        project.rrun("explain a text").succeeds().stdout_has("two.yaml:4");
-    });
+fn every_document_of_a_releases_values_counts_with_helm_4() {
+    let project = with_two_documents(Project::new());
+    for (values, flags) in TWO_DOCUMENTS {
+        project.write("helmfile.yaml", &release(values));
+        project.rrun(&format!("template {flags}")).succeeds().stdout_has(r#"text: "large""#);
+    }
+    project.rrun("write-values --output-file-template out.yaml").succeeds();
+    assert_eq!(project.read("out.yaml"), "map:\n  a: 1\n  b: 2\ntext: large\n");
+    project.rrun("explain a text").succeeds().stdout_has("two.yaml:4");
+}
+
+#[test]
+fn a_later_document_that_helm_3_would_ignore_stops_a_deployment() {
+    const IGNORED: &str = "Helm 3 ignores this later document";
+    let project = with_two_documents(Project::new().helm3().cluster());
+    for (values, flags) in TWO_DOCUMENTS {
+        project.write("helmfile.yaml", &release(values));
+        let rendered = project.rrun(&format!("template {flags}")).succeeds().stderr_has(IGNORED);
+        assert!(!rendered.stdout.contains("large"), "{}", rendered.stdout);
+        project.rrun(&format!("sync {flags}")).fails().stderr_has(IGNORED);
+    }
+    project.write("two.yaml", "text: small\n---\ntext: small\n");
+    assert_eq!(project.rrun("template").succeeds().stderr, "");
 }
 
 #[test]
