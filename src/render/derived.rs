@@ -83,7 +83,12 @@ fn register_lines(key: &str, ours: &str, theirs: &str) {
     let others = theirs.lines().map(|line| if is_aligned { line } else { "" }).chain(std::iter::repeat(""));
     for (own, other) in ours.lines().zip(others).filter(|(own, _)| !unchanged.contains(own)) {
         if !differs_only_in_known_secrets(own, other) {
-            redact::register_under(key, differing_part(own, other));
+            let part = differing_part(own, other);
+            redact::register_under(key, part);
+            // It may be too short to be looked for by itself.
+            if redact::hide(part) == part {
+                redact::register_under(key, own);
+            }
         }
     }
 }
@@ -105,7 +110,7 @@ fn differing_part<'a>(own: &'a str, other: &str) -> &'a str {
     let start = own[..start].trim_end_matches(is_in_word).len();
     let last = own.char_indices().rev().zip(other.chars().rev()).find(|((_, a), b)| a != b);
     let end = last.map_or(own.len(), |((at, c), _)| at + c.len_utf8()).max(start);
-    &own[start..own.len() - own[end..].trim_start_matches(is_in_word).len()]
+    &own[start..own.len() - own[end..].trim_start_matches(is_in_word).trim_start_matches('=').len()]
 }
 
 /// Changes the secrets whose numbers are chosen, and counts them all.

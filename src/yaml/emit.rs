@@ -8,10 +8,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::scalar::{Dialect, resolve};
 use super::style::{
-    Escaped, Generation, MAX_SIMPLE_KEY, has_indicator, is_break, is_printable, means_something_else,
+    Escaped, Generation, MAX_SIMPLE_KEY, float, has_indicator, is_break, is_printable, means_something_else,
     natural_order, sorted,
 };
-use crate::value::{Key, Value, go};
+use crate::value::{Key, Value};
 
 const BINARY_LINE: usize = 70;
 
@@ -183,15 +183,6 @@ impl Writer {
         }
         let lines = encoded.as_bytes().chunks(BINARY_LINE).map(|line| String::from_utf8_lossy(line) + "\n");
         self.literal(&lines.collect::<String>(), indent);
-    }
-}
-
-fn float(number: f64) -> String {
-    match number {
-        f64::INFINITY => ".inf".into(),
-        f64::NEG_INFINITY => "-.inf".into(),
-        _ if number.is_nan() => ".nan".into(),
-        _ => go::format_float(number, 6),
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use lazy_regex::regex;
 
 use super::scalar::{Dialect, old_style_bool, resolve};
-use crate::value::Value;
+use crate::value::{Value, go};
 
 /// A longer key must be written after `? `.
 pub const MAX_SIMPLE_KEY: usize = 128;
@@ -49,6 +49,15 @@ pub fn has_indicator(text: &str) -> bool {
         || text.ends_with([' ', ':'])
         || text.contains(": ")
         || text.contains(" #")
+}
+
+pub fn float(number: f64) -> String {
+    match number {
+        f64::INFINITY => ".inf".into(),
+        f64::NEG_INFINITY => "-.inf".into(),
+        _ if number.is_nan() => ".nan".into(),
+        _ => go::format_float(number, 6),
+    }
 }
 
 /// A character's escape between double quotes.

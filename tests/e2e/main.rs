@@ -32,6 +32,7 @@ mod parity;
 mod parity_commands;
 mod patches;
 mod remote;
+mod rendering;
 mod repl;
 mod sandbox;
 mod scenarios;

@@ -10,7 +10,7 @@ use crate::template::machine::Machine;
 use crate::template::object::{Dict, Element, List, MapType, Object, Text};
 use crate::template::{budget, chart};
 use crate::value::{Key, Value};
-use crate::yaml::{self, through_json};
+use crate::yaml::through_json;
 
 const VALUES_METHODS: [&str; 5] = ["AsMap", "Encode", "PathValue", "Table", "YAML"];
 const FILES_METHODS: [&str; 6] = ["Get", "GetBytes", "Glob", "Lines", "AsConfig", "AsSecrets"];
@@ -82,7 +82,7 @@ fn add_encoders(table: &mut Table) {
         if !is_plain_data(&value) {
             return fail("`toYamlPretty` is only supported for maps, lists and scalars");
         }
-        Ok(without_last_break(yaml::to_string(&value)))
+        must(through_json::write_pretty(&value.to_value())).map(without_last_break)
     });
     table.add("fromYaml", |text: Text| Ok(as_map(from_yaml(&text, MAP)?)));
     table.add("fromYamlArray", |text: Text| Ok(as_list(from_yaml(&text, LIST)?)));
@@ -95,6 +95,7 @@ fn is_plain_data(value: &Object) -> bool {
     match value {
         Object::List(list) => list.items().iter().all(is_plain_data),
         Object::Dict(dict) => dict.entries().iter().all(|(_, item)| is_plain_data(item)),
+        Object::Text(text) => text.is_utf8(),
         Object::Struct(_) | Object::Bytes(_) | Object::Complex(..) => false,
         _ => true,
     }

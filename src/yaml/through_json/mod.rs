@@ -4,4 +4,4 @@ mod read;
 mod write;
 
 pub use read::{read, read_values};
-pub use write::write;
+pub use write::{write, write_pretty};

@@ -208,7 +208,14 @@ impl Reader<'_> {
             }
             // Unlike in YAML's own rules, a merge replaces the keys written before it.
             for merged in value.as_list().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
-                let Some(merged) = merged.as_map() else { return self.fail("`<<` merges only maps") };
+                let Some(merged) = merged.as_map() else {
+                    let in_go = Some("yaml: map merge requires map or sequence of maps as the value".into());
+                    return Err(Error {
+                        problem: "`<<` merges only maps".into(),
+                        offset: self.offset,
+                        in_go,
+                    });
+                };
                 map.extend(merged.iter().map(|(key, item)| (key.clone(), item.clone())));
             }
         }

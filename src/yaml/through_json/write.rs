@@ -1,4 +1,6 @@
 //! Writes YAML as a chart's `toYaml` does: lists are not indented, and long texts are folded at a space.
+//! `toYamlPretty` does neither, and does not go through JSON. Unlike [`crate::yaml::to_string`], both keep Helm's
+//! mistakes, since checksums depend on them.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -14,7 +16,15 @@ const MAX_JSON_KEY: usize = 1022;
 
 /// One document, ending in a line break. `None` where Helm's encoder fails.
 pub fn write(value: &Value) -> Option<String> {
-    let mut writer = Writer { text: String::new(), line_start: 0, is_fresh: true };
+    write_as(value, false)
+}
+
+pub fn write_pretty(value: &Value) -> Option<String> {
+    write_as(value, true)
+}
+
+fn write_as(value: &Value, is_pretty: bool) -> Option<String> {
+    let mut writer = Writer { text: String::new(), line_start: 0, is_fresh: true, is_pretty };
     writer.node(value, 0, Place::Top)?;
     if writer.line_start < writer.text.len() {
         writer.text.push('\n');
@@ -37,6 +47,7 @@ struct Writer {
     line_start: usize,
     /// The line holds only indentation and indicators so far.
     is_fresh: bool,
+    is_pretty: bool,
 }
 
 impl Writer {
@@ -45,7 +56,7 @@ impl Writer {
         let inner = if place == Place::Top { 0 } else { indent + 2 };
         match value {
             Value::List(items) if !items.is_empty() => {
-                let indent = if place == Place::AfterKey { indent } else { inner };
+                let indent = if place == Place::AfterKey && !self.is_pretty { indent } else { inner };
                 for item in items.iter() {
                     self.indicator('-', indent);
                     self.node(item, indent, Place::AfterIndicator)?;
@@ -54,7 +65,9 @@ impl Writer {
             Value::Map(map) if !map.is_empty() => self.entries(map, inner)?,
             Value::List(_) => self.word("[]", place),
             Value::Map(_) => self.word("{}", place),
-            Value::String(text) | Value::Timestamp(text) => self.scalar(&reread(text)?, indent + 2, place),
+            Value::String(text) if self.is_pretty => self.scalar(text, indent + 2, place),
+            Value::Float(number) if self.is_pretty => self.word(&style::float(*number), place),
+            Value::String(text) => self.scalar(&reread(text)?, indent + 2, place),
             Value::Float(number) => self.word(&float(*number)?, place),
             _ => self.word(&value.scalar_text()?, place),
         }
@@ -62,9 +75,10 @@ impl Writer {
     }
 
     fn entries(&mut self, map: &Map, indent: usize) -> Option<()> {
-        let order = |a: &(&str, _), b: &(&str, _)| style::natural_order(a.0, b.0, Generation::V2);
+        let generation = if self.is_pretty { Generation::V3 } else { Generation::V2 };
+        let order = |a: &(&str, _), b: &(&str, _)| style::natural_order(a.0, b.0, generation);
         for (key, item) in style::sorted(map.iter().map(|(key, item)| (&**key, item)).collect(), &order) {
-            if key.len() > MAX_JSON_KEY || reread(key)? != key {
+            if !self.is_pretty && (key.len() > MAX_JSON_KEY || reread(key)? != key) {
                 return None;
             } else if key.len() > MAX_SIMPLE_KEY || key.contains(is_break) {
                 self.indicator('?', indent);
@@ -109,7 +123,7 @@ impl Writer {
 
     fn is_past_width(&self) -> bool {
         let line = &self.text[self.line_start..];
-        line.len() > WIDTH && line.chars().nth(WIDTH).is_some()
+        !self.is_pretty && line.len() > WIDTH && line.chars().nth(WIDTH).is_some()
     }
 
     fn scalar(&mut self, text: &str, indent: usize, place: Place) {
@@ -117,13 +131,15 @@ impl Writer {
         let has_pair = |first: fn(char) -> bool, second: fn(char) -> bool| {
             !is_simple && text.chars().zip(text.chars().skip(1)).any(|(a, b)| first(a) && second(b))
         };
-        let needs_escapes = (!is_simple && text.contains(|c| c != '\n' && !is_printable(c)))
+        let needs_escapes = (!is_simple
+            && text.contains(|c| c != '\n' && !is_printable(c) && !(c == '\t' && self.is_pretty)))
             || has_pair(|c| c == ' ', is_break);
         let has_newline = !is_simple && text.contains('\n');
         if has_newline && !needs_escapes && !text.ends_with(' ') {
             self.literal(text, indent, place);
         } else if has_newline
             || needs_escapes
+            || text.contains('\t')
             || style::means_something_else(text)
             || has_pair(is_break, |c| c == ' ')
         {

@@ -89,3 +89,20 @@ fn args_cannot_overrule_the_command_line() {
       = help: keep one of them
     ");
 }
+
+#[test]
+fn a_nested_file_does_not_leave_the_kubeconfig_of_its_parents_args() {
+    let project = project()
+        .file("helmfile.yaml", "helmDefaults: {args: [--kubeconfig=other]}\nhelmfiles: [nested.yaml]")
+        .file("nested.yaml", &format!("releases: [{}]", note("app", "")));
+    project
+        .rrun("sync")
+        .fails()
+        .stderr_has("would go to the current context, but helmfile.yaml passes --kubeconfig");
+    assert_eq!(installed(&project), ["", ""]);
+    project.write(
+        "nested.yaml",
+        &format!("releases: [{}]", note("app", &format!("kubeContext: {BLUE_CONTEXT}"))),
+    );
+    project.rrun("template").succeeds();
+}

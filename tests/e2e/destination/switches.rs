@@ -157,3 +157,23 @@ fn two_files_that_sign_in_under_one_name_are_refused() {
         .stderr_has("the hooks of two helmfiles point the context `own` at different clusters");
     assert_eq!(installed(&project), ["", ""]);
 }
+
+#[test]
+fn a_hook_that_names_its_kubeconfig_is_not_moved_by_another_terminal_either() {
+    let makefile = "all:\n\ttouch waits; until [ -e go ]; do sleep 0.05; done\n\tkubectl --kubeconfig $(KUBECONFIG) config current-context > hook\n\techo $(KUBECONFIG) > path\n";
+    let project = project()
+        .file("Makefile", makefile)
+        .executable("make", "#!/bin/sh\nsed '1d; s/[$](KUBECONFIG)/$KUBECONFIG/' Makefile | sh -e\n")
+        .file(
+            "helmfile.yaml",
+            &format!("releases: [{}]", note("app", &hook("presync", "PATH=.:$PATH make"))),
+        );
+    let mut running = project.spawn("sync");
+    eventually("the hook waits", || project.path("waits").exists());
+    project.kubectl(&format!("config use-context {BLUE_CONTEXT}")).succeeds();
+    project.write("go", "");
+    running.finish().succeeds();
+    assert_eq!(project.read("hook").trim(), GREEN_CONTEXT);
+    assert!(project.read("path").trim().ends_with(project.home().join("kubeconfig").to_str().unwrap()));
+    assert_eq!(installed(&project), ["app", ""]);
+}

@@ -52,6 +52,7 @@ fn what_would_uninstall_or_move_a_release_stops_the_run_that_selects_it() {
         ("namespace: web", "namespace: \"\""),
         ("kubeContext: east", "kubeContext: \"\""),
         ("version: 0.1.0", "version: \"\""),
+        ("condition: a.enabled", "condition: \"\""),
         ("installedTemplate: 'true'", "installed: false"),
         ("installed: true", "installed: false"),
     ] {

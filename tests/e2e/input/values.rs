@@ -1,6 +1,6 @@
 //! Every line, document and digit of the values reaches the chart, or the run stops.
 
-use crate::harness::{Project, for_each_helm};
+use crate::harness::Project;
 
 fn release(values: &str) -> String {
     format!("releases: [{{name: a, chart: ./charts/note, {values}}}]")
@@ -62,8 +62,7 @@ fn a_later_document_that_helm_3_would_ignore_stops_a_deployment() {
     let project = with_two_documents(Project::new().helm3().cluster());
     for (values, flags) in TWO_DOCUMENTS {
         project.write("helmfile.yaml", &release(values));
-        let rendered = project.rrun(&format!("template {flags}")).succeeds().stderr_has(IGNORED);
-        assert!(!rendered.stdout.contains("large"), "{}", rendered.stdout);
+        project.rrun(&format!("template {flags}")).succeeds().stderr_has(IGNORED).stdout_lacks("large");
         project.rrun(&format!("sync {flags}")).fails().stderr_has(IGNORED);
     }
     project.write("two.yaml", "text: small\n---\ntext: small\n");

@@ -71,3 +71,23 @@ fn one_that_reused_values_carry_on() {
     project.rrun("sync").succeeds();
     is_hidden_once_dropped(&project);
 }
+
+#[test]
+fn that_of_a_revision_that_someones_own_helm_has_made() {
+    for by_hand in ["rollback app 1", "upgrade app charts/note --reuse-values"] {
+        let helmfile = |values: &str| {
+            format!("releases: [{{name: app, namespace: $NS, chart: ./charts/note, values: [{values}]}}]")
+        };
+        let project = Project::new()
+            .cluster()
+            .file("word", "marlin")
+            .file("helmfile.yaml", &helmfile("{text: ref+file://word}"));
+        project.rrun("apply").succeeds();
+        project.write("helmfile.yaml", &helmfile(""));
+        if by_hand.starts_with("rollback") {
+            project.rrun("apply").succeeds();
+        }
+        project.helm_cli(&format!("{by_hand} -n $NS")).succeeds();
+        project.rrun("diff").succeeds().stdout_has("-   text: (hidden").stdout_lacks("marlin");
+    }
+}

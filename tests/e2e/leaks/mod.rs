@@ -3,6 +3,7 @@
 
 mod former;
 mod markers;
+mod templates;
 
 use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};

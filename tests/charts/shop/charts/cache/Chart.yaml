@@ -1,0 +1,2 @@
+name: cache
+version: 0.1.0

@@ -1,0 +1,1 @@
+{{- define "cache.only" }}cached{{ end }}

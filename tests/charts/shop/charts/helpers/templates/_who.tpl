@@ -1,0 +1,2 @@
+{{- define "who" }}helpers{{ end }}
+{{- define "greet" }}hello {{ . }}{{ end }}

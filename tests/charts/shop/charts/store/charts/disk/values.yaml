@@ -1,0 +1,1 @@
+sizes: {small: 1}

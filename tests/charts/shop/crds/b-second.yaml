@@ -1,0 +1,3 @@
+---
+# Source: elsewhere/templates/crds.yaml
+kind: Second

@@ -1,0 +1,2 @@
+{{- define "who" }}shop{{ end }}
+{{- define "blank" }}kept{{ end }}
