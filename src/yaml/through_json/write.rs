@@ -227,6 +227,10 @@ fn reread(text: &str) -> Option<Cow<'_, str>> {
     {
         return None;
     }
+    // At the start of what it takes for a line, these would end the document.
+    if regex!("\u{85}(---|\\.\\.\\.)[ \u{85}]").is_match(text) {
+        return None;
+    }
     Some(regex!(" *(\u{85} *)+").replace_all(text, |found: &regex::Captures| {
         match found[0].matches('\u{85}').count() {
             1 => " ".to_owned(),
