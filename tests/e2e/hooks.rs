@@ -135,9 +135,10 @@ fn the_namespace_is_left_alone_where_the_release_says_so() {
 #[test]
 fn a_command_hook_gets_no_copy_of_the_credentials() {
     let project = Project::new().cluster();
+    // One that names the variable may take it for a single file, and so gets a whole copy.
     let script = r#"
         task(#{ name: "look", kubeContext: "BLUE" }, |ctx| {
-            ctx.exec(["sh", "-c", "IFS=:; for file in $KUBECONFIG; do test $file = ~/kubeconfig || cat $file; done > seen"]);
+            ctx.exec(["sh", "-c", "IFS=:; for file in $(printenv KUBE''CONFIG); do test $file = ~/kubeconfig || cat $file; done > seen"]);
         });
     "#;
     project.script(&script.replace("BLUE", BLUE_CONTEXT), "").succeeds();

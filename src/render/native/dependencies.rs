@@ -154,6 +154,8 @@ impl Instance {
                     ));
                     continue;
                 };
+                // A later import writes through to the subchart's own map, unless that is empty.
+                let found = if found.len() == 0 { Dict::new(Element::Any) } else { found };
                 let keys = parent.rsplit('.').filter(|_| parent != ".");
                 let placed = keys.fold(found, |inner, key| Dict::of(Element::Any, [(key, inner.into())]));
                 coalescer.merge(&imported, &placed, "", Nulls::Keep);

@@ -441,7 +441,8 @@ fn a_tasks_result_is_known_after_apply() {
 
 #[test]
 fn a_release_whose_crd_is_missing_can_be_compared() {
-    let template = "{apiVersion: $NS.example.com/v1, kind: Bell, metadata: {name: bell}, version: {{ .Capabilities.KubeVersion.Minor | quote }} }";
+    let template = "{apiVersion: $NS.example.com/v1, kind: Bell, metadata: {name: bell}, version: {{ .Capabilities.KubeVersion.Minor | quote }}, \
+                    found: '{{ (lookup \"v1\" \"Namespace\" \"\" \"default\").kind }}' }";
     for_each_helm(|helm| {
         let project = one_release("").helm(helm).file("charts/note/templates/bell.yaml", template);
         let minor = project.kubectl("version -o json").json()["serverVersion"]["minor"].to_string();
@@ -449,6 +450,8 @@ fn a_release_whose_crd_is_missing_can_be_compared() {
         run.succeeds()
             .stdout_has("bell, Bell ($NS.example.com) has been added")
             .stdout_has(&format!("+ version: {minor}"));
+        assert!(run.stdout.contains("+ found: Namespace") && !run.stdout.contains("approximate"), "{run}");
+        let run = project.rrun("diff --engine helm");
         assert_eq!(run.stdout.contains("approximate"), helm == crate::harness::Helm::V4, "{run}");
     });
 }

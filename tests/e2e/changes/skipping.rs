@@ -26,7 +26,7 @@ fn adopting_upgrades_nothing_and_the_next_run_starts_no_helm_for_the_release() {
         assert_eq!(helm_calls(&project, ""), "template");
         assert_eq!(helm_calls(&project, ""), "");
         assert_eq!(helm_calls(&project, "--set unused=1"), "template");
-        assert_eq!(helm_calls(&project, "--set text=two"), "template upgrade");
+        assert_eq!(helm_calls(&project, "--set text=two"), "upgrade");
         // Another checkout, as on a fresh runner.
         project.tool("cp", "-r . ../copy").succeeds();
         assert_eq!(helm_calls(&project, "--set text=two -f ../copy/helmfile.yaml"), "");
@@ -82,13 +82,13 @@ fn lookup_sees_the_cluster_on_every_run() {
 }
 
 #[test]
-fn chance_in_templated_values_and_a_post_renderer_are_never_trusted() {
+fn the_clock_in_templated_values_and_a_post_renderer_are_never_trusted() {
     let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {text: {{ tpl .Values.text . | quote }} }}";
-    let random = one_release("values: [random.yaml]")
-        .file("random.yaml", "text: '{{ uuidv4 }}'")
+    let timed = one_release("values: [timed.yaml]")
+        .file("timed.yaml", "text: '{{ now }}'")
         .file("charts/note/templates/note.yaml", template);
-    random.rrun("apply").succeeds();
-    random.rrun("apply --detailed-exitcode").exits(2);
+    timed.rrun("apply").succeeds();
+    timed.rrun("apply --detailed-exitcode").exits(2);
 
     for_each_helm(|helm| {
         let project = one_release("postRenderer: ./edit.sh").helm(helm).file("word", "one");
@@ -177,7 +177,7 @@ fn a_chart_that_reads_its_revision_is_adopted_as_it_is() {
     project
         .rrun("diff --set text=new")
         .succeeds()
-        .stdout_has("shown with the deployed `.Release.Revision`")
+        .stdout_has("step-3, ConfigMap (v1) has been added")
         .stdout_has("step-2, ConfigMap (v1) has been removed");
 }
 

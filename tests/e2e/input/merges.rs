@@ -44,7 +44,8 @@ fn what_would_uninstall_or_move_a_release_stops_the_run_that_selects_it() {
     let write = |template: &str, own: &str| {
         let text = format!(
             "templates:\n  std: {{chart: ./charts/note, {template}}}\nreleases:\n  \
-             - {{name: a, inherit: [{{template: std}}], {own}}}\n  - {{name: b, chart: ./charts/note}}\n"
+             - {{name: a, inherit: [{{template: std}}], {own}}}\n  - {{name: b, chart: ./charts/note}}\n\
+             values: [{{a: {{enabled: true}} }}]\n"
         );
         project.write("helmfile.yaml", &text);
     };

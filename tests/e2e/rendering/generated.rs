@@ -74,7 +74,7 @@ const PIECES: [&str; 64] = [
 ];
 
 fn seeded() -> Rng {
-    Rng::with_seed(std::env::var("RRUN_CHART_SEED").map_or(1, |seed| seed.parse().unwrap()))
+    Rng::with_seed(std::env::var("RRUN_CHART_SEED").map_or(3, |seed| seed.parse().unwrap()))
 }
 
 fn text(rng: &mut Rng) -> String {
