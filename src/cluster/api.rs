@@ -79,7 +79,7 @@ struct Session {
 pub struct Api {
     connection: Connection,
     session: Mutex<Option<Session>>,
-    reachable: OnceLock<Result<()>>,
+    reachable: OnceLock<Result<Json>>,
     has_answered: AtomicBool,
     last_unavailable: Mutex<Option<Instant>>,
     /// The server's time at its first answer.
@@ -131,8 +131,13 @@ impl Api {
     }
 
     pub fn check_reachable(&self) -> Result<()> {
+        self.first_answer().map(drop)
+    }
+
+    /// What the server says of its version, if the user may ask.
+    pub fn first_answer(&self) -> Result<&Json> {
         let check = || match self.send_with_retries(&Request::get("/version"))? {
-            response if response.is_success() || response.status == 403 => Ok(()),
+            response if response.is_success() || response.status == 403 => Ok(response.body),
             response if response.status == 401 => Err(Diagnostic::new(format!(
                 "{} refuses the credentials: {}",
                 self.place(),
@@ -141,7 +146,7 @@ impl Api {
             .help("you may have to sign in again")),
             response => Err(Diagnostic::new(format!("cannot use {}: {}", self.place(), response.message()))),
         };
-        self.reachable.get_or_init(check).clone()
+        self.reachable.get_or_init(check).as_ref().map_err(Clone::clone)
     }
 
     /// Only a server that gives no answer is an error.

@@ -68,25 +68,30 @@ impl Cluster {
 
     /// `crds` are as the server stored them.
     pub fn wait_until_served(&self, crds: &[&Json]) -> Result<()> {
-        for crd in crds {
-            if !is_established(crd).unwrap_or(false) {
-                // A refusal in the answer to the write is that of the version before.
-                if is_established(crd).is_err() {
-                    pause(SETTLE)?;
-                }
-                let kind = format!("{}/CustomResourceDefinition", text(crd, "/apiVersion"));
-                let target = Target { kind, name: text(crd, "/metadata/name").into(), namespace: None };
-                self.wait_for(&target, SERVED_TIMEOUT, &mut |seen| seen.map_or(Ok(false), is_established))?;
-            }
+        let await_status = |crd: &&&Json| {
+            let kind = format!("{}/CustomResourceDefinition", text(crd, "/apiVersion"));
+            let target = Target { kind, name: text(crd, "/metadata/name").into(), namespace: None };
+            self.wait_for(&target, SERVED_TIMEOUT, &mut |seen| seen.map_or(Ok(false), is_established))
+                .map(drop)
+        };
+        // A refusal in the answer to the write is that of the version before.
+        for refused in crds.iter().filter(|crd| is_established(crd).is_err()) {
+            pause(SETTLE).and_then(|()| await_status(&refused))?;
         }
-        // Helm reads the list of all groups, which trails the CRD's status.
+        // Helm reads the list of all groups, which trails the CRD's status. It is also far smaller than a CRD, whose
+        // status is read only to learn why its kind is late.
         let mut missing: Vec<_> = crds.iter().flat_map(|crd| defined_resources(crd)).collect();
-        let mut poll = Poll::new(SERVED_TIMEOUT);
+        let mut unsettled: Vec<_> =
+            crds.iter().filter(|crd| is_established(crd).is_ok_and(|is| !is)).collect();
+        let (mut poll, started) = (Poll::new(SERVED_TIMEOUT), Instant::now());
         while !missing.is_empty() {
             let served = self.everything_since(Instant::now())?;
-            missing.retain(|kind| {
-                !served.iter().any(|one| one.api_version == kind.api_version && one.kind == kind.kind)
-            });
+            let names = |one: &Resource| (one.api_version.clone(), one.kind.clone(), one.plural.clone());
+            missing
+                .retain(|kind| !served.iter().any(|one| one.kind == kind.kind && names(one) == names(kind)));
+            if !missing.is_empty() && started.elapsed() > 3 * SETTLE {
+                std::mem::take(&mut unsettled).iter().try_for_each(await_status)?;
+            }
             if let Some(Resource { api_version, kind, .. }) = missing.first()
                 && !poll.again()?
             {

@@ -1,6 +1,6 @@
 //! Asks the server which kinds it serves, and remembers until one is missing.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -10,6 +10,7 @@ use super::api::Request;
 use super::kinds::{self, Resource, version_path};
 use super::{Cluster, items, lock, text};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::fetch::Memo;
 
 /// All groups in one answer, where the server can. It then leaves out a broken aggregated API by itself.
 const ALL_AT_ONCE: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -17,12 +18,13 @@ const ALL_AT_ONCE: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGro
 const DOING: &str = "asking which kinds are served";
 
 type Resources = Arc<[Resource]>;
+/// With the time at which it was asked for. Threads that ask together wait for one request.
+type Answer<T> = Mutex<Option<(Instant, T)>>;
 
 #[derive(Default)]
 pub struct Cache {
-    by_version: Mutex<HashMap<String, Resources>>,
-    /// With the time at which it was asked for.
-    everything: Mutex<Option<(Instant, Served)>>,
+    by_version: Memo<String, Arc<Answer<Resources>>>,
+    everything: Answer<Served>,
 }
 
 #[derive(Clone)]
@@ -39,7 +41,7 @@ impl Cluster {
     pub(super) fn look_up(&self, spelling: &str) -> Result<Option<Resource>> {
         let asked = Instant::now();
         let (known, name) = match spelling.rsplit_once('/') {
-            Some((api_version, name)) => (lock(&self.discovery.by_version).get(api_version).cloned(), name),
+            Some((api_version, name)) => (Some(self.version_since(api_version, None)?), name),
             None => (
                 lock(&self.discovery.everything).as_ref().map(|(_, known)| known.resources.clone()),
                 spelling,
@@ -49,7 +51,7 @@ impl Cluster {
             return Ok(Some(resource.clone()));
         }
         let fresh = match spelling.rsplit_once('/') {
-            Some((api_version, _)) => self.read_version(api_version)?,
+            Some((api_version, _)) => self.version_since(api_version, Some(asked))?,
             None => self.everything_since(asked)?,
         };
         Ok(kinds::find(&fresh, name)?.cloned())
@@ -94,12 +96,16 @@ impl Cluster {
         Ok(cached.insert((asked, served)).1.clone())
     }
 
-    pub(super) fn read_version(&self, api_version: &str) -> Result<Resources> {
-        let request = Request::get(version_path(api_version)?);
+    /// With no `since`, an answer of any age will do.
+    pub(super) fn version_since(&self, api_version: &str, since: Option<Instant>) -> Result<Resources> {
+        let slot = self.discovery.by_version.get(api_version.into(), Arc::default);
+        let mut cached = lock(&slot);
+        if let Some((_, known)) = cached.as_ref().filter(|(asked, _)| Some(*asked) >= since) {
+            return Ok(known.clone());
+        }
+        let (asked, request) = (Instant::now(), Request::get(version_path(api_version)?));
         let answer = self.api.fetch_unless(404, &request, &format!("{DOING} in {api_version}"))?;
-        let resources = resources_of_version(api_version, &answer.unwrap_or_default());
-        lock(&self.discovery.by_version).insert(api_version.to_owned(), resources.clone());
-        Ok(resources)
+        Ok(cached.insert((asked, resources_of_version(api_version, &answer.unwrap_or_default()))).1.clone())
     }
 
     fn read_version_if_up(&self, api_version: &str) -> Result<Json> {

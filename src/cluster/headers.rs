@@ -31,48 +31,88 @@ impl Seen {
     }
 }
 
-type List = Option<Arc<BTreeMap<String, Seen>>>;
+/// By namespace and name.
+type List = Option<Arc<BTreeMap<(String, String), Seen>>>;
+/// A kind's objects in one namespace, or with none those that Helm has made anywhere.
+type Scope<'a> = (&'a Kind, Option<&'a str>);
 
-/// Answers for many releases from one list of each kind and namespace.
+/// Answers for many releases from few lists.
 pub struct Headers {
     /// With none, each object is read when it is asked for.
-    lists: Option<Memo<(String, Kind, String), Result<List>>>,
+    lists: Option<Memo<(String, Kind, Option<String>), Result<List>>>,
+    /// The run spans so many namespaces that it starts with one list of each kind for the whole cluster.
+    is_wide: bool,
 }
 
 impl Headers {
-    pub const UNCACHED: Self = Self { lists: None };
+    pub const UNCACHED: Self = Self { lists: None, is_wide: false };
 
-    pub fn cached() -> Self {
-        Self { lists: Some(Memo::default()) }
+    pub fn cached(is_wide: bool) -> Self {
+        Self { lists: Some(Memo::default()), is_wide }
+    }
+
+    /// For objects that Helm has probably made.
+    pub fn of_deployed(&self, cluster: &Cluster, objects: &[(Kind, &ObjectId)]) -> Result<Vec<Seen>> {
+        // The server decodes each CRD whole, even to list its metadata.
+        let listable = objects.iter().filter(|(_, id)| self.is_wide && !id.is_crd());
+        let lists = self.lists(cluster, listable.map(|(kind, _)| (kind, None)))?;
+        let listed = |(kind, id): &(Kind, &ObjectId)| find(lists.get(&(kind, None))?.as_ref()?, id);
+        let rest: Vec<_> = objects.iter().filter(|object| listed(object).is_none()).cloned().collect();
+        let mut others = self.of_each(cluster, &rest)?.into_iter();
+        Ok(objects.iter().filter_map(|object| listed(object).or_else(|| others.next())).collect())
     }
 
     pub fn of_each(&self, cluster: &Cluster, objects: &[(Kind, &ObjectId)]) -> Result<Vec<Seen>> {
         // A kind without namespaces may have very many objects, of which a release has few.
-        let groups =
-            objects.iter().map(|(kind, id)| (kind, &id.namespace)).filter(|(_, name)| !name.is_empty());
-        let groups = Vec::from_iter(BTreeSet::from_iter(groups));
-        let lists = in_parallel(&groups, |(kind, namespace)| self.list(cluster, kind, namespace))?;
-        let lists: BTreeMap<_, _> = groups.into_iter().zip(lists).collect();
+        let namespaced = objects.iter().filter(|(_, id)| !id.namespace.is_empty());
+        let lists = self.lists(cluster, namespaced.map(|(kind, id)| (kind, Some(&*id.namespace))))?;
         let listed = |(kind, id): &(Kind, &ObjectId)| {
-            Some(lists.get(&(kind, &id.namespace))?.as_ref()?.get(&id.name).cloned().unwrap_or(Seen::Absent))
+            Some(find(lists.get(&(kind, Some(&*id.namespace)))?.as_ref()?, id).unwrap_or(Seen::Absent))
         };
         let rest: Vec<_> = objects.iter().filter(|object| listed(object).is_none()).collect();
         let mut read = in_parallel(&rest, |(kind, id)| cluster.read_header(kind, id))?.into_iter();
         Ok(objects.iter().filter_map(|object| listed(object).or_else(|| read.next())).collect())
     }
 
-    fn list(&self, cluster: &Cluster, kind: &Kind, namespace: &str) -> Result<List> {
-        let Some(lists) = &self.lists else { return Ok(None) };
-        lists.get((cluster.key().into(), kind.clone(), namespace.into()), || {
-            let by_name = |header: &Json| (object::name(header).into(), Seen::of(header));
-            Ok(cluster
-                .list_headers(kind, Some(namespace))?
-                .map(|all| Arc::new(all.iter().map(by_name).collect())))
-        })
+    fn lists<'a>(
+        &self,
+        cluster: &Cluster,
+        scopes: impl Iterator<Item = Scope<'a>>,
+    ) -> Result<BTreeMap<Scope<'a>, List>> {
+        let Some(lists) = &self.lists else { return Ok(BTreeMap::new()) };
+        let key =
+            |(kind, namespace): &Scope| (cluster.key().into(), (*kind).clone(), namespace.map(Into::into));
+        let list = |scope: &Scope| lists.get(key(scope), || cluster.list_seen(scope));
+        let scopes = BTreeSet::from_iter(scopes);
+        in_parallel(&Vec::from_iter(scopes.iter().filter(|scope| !lists.has(&key(scope)))), |scope| {
+            list(scope)
+        })?;
+        scopes.into_iter().map(|scope| Ok((scope, list(&scope)?))).collect()
     }
 }
 
+fn find(list: &BTreeMap<(String, String), Seen>, id: &ObjectId) -> Option<Seen> {
+    list.get(&(id.namespace.clone(), id.name.clone())).cloned()
+}
+
 impl Cluster {
+    fn list_seen(&self, (kind, namespace): &Scope) -> Result<List> {
+        let headers = match (namespace, self.look_up(&kind.to_string())?) {
+            (Some(_), _) => self.list_headers(kind, *namespace)?,
+            (None, None) => None,
+            // One page is enough: what it lacks is looked for in its own namespace.
+            (None, Some(resource)) => {
+                let request =
+                    Request::get(resource.collection_path(None)?).accept(METADATA_LIST).settle_for(500);
+                let request = request.query("labelSelector", "app.kubernetes.io/managed-by=Helm");
+                Some(items(&self.api.send(&request.query("limit", "1000"))?.body, "/items").to_vec())
+            }
+        };
+        let entry =
+            |one: &Json| ((text(one, "/metadata/namespace").into(), object::name(one).into()), Seen::of(one));
+        Ok(headers.map(|all| Arc::new(all.iter().map(entry).collect())))
+    }
+
     /// A kind's objects with only their metadata, in one namespace or in all. `None` if the server refuses.
     pub fn list_headers(&self, kind: &Kind, namespace: Option<&str>) -> Result<Option<Vec<Json>>> {
         let Some(resource) = self.look_up(&kind.to_string())? else { return Ok(None) };

@@ -69,7 +69,7 @@ impl Cluster {
         let resource =
             self.look_up(&format!("{api_version}/{kind}"))?.filter(|resource| resource.kind == *kind);
         let Some(resource) = resource else {
-            if !name.is_empty() && !self.read_version(api_version)?.is_empty() {
+            if !name.is_empty() && !self.version_since(api_version, None)?.is_empty() {
                 return nothing;
             }
             return Err(self

@@ -7,7 +7,7 @@ use http::Method;
 use serde_json::Value as Json;
 
 use super::api::Request;
-use super::kinds::collection_path;
+use super::kinds::{Resource, collection_path};
 use super::objects::all_pages;
 use super::{Cluster, FIELD_MANAGER, Target, text};
 use crate::diagnostic::Result;
@@ -78,12 +78,12 @@ impl Cluster {
 
     /// That, the major version and the minor version, which may be "34+".
     pub fn version_in_parts(&self) -> Result<Option<&[String; 3]>> {
-        let ask = || {
-            let said = self.api.send(&Request::get("/version"))?.body;
-            let parts = ["/gitVersion", "/major", "/minor"].map(|pointer| text(&said, pointer).to_owned());
+        let read = || {
+            let said = self.api.first_answer()?;
+            let parts = ["/gitVersion", "/major", "/minor"].map(|pointer| text(said, pointer).to_owned());
             Ok(Some(parts).filter(|[whole, ..]| !whole.is_empty()))
         };
-        self.version.get_or_init(ask).as_ref().map(Option::as_ref).map_err(Clone::clone)
+        self.version.get_or_init(read).as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
     /// Whether the server checks objects' fields itself, so that helm's own check adds nothing.
@@ -102,6 +102,12 @@ impl Cluster {
             .iter()
             .map(|one| Kind { api_version: one.api_version.clone(), name: one.kind.clone() })
             .collect())
+    }
+
+    /// Whether a CRD's name, `plural.group`, is known to be served as of `since` or later.
+    pub fn serves_resource(&self, name: &str, since: Instant) -> bool {
+        let is_named = |one: &Resource| name.split_once('.') == Some((&one.plural, one.group()));
+        self.everything_since(since).is_ok_and(|all| all.iter().any(is_named))
     }
 
     /// Like [`Cluster::get`], but an object of a kind that is not served is absent.

@@ -23,6 +23,9 @@ use super::text;
 use crate::fetch::http::{basic_auth, decode};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// A connection that has died in silence is noticed, and replaced, well within a Lease's term.
+const PING_AFTER: Duration = Duration::from_secs(2);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Must be called inside the runtime.
 pub fn client(mut config: Config) -> Result<Client, BoxError> {
@@ -37,7 +40,8 @@ pub fn client(mut config: Config) -> Result<Client, BoxError> {
         let name = ServerName::try_from(name.clone())?;
         to_server = to_server.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
-    let to_server = to_server.enable_http1();
+    // Over HTTP/2 all requests share one connection, and so one handshake.
+    let to_server = to_server.enable_all_versions();
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -70,6 +74,9 @@ fn over(
 ) -> Result<Client, BoxError> {
     let http = hyper_util::client::legacy::Builder::new(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
+        .timer(TokioTimer::new())
+        .http2_keep_alive_interval(PING_AFTER)
+        .http2_keep_alive_timeout(PING_TIMEOUT)
         .build(connector);
     let service = tower::ServiceBuilder::new()
         .layer(config.base_uri_layer())

@@ -68,7 +68,7 @@ impl FolderCrd {
             chart: release.spec.span_of("chart").clone(),
             mode,
         };
-        let objects = users.map(|one| one.object.clone()).collect();
+        let objects = users.map(|one| (*one.object).clone()).collect();
         Some(Self { decision, shipped: shipped.clone(), stored, objects, release })
     }
 

@@ -136,7 +136,7 @@ pub fn crds_among(documents: &[Document]) -> impl Iterator<Item = &Json> {
     documents
         .iter()
         .filter(|document| !document.is_test())
-        .map(|document| &document.object)
+        .map(|document| &*document.object)
         .filter(|object| crd::is_crd(object))
 }
 
@@ -157,6 +157,7 @@ pub struct Request<'a> {
 /// Where something earlier in the run may yet upgrade a CRD, the refusal stays in the plan as
 /// [`FolderCrd::refusal`], for the caller who knows the run. [`CrdPlan::apply`] then checks it again.
 pub fn plan(request: &Request) -> Result<CrdPlan> {
+    const READ_AT_ONCE: usize = 4;
     let Request { release, mode, documents, freshness, .. } = *request;
     let Some(cluster) = request.cluster else {
         return Ok(CrdPlan { skip_in_helm: mode == CrdMode::Skip, ..CrdPlan::default() });
@@ -175,22 +176,30 @@ pub fn plan(request: &Request) -> Result<CrdPlan> {
     let matters =
         |one: &Json| mode != CrdMode::Skip || documents.iter().any(|user| crd::defines(one, &user.object));
     let read = |one: &&Json| if matters(one) { cluster.find(&Target::of(one, namespace)) } else { Ok(None) };
-    let stored = match in_parallel(&shipped, read) {
-        Err(error) if error.is(ErrorKind::Forbidden) => {
-            let skip_in_helm = mode == CrdMode::Skip || shipped.into_iter().all(is_served);
-            return Ok(CrdPlan { skip_in_helm, ..plan });
+    // A few at a time, since they are large and most are not needed any further.
+    for batch in shipped.chunks(READ_AT_ONCE) {
+        let stored = match in_parallel(batch, read) {
+            Err(error) if error.is(ErrorKind::Forbidden) => {
+                let skip_in_helm = mode == CrdMode::Skip || shipped.iter().copied().all(is_served);
+                return Ok(CrdPlan {
+                    skip_in_helm,
+                    templated: plan.templated,
+                    ..CrdPlan::of_kinds(plan.kinds)
+                });
+            }
+            stored => stored?,
+        };
+        for (stored, shipped) in stored.into_iter().zip(batch.iter().copied()) {
+            if !crd::is_crd(shipped) {
+                plan.others.extend((stored.is_none() && mode != CrdMode::Skip).then(|| shipped.clone()));
+                continue;
+            }
+            let unserved =
+                stored.as_ref().filter(|stored| mode != CrdMode::Skip && !is_served(stored)).cloned();
+            let one = FolderCrd::of(request, namespace, stored, shipped);
+            plan.unserved.extend(unserved.filter(|_| !one.as_ref().is_some_and(FolderCrd::writes)));
+            plan.from_folder.extend(one);
         }
-        stored => stored?,
-    };
-    for (stored, shipped) in stored.into_iter().zip(shipped) {
-        if !crd::is_crd(shipped) {
-            plan.others.extend((stored.is_none() && mode != CrdMode::Skip).then(|| shipped.clone()));
-            continue;
-        }
-        let unserved = stored.as_ref().filter(|stored| mode != CrdMode::Skip && !is_served(stored)).cloned();
-        let one = FolderCrd::of(request, namespace, stored, shipped);
-        plan.unserved.extend(unserved.filter(|_| !one.as_ref().is_some_and(FolderCrd::writes)));
-        plan.from_folder.extend(one);
     }
     let rejections = Cluster::in_crd_batches(&plan.from_folder, |one| one.dry_run(cluster))?;
     for (one, rejection) in plan.from_folder.iter_mut().zip(rejections) {
@@ -209,7 +218,7 @@ pub fn plan(request: &Request) -> Result<CrdPlan> {
 /// Of two with one name, helm installs the first.
 fn in_folder(documents: &[Document]) -> Vec<&Json> {
     let mut names = BTreeSet::new();
-    let objects = documents.iter().filter(|one| one.is_in_crds_folder()).map(|one| &one.object);
+    let objects = documents.iter().filter(|one| one.is_in_crds_folder()).map(|one| &*one.object);
     objects.filter(|object| names.insert(ObjectId::of(object, ""))).collect()
 }
 

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::check::{self, Checked};
 use super::each::{self, Failures};
+use super::examine::Finding;
 use super::locking::{self, RunLock};
 use super::object_plan::ObjectPlan;
 use super::report::{Ledger, Report};
@@ -20,7 +21,7 @@ use crate::hooks::Phase;
 use crate::model::{Event, Release};
 use crate::plan::Purpose;
 use crate::progress::{Outcome, Progress};
-use crate::release::Listing;
+use crate::release::Revision;
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::services::Freshness;
 use crate::{lock, log, process};
@@ -130,8 +131,10 @@ impl Deployment<'_> {
             reviewed.orphans.retain(|orphan| claimed.iter().any(|other| other.id == orphan.id));
         } else {
             // Another run may have ended since the records were listed.
-            self.snapshot =
-                Snapshot { freshness: self.snapshot.freshness.after_write(), listing: Listing::new().into() };
+            self.snapshot.listing = Snapshot::of_run(run).listing;
+            if !self.checked.keys().all(|index| self.has_same_record(*index)) {
+                self.snapshot.freshness = self.snapshot.freshness.after_write();
+            }
         }
         self.add_failures(locking::check_pending(run, &self.lock, &self.snapshot));
         self.stop_at_failures(NOTHING_DEPLOYED)?;
@@ -142,8 +145,9 @@ impl Deployment<'_> {
 
     fn check(&mut self) -> Result<Reviewed> {
         let run = self.run;
-        self.snapshot = Snapshot::now();
+        self.snapshot = Snapshot::of_run(run);
         if self.failures.is_empty() || run.settings.keep_going {
+            each::warm_up(run, &self.snapshot);
             let depths = run.plan.graph.depths();
             let check = move |item: RunRelease| {
                 let is_first = depths[item.index] == 0;
@@ -167,6 +171,16 @@ impl Deployment<'_> {
             return Err(Diagnostic::new(NOTHING_DEPLOYED));
         }
         self.stop_at_failures(NOTHING_DEPLOYED).map(|()| reviewed)
+    }
+
+    /// False also if the check has not read it.
+    fn has_same_record(&self, index: usize) -> bool {
+        let (item, found) = (self.item(index), self.checked[&index].finding.as_ref());
+        let now = || item.destination().and_then(|destination| item.latest(&destination));
+        item.release.is_manifest_set()
+            || found.and_then(Finding::assessment).is_some_and(|found| {
+                now().is_ok_and(|now| Revision::is_same(found.latest.as_ref(), now.as_ref()))
+            })
     }
 
     fn is_idle(&self) -> Result<bool> {

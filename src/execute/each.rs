@@ -5,14 +5,30 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{self, Graph, Policy};
-use crate::process;
 use crate::run::{Run, RunRelease, Snapshot};
+use crate::{process, sync};
 
 /// Errors by the number of their item.
 pub type Failures = BTreeMap<usize, Diagnostic>;
 
 pub fn selected(run: &Arc<Run>, snapshot: &Snapshot) -> Vec<RunRelease> {
     run.plan.releases().map(|(index, _)| RunRelease::new(run, index, snapshot)).collect()
+}
+
+/// Lists the records while helm starts to tell its version. Every release waits for both, and hears of their errors.
+pub fn warm_up(run: &Run, snapshot: &Snapshot) {
+    let Some((_, first)) = run.plan.releases().find(|(_, release)| !release.is_manifest_set()) else {
+        return;
+    };
+    let list = || {
+        let cluster = run.services.clusters.get(&**first)?;
+        snapshot.listing.summaries(&cluster, cluster.namespace_of(first)).map(drop)
+    };
+    if run.services.helms.keeps_records_in_secrets() {
+        sync::on_threads(&[true, false], |is_helm| {
+            if *is_helm { run.services.helms.of(&first.file).map(drop) } else { list() }
+        });
+    }
 }
 
 pub fn for_each<T: Send + 'static>(

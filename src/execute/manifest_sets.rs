@@ -13,7 +13,7 @@ fn request(item: &mut RunRelease) -> Result<Request> {
     let documents = item.documents()?;
     item.check_policies(&documents)?;
     Ok(Request {
-        objects: documents.iter().map(|document| document.object.clone()).collect(),
+        objects: documents.iter().map(|document| (*document.object).clone()).collect(),
         stack: item.run.settings.stack.clone(),
         crds: item.run.settings.crds,
         is_protected: item.is_protected(),

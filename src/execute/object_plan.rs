@@ -262,7 +262,7 @@ fn draft(mut item: RunRelease, is_thorough: bool) -> Result<Draft> {
     let Ok(documents) = documents else { return Ok((None, true)) };
     let mut footprint = Footprint::new(&item.release, cluster.as_ref(), Cause::Upgrade);
     let is_set = item.release.is_manifest_set();
-    let wanted = documents.iter().filter(|one| is_set || one.is_managed()).map(|one| &one.object);
+    let wanted = documents.iter().filter(|one| is_set || one.is_managed()).map(|one| &*one.object);
     footprint.wants = objects_of(wanted, cluster.as_deref(), footprint.namespace())?;
     footprint.ships = ownership::shipped(&documents);
     Ok((Some(footprint.into()), !is_sure))

@@ -58,6 +58,7 @@ impl Survey {
 }
 
 pub fn survey(run: &Arc<Run>, snapshot: &Snapshot) -> Result<Survey> {
+    each::warm_up(run, snapshot);
     survey_of(run, snapshot, each::selected(run, snapshot))
 }
 

@@ -179,8 +179,13 @@ impl Turn {
         };
         // Without it, the next run only takes longer.
         let proof = proof.inspect_err(|error| log::debug(|| error.to_string())).unwrap_or_default();
-        let stamp =
-            stamp::new(revision, (fingerprint, &proof), &found.crds.kinds, (objects, &found.footprint.ships));
+        let stamp = stamp::new(
+            revision,
+            &desired.values,
+            (fingerprint, &proof),
+            &found.crds.kinds,
+            (objects, &found.footprint.ships),
+        );
         stamp::write(destination, options, revision, Some(stamp))
     }
 }

@@ -21,6 +21,10 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         cell.get_or_init(compute).clone()
     }
 
+    pub fn has(&self, key: &K) -> bool {
+        lock(&self.0).get(key).is_some_and(|cell| cell.get().is_some())
+    }
+
     pub fn forget(&self, key: &K) {
         lock(&self.0).remove(key);
     }

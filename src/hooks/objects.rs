@@ -42,7 +42,7 @@ impl Scripted {
                 .try_fold(Some(document.readable()?.clone()), patch)
                 .map_err(concerning)?;
             let is_same =
-                result.as_ref().is_some_and(|object| Value::from(object) == Value::from(&document.object));
+                result.as_ref().is_some_and(|object| Value::from(object) == Value::from(&*document.object));
             differs |= !is_same;
             patched.extend(result.map(|object| {
                 if is_same { document.clone() } else { Document::new(&document.source, object) }

@@ -1,11 +1,15 @@
 //! What helm prints, cut into objects.
 
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, Weak};
+
 use lazy_regex::{Lazy, Regex, lazy_regex};
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
 use super::{annotation, crd, items, text};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::sync::lock;
 use crate::value::Value;
 use crate::yaml::{self, through_json};
 
@@ -18,13 +22,17 @@ pub struct Document {
     /// The file that rendered it, from the chart's top: `charts/db/crds/backup.yaml`.
     pub source: String,
     /// As it was rendered.
-    pub text: String,
-    pub object: Json,
+    pub text: Arc<str>,
+    pub object: Arc<Json>,
 }
 
 impl Document {
     pub fn new(source: &str, object: Json) -> Self {
-        Self { source: source.into(), text: yaml::to_string(&Value::from(&object)), object }
+        Self {
+            source: source.into(),
+            text: yaml::to_string(&Value::from(&object)).into(),
+            object: object.into(),
+        }
     }
 
     pub fn readable(&self) -> Result<&Json> {
@@ -73,7 +81,7 @@ pub fn is_in_crds_folder(mut path: &str) -> bool {
 
 /// The objects that Helm keeps up to date.
 pub fn managed(documents: &[Document]) -> impl Iterator<Item = &Json> {
-    documents.iter().filter(|document| document.is_managed()).map(|document| &document.object)
+    documents.iter().filter(|document| document.is_managed()).map(|document| &*document.object)
 }
 
 /// Helm names a file only above its first document.
@@ -86,18 +94,19 @@ pub fn split(output: &str) -> Vec<Document> {
             (path, body) = rest.split_once('\n').unwrap_or((rest, ""));
             source = path.split_once('/').map_or(path, |(_, inside)| inside);
         }
-        documents.extend(flatten(source, body.into(), parse(source, body)));
+        documents.extend(of_text(source, body, None));
     }
     documents
 }
 
 /// The objects of one file, whatever its comments say.
 pub fn split_file(source: &str, text: &str) -> Vec<Document> {
-    SEPARATOR.split(text).flat_map(|body| flatten(source, body.into(), parse(source, body))).collect()
+    SEPARATOR.split(text).flat_map(|body| of_text(source, body, None)).collect()
 }
 
-/// A document's object, or the items of a list.
-pub fn flatten(source: &str, body: String, object: Json) -> Vec<Document> {
+/// A document's object, or the items of a list. `parsed` spares reading the text again.
+pub fn of_text(source: &str, body: &str, parsed: Option<&Value>) -> Vec<Document> {
+    let (body, object) = shared(body, || parsed.map_or_else(|| parse(source, body), Value::to_json));
     if !text(&object, "/kind").ends_with("List") || object.get("items").is_none() {
         return Vec::from_iter(object.is_object().then(|| Document {
             source: source.into(),
@@ -115,6 +124,30 @@ pub fn flatten(source: &str, body: String, object: Json) -> Vec<Document> {
         Document::new(source, item)
     };
     items(&object, "/items").iter().filter(|item| item.is_object()).map(typed).collect()
+}
+
+/// Most of what a release renders is in its record too, and in each other render of it. Each is held once.
+fn shared(body: &str, parse: impl FnOnce() -> Json) -> (Arc<str>, Arc<Json>) {
+    type Known = HashMap<[u8; 32], (Weak<str>, Weak<Json>)>;
+    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+    let digest = Sha256::digest(body).into();
+    if let Some(both) =
+        lock(&KNOWN).get(&digest).and_then(|(text, object)| text.upgrade().zip(object.upgrade()))
+    {
+        return both;
+    }
+    let (text, object) = (Arc::from(body), Arc::new(parse()));
+    let mut known = lock(&KNOWN);
+    // A weak pointer keeps a text's memory, so those of dropped documents go before the table grows.
+    if known.len() == known.capacity() {
+        known.retain(|_, (text, _)| text.strong_count() > 0);
+        let room = known.len();
+        known.reserve(room);
+    }
+    if object["kind"] != UNREADABLE {
+        known.insert(digest, (Arc::downgrade(&text), Arc::downgrade(&object)));
+    }
+    (text, object)
 }
 
 /// Text that helm can read and rrun cannot must not stop a deployment. It compares by its digest.

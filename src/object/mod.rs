@@ -7,7 +7,7 @@ mod projection;
 
 use std::fmt;
 
-pub use documents::{Document, flatten, is_in_crds_folder, managed, split, split_file, without_crds};
+pub use documents::{Document, is_in_crds_folder, managed, of_text, split, split_file, without_crds};
 pub use files::is_manifest;
 pub use projection::{as_stored, encode_string_data, projected, restored, without_bookkeeping};
 use serde_json::Value as Json;

@@ -87,7 +87,7 @@ pub fn recreated<'a>(documents: &'a [Document], events: [&'a str; 2]) -> impl It
             && events.iter().any(|event| one.is_hook_for(event))
             && policy.is_none_or(|policy| policy.contains("before-hook-creation"))
     };
-    documents.iter().filter(is_recreated).map(|one| &one.object)
+    documents.iter().filter(is_recreated).map(|one| &*one.object)
 }
 
 /// Why nothing of an owner may be deleted.

@@ -176,7 +176,9 @@ fn assess_as_rendered(inquiry: &Inquiry) -> Result<Assessment> {
     let deploys = State::of(facts.clone()).action().deploys();
     let scope = match latest {
         Some(_) if is_live => Some(Scope::All),
-        Some(_) if !is_forced => drift::missing(destination, options, &footprint, headers)?,
+        Some(_) if !is_forced => {
+            drift::missing(destination, options, &footprint, (headers, freshness.write))?
+        }
         _ => None,
     };
     let mut drift = vec![];
@@ -354,7 +356,7 @@ fn changes_between(
     after: &[Document],
 ) -> Result<Vec<Change>> {
     let [before, after] =
-        [before, after].map(|side| side.iter().filter(|one| counts(one, options)).map(|one| &one.object));
+        [before, after].map(|side| side.iter().filter(|one| counts(one, options)).map(|one| &*one.object));
     let (removed, mut changes): (Vec<_>, Vec<_>) = diff::between(before, after, &destination.namespace)
         .into_iter()
         .partition(|change| change.after.is_none());

@@ -1,6 +1,7 @@
 //! Finds the objects that are missing, and under `--live` the fields that have drifted, and takes them back.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use serde_json::Value as Json;
 
@@ -112,18 +113,19 @@ pub fn missing(
     destination: &Destination,
     options: &Options,
     footprint: &Footprint,
-    headers: &Headers,
+    (headers, since): (&Headers, Instant),
 ) -> Result<Option<Scope>> {
     let Some(cluster) = &destination.cluster else { return Ok(None) };
     let is_expected = |id: &ObjectId| {
         footprint.has.get(id).is_some_and(|listed| !listed.is_unsettled)
             && !id.runs_once()
+            && !(id.is_crd() && cluster.serves_resource(&id.name, since))
             && !options.diff.ignore_difference.iter().any(|rule| rule.covers_whole(id))
     };
     let objects = footprint.wants.iter().filter(|(id, _)| is_expected(id));
     let objects: Vec<_> = objects.map(|(id, listed)| (listed.kind(id), id)).collect();
     let absent =
-        objects.iter().zip(headers.of_each(cluster, &objects)?).filter(|(_, seen)| *seen == Seen::Absent);
+        objects.iter().zip(headers.of_deployed(cluster, &objects)?).filter(|(_, seen)| *seen == Seen::Absent);
     let missing: BTreeSet<_> = absent.map(|((_, id), _)| (*id).clone()).collect();
     Ok((!missing.is_empty()).then_some(Scope::Missing(missing)))
 }

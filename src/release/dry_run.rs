@@ -40,7 +40,7 @@ pub fn rejection(
     let kept: Vec<_> = kept.map(|(id, listed)| (listed.kind(id), id)).collect();
     let is_shared =
         |seen: &Seen| matches!(seen, Seen::Present(managers) if managers.iter().any(|name| name != "helm"));
-    let shared = kept.iter().zip(headers.of_each(cluster, &kept)?).filter(|(_, seen)| is_shared(seen));
+    let shared = kept.iter().zip(headers.of_deployed(cluster, &kept)?).filter(|(_, seen)| is_shared(seen));
     let changed =
         assessment.verdict.changes.iter().filter(|change| change.before.is_some() && change.after.is_some());
     let doubtful: Vec<_> = (shared.map(|((_, id), _)| *id))

@@ -19,11 +19,22 @@ pub fn note(stamp: &mut Stamp, revision: &Revision) {
     let documents = record.documents();
     let suspects = documents
         .iter()
-        .filter(|one| !object::crd::is_crd(&one.object) && redact::hide(&one.text) != one.text);
-    let fields = places::in_objects(suspects.map(|one| &one.object));
+        .filter(|one| !object::crd::is_crd(&one.object) && redact::hide(&one.text) != *one.text);
+    let fields = places::in_objects(suspects.map(|one| &*one.object));
     stamp.secret_values =
         places::within_limit([before.secret_values, places::in_values(&record.config)].concat());
     stamp.secret_fields = places::within_limit([before.secret_fields, fields].concat());
+}
+
+/// The same for a revision that `values` are known to have made. Its record is read only if one of them has become
+/// a secret since it was stamped.
+pub fn note_unchanged(stamp: &mut Stamp, revision: &Revision, values: &helm::Values) {
+    let before = revision.stamp();
+    if places::in_values(&merged(values)).iter().all(|place| before.secret_values.contains(place)) {
+        (stamp.secret_values, stamp.secret_fields) = (before.secret_values, before.secret_fields);
+    } else {
+        note(stamp, revision);
+    }
 }
 
 /// `values` are the present ones: what stood where they have a secret was one too.
@@ -47,7 +58,7 @@ pub fn register(destination: &Destination, latest: &Revision, values: &helm::Val
         }
     }
     for revision in revisions.iter().filter(|_| !fields.is_empty()) {
-        places::register_objects(revision.record()?.documents().iter().map(|one| &one.object), &fields);
+        places::register_objects(revision.record()?.documents().iter().map(|one| &*one.object), &fields);
     }
     Ok(())
 }

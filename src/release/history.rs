@@ -233,8 +233,10 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn new() -> Self {
-        Self { started: Instant::now(), lists: Memo::default(), headers: Headers::cached() }
+    /// `namespaces` says in how many it will be asked for objects.
+    pub fn new(namespaces: usize) -> Self {
+        const MANY: usize = 4;
+        Self { started: Instant::now(), lists: Memo::default(), headers: Headers::cached(namespaces >= MANY) }
     }
 
     pub fn is_as_of(&self, time: Instant) -> bool {

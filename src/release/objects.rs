@@ -58,7 +58,7 @@ impl Destination {
 }
 
 fn id_of(destination: &Destination, document: &Document) -> Result<Option<ObjectId>> {
-    Ok(destination.identify([&document.object])?.into_keys().next())
+    Ok(destination.identify([&*document.object])?.into_keys().next())
 }
 
 /// Helm deletes what a record lists and the next revision lacks, so what must stay is struck from the records.

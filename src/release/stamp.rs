@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Destination, Options, Revision, former_secrets};
 use crate::cluster::records::{self, Stamp};
 use crate::diagnostic::Result;
-use crate::helm::Status;
+use crate::helm::{Status, Values};
 use crate::log;
 use crate::object::ObjectId;
 use crate::ownership::{Listed, Objects};
@@ -57,6 +57,7 @@ pub fn standing(
 /// With no `fingerprint`, the next run compares again, say to repeat a warning.
 pub fn new(
     revision: &Revision,
+    values: &Values,
     (fingerprint, proof): (Option<String>, &Proof),
     kinds: &[String],
     footprint: (&Objects, &BTreeSet<ObjectId>),
@@ -66,7 +67,10 @@ pub fn new(
     (stamp.fingerprint, stamp.kinds, stamp.earlier) =
         (fingerprint.filter(|_| proof.uses.is_some()), kinds.into(), revision.earlier_versions());
     stamp.render = json!(proof);
-    former_secrets::note(&mut stamp, revision);
+    match stamp.fingerprint.is_some() && stamp.fingerprint == revision.stamp().fingerprint {
+        true => former_secrets::note_unchanged(&mut stamp, revision, values),
+        false => former_secrets::note(&mut stamp, revision),
+    }
     stamp.crds = ships.iter().map(|id| id.name.clone()).collect();
     if objects.keys().map(|id| id.name.len() + 3).sum::<usize>() < MAX_NAME_BYTES {
         let by_kind = stamp.objects.insert(BTreeMap::new());

@@ -10,9 +10,9 @@ use crate::diagnostic::Result;
 use crate::diff::Change;
 use crate::helm::Record;
 use crate::object::Document;
-use crate::render::compare::{describe, disagreement};
+use crate::render::compare::{describe, differences, disagreement};
 use crate::render::proof::{self, Proof};
-use crate::render::{Authority, Desired, Loaded, Moment, Rendered, with_floats};
+use crate::render::{Authority, Desired, Loaded, Moment, Rendered, Variation, with_floats};
 
 pub struct Question<'a> {
     pub desired: &'a Desired,
@@ -38,35 +38,65 @@ pub fn moment_of(record: &Record) -> Moment {
 /// `None` if the release has changed, or cannot be rendered.
 pub fn check(question: &Question) -> Result<Option<Kept>> {
     let Question { desired, deployed, .. } = *question;
-    let kept = |rendered: &Rendered| -> Result<Option<Kept>> {
-        let is_same =
-            (question.changes)(&rendered.documents)?.is_empty() || differs_by_chance(question, rendered)?;
-        Ok(is_same.then(|| Kept { authority: rendered.authority, proof: proof::of_kept(desired, rendered) }))
+    let kept = |rendered: &Rendered| Kept {
+        authority: rendered.authority,
+        proof: proof::of_kept(desired, rendered),
     };
-    match desired.coming().ok().map(kept).transpose()?.flatten() {
-        Some(kept) => Ok(Some(kept)),
-        None => {
-            Ok(desired.as_deployed(moment_of(deployed.record()?)).as_ref().map(kept).transpose()?.flatten())
-        }
+    let is_same = |rendered: &Rendered| -> Result<bool> {
+        Ok((question.changes)(&rendered.documents)?.is_empty()
+            || (differs_by_chance(question, desired.variation(rendered))?
+                && !desired.variation(rendered).asks_for_rollout()))
+    };
+    if let Ok(coming) = desired.coming()
+        && (is_same(coming)? || differs_by_first_draw(question, coming)?)
+    {
+        return Ok(Some(kept(coming)));
     }
+    let Some(earlier) = desired.as_deployed(moment_of(deployed.record()?)) else { return Ok(None) };
+    Ok(is_same(&earlier)?.then(|| kept(&earlier)))
 }
 
-fn differs_by_chance(question: &Question, rendered: &Rendered) -> Result<bool> {
-    let Question { desired, deployed, standing, counts, .. } = *question;
-    if !rendered.draws.is_random() || rendered.uses.is_none() || standing == Standing::ClusterChanged {
+/// A render's objects and the deployed ones, as far as they take part in the comparison.
+fn both_sides(question: &Question, rendered: &Rendered) -> Result<[Vec<Document>; 2]> {
+    let sides = [&rendered.documents[..], question.deployed.record()?.documents()];
+    Ok(sides.map(|all| all.iter().filter(|one| (question.counts)(one)).cloned().collect()))
+}
+
+fn differs_by_chance(question: &Question, variation: Variation) -> Result<bool> {
+    let (Question { desired, deployed, standing, .. }, rendered) = (question, variation.rendered);
+    if !rendered.draws.is_random() || rendered.uses.is_none() || *standing == Standing::ClusterChanged {
         return Ok(false);
     }
-    let (record, variation) = (deployed.record()?, desired.variation(rendered));
-    let [ours, theirs] = [&rendered.documents[..], record.documents()]
-        .map(|all| Vec::from_iter(all.iter().filter(|one| counts(one)).cloned()));
-    if disagreement(&ours, &theirs, || variation.random_fields()).is_some() || variation.asks_for_rollout() {
+    let [ours, theirs] = both_sides(question, rendered)?;
+    if disagreement(&ours, &theirs, || variation.random_fields()).is_some() {
         return Ok(false);
-    } else if standing == Standing::SameInputs {
+    } else if *standing == Standing::SameInputs {
         return Ok(true);
     }
     let Some(chart) = deployed_chart(desired, deployed)? else { return Ok(false) };
-    let config = with_floats(&record.config);
+    let config = with_floats(&deployed.record()?.config);
     Ok(variation.is_same_with(&desired.with_own_integers(config), Some(&chart)))
+}
+
+/// Many charts draw a password once for their Secret and once more for its checksum, and look it up from then on.
+/// Their first upgrade would restart the pods only to put that checksum right.
+fn differs_by_first_draw(question: &Question, coming: &Rendered) -> Result<bool> {
+    let (desired, record) = (question.desired, question.deployed.record()?);
+    let [ours, theirs] = both_sides(question, coming)?;
+    let found = differences(&ours, &theirs);
+    if !coming.uses.as_ref().is_some_and(|uses| uses.reads_cluster())
+        || !found.each().all(|(_, pointer)| pointer.contains("/template/metadata/annotations/"))
+        || desired.variation(coming).asks_for_rollout()
+    {
+        return Ok(false);
+    }
+    let is_excused = |first: Variation| {
+        // A checksum that is not random then is the deployed one, and so has really changed since.
+        let redrawn = differences(&first.rendered.documents, &theirs);
+        Ok(found.each().all(|(id, pointer)| redrawn.covers(id, pointer))
+            && differs_by_chance(question, first)?)
+    };
+    desired.before_it_made(record.documents(), moment_of(record), is_excused).unwrap_or(Ok(false))
 }
 
 /// Helm's record has no subcharts, and of a patched release not even the chart. Where no stamp knows better, those

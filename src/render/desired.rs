@@ -12,7 +12,7 @@ use super::variation::Variation;
 use super::{Moment, derived, template};
 use crate::diagnostic::Result;
 use crate::helm::Target;
-use crate::object::Document;
+use crate::object::{Document, ObjectId};
 use crate::template::chart::Chance;
 
 #[derive(derive_more::Deref)]
@@ -168,6 +168,20 @@ impl Desired {
         let attempt = self.attempt(moment);
         let rendered = self.job.render(Attempt { chance: attempt.chance.as_probe(), ..attempt }).ok()?;
         Some(Rendered { authority, ..rendered })
+    }
+
+    /// Asks about what these inputs rendered at `moment`, when the chart's lookups did not find `own` yet.
+    pub fn before_it_made<T>(
+        &self,
+        own: &[Document],
+        moment: Moment,
+        ask: impl FnOnce(Variation) -> T,
+    ) -> Option<T> {
+        let namespace = &self.flags().ok()?.namespace;
+        let view =
+            self.view.as_ref()?.without(own.iter().map(|one| ObjectId::of(&one.object, namespace)).collect());
+        let attempt = Attempt { view: Some(&view), chance: Chance::new().as_probe(), ..self.attempt(moment) };
+        Some(ask(Variation { job: &self.job, rendered: &self.job.render(attempt).ok()?, attempt }))
     }
 
     /// The chart that helm is given.

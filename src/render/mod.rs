@@ -25,6 +25,7 @@ use self::job::Job;
 pub use self::job::{Authority, Loaded, Rendered};
 use self::native::ValuesFiles;
 pub use self::native::with_floats;
+pub use self::variation::Variation;
 use crate::chart::{Chart, Package, Patches};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Locate, Result};

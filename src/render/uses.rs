@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::fingerprint::digest;
 use crate::cluster::{Cluster, Query};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::object::ObjectId;
 use crate::redact;
 use crate::sync::lock;
 use crate::value::Value;
@@ -85,6 +86,8 @@ pub struct ClusterView {
     pub installs_crds: bool,
     answers: Mutex<HashMap<Query, Answer>>,
     api_versions: OnceLock<Result<ApiVersions>>,
+    /// Objects that it does not find.
+    hidden: Vec<ObjectId>,
 }
 
 #[derive(Clone)]
@@ -106,6 +109,7 @@ impl ClusterView {
             installs_crds,
             answers: Mutex::default(),
             api_versions: OnceLock::new(),
+            hidden: vec![],
         }
     }
 
@@ -125,7 +129,12 @@ impl ClusterView {
     }
 
     pub fn lookup(&self, query: &Query) -> Result<Answer> {
-        if let Some(known) = lock(&self.answers).get(query) {
+        let is_asked = |id: &ObjectId| {
+            (&id.kind, &id.namespace, &id.name) == (&query.kind, &query.namespace, &query.name)
+        };
+        if self.hidden.iter().any(is_asked) {
+            return Ok(Answer { value: None, version: String::new() });
+        } else if let Some(known) = lock(&self.answers).get(query) {
             return Ok(known.clone());
         }
         let (found, version) = self.cluster.answer(query)?;
@@ -141,7 +150,12 @@ impl ClusterView {
             has_found = true;
             change(found);
         });
+        has_found.then(|| Self { answers: answers.into(), ..self.without(self.hidden.clone()) })
+    }
+
+    /// The same, before these objects were made.
+    pub fn without(&self, hidden: Vec<ObjectId>) -> Self {
         let (cluster, api_versions) = (self.cluster.clone(), self.api_versions.clone());
-        has_found.then(|| Self { cluster, answers: answers.into(), api_versions, ..*self })
+        Self { cluster, answers: lock(&self.answers).clone().into(), api_versions, hidden, ..*self }
     }
 }

@@ -76,7 +76,8 @@ impl Variation<'_> {
     pub fn is_same_with(&self, values: &Value, base: Option<&Arc<Loaded>>) -> bool {
         let chance = self.rendered.chance.as_probe();
         let other = self.job.render(Attempt { chance, values: Some(values), base, ..self.attempt });
-        self.probe(chance)
+        let is_repeatable = self.rendered.chance.is_probe();
+        (if is_repeatable { Some(self.rendered.documents.clone()) } else { self.probe(chance) })
             .zip(other.ok())
             .is_some_and(|(own, other)| differences(&own, &other.documents).0.is_empty())
     }

@@ -5,6 +5,8 @@ mod release;
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
+
 pub use self::release::RunRelease;
 use crate::cluster::{ContextRule, Headers};
 use crate::crds::CrdMode;
@@ -59,13 +61,18 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn now() -> Self {
-        let freshness = Freshness::now();
-        Self { freshness, listing: Arc::new(Listing::new()) }
+        Self { freshness: Freshness::now(), listing: Listing::new(1).into() }
+    }
+
+    /// For comparing all that `run` selects.
+    pub fn of_run(run: &Run) -> Self {
+        let namespaces = run.plan.releases().map(|(_, release)| &release.id.namespace).unique().count();
+        Self { freshness: Freshness::now(), listing: Listing::new(namespaces).into() }
     }
 
     /// Makes no shared list, and reads each record and object when it is asked for.
     pub fn of_one_release() -> Self {
-        let listing = Arc::new(Listing::new());
+        let listing = Arc::new(Listing::new(1));
         Self { freshness: Freshness::now(), listing }
     }
 
@@ -124,9 +131,9 @@ impl Run {
         const DEFAULT_LIMIT: usize = 64;
         let Invocation { name, purpose, .. } = self.command();
         let limit = match self.settings.concurrency {
-            // Where nothing waits for a cluster, more threads only make each process dearer to start.
-            0 if matches!(name, "template" | "lint" | "crds" | "build") => {
-                (4 * std::thread::available_parallelism().map_or(1, usize::from)).clamp(16, DEFAULT_LIMIT)
+            // Where nothing waits for pods, more threads only hold more memory.
+            0 if matches!(name, "template" | "lint" | "crds" | "build" | "diff" | "plan") => {
+                (4 * std::thread::available_parallelism().map_or(1, usize::from)).clamp(8, DEFAULT_LIMIT)
             }
             0 => DEFAULT_LIMIT,
             given => given,

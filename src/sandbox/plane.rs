@@ -166,8 +166,8 @@ impl Plane {
     }
 
     fn launch(&mut self, name: &str, command: Command) -> Result<()> {
-        // Collecting garbage less often shortens the boot.
-        let command = command.dir(&self.dir).env("GOGC", "200");
+        // Collecting garbage less often shortens the boot, and the check of each CRD.
+        let command = command.dir(&self.dir).env("GOGC", "300");
         self.servers.push(Server::start(command, &self.dir.join(format!("{name}.log")))?);
         Ok(())
     }

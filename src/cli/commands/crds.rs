@@ -42,7 +42,7 @@ impl Crds {
                     write(&paths::absolute(folder), &format!("{name}.{format}"), &text)
                 }),
                 (None, "json") => {
-                    let by_name = crds.into_iter().map(|(name, document)| (name, document.object));
+                    let by_name = crds.into_iter().map(|(name, document)| (name, (*document.object).clone()));
                     output::print_verbatim(&format!("{:#}\n", serde_json::Value::from_iter(by_name)))
                 }
                 (None, _) => output::print_verbatim(&crds.values().map(as_yaml).collect::<String>()),

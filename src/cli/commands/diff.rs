@@ -42,7 +42,7 @@ impl Comparison {
             ..self.batch.request(command, Purpose::Compare, self.reuse.over(self.rendering.flags()))
         };
         with_run(global, request, |run| {
-            let survey = execute::with_prepare_hooks(run, || execute::survey(run, &Snapshot::now()))?;
+            let survey = execute::with_prepare_hooks(run, || execute::survey(run, &Snapshot::of_run(run)))?;
             show(run, &survey)?;
             for (name, refusal) in &survey.refusals {
                 log::warn(&refusal.error().clone().about(&format!("`apply` would stop at {name}")));

@@ -67,7 +67,7 @@ impl Plan {
         self.comparison.run("plan", Format::Diff, global, |run, survey| {
             let unknown = orphans::why_unknown(&run.project, run.settings.has_selector).filter(|_| run.settings.stack.is_some());
             unknown.iter().for_each(log::warn);
-            let orphans = if unknown.is_none() && !run.settings.prune { execute::orphans(run, &Listing::new())? } else { vec![] };
+            let orphans = if unknown.is_none() && !run.settings.prune { execute::orphans(run, &Listing::new(1))? } else { vec![] };
             match self.output.as_str() {
                 "json" => {
                     let (releases, environment) = (lines(run, survey, &orphans), global.environment());

@@ -42,7 +42,13 @@ fn is_same(one: &Json, other: &Json) -> bool {
 
 /// The part of a CRD that says what it is, written the same way before and after the server has stored it.
 pub fn definition(crd: &Json) -> Json {
-    let mut spec = tidy(&crd["spec"], false);
+    definition_without(crd, None)
+}
+
+fn definition_without(crd: &Json, left_out: Option<&str>) -> Json {
+    let fields =
+        crd["spec"].as_object().into_iter().flatten().filter(|(key, _)| Some(key.as_str()) != left_out);
+    let mut spec = if crd["spec"].is_object() { tidy_fields(fields, false) } else { Json::Null };
     if let Some(fields) = spec.as_object_mut() {
         // An operator fills in where its conversion webhook is.
         let strategy = Some(text(crd, "/spec/conversion/strategy")).filter(|strategy| *strategy == "Webhook");
@@ -61,23 +67,8 @@ pub fn definition(crd: &Json) -> Json {
 
 /// Drops the empty values that the server drops. The keys of `properties` are the user's, and all stay.
 fn tidy(value: &Json, keys_are_names: bool) -> Json {
-    const MEANT_EVEN_IF_EMPTY: &[&str] =
-        &["default", "enum", "example", "minimum", "maximum", "status", "subresources"];
     match value {
-        Json::Object(fields) => {
-            let tidied = fields.iter().filter_map(|(key, value)| match key.as_str() {
-                _ if keys_are_names => Some((key.clone(), tidy(value, false))),
-                "subresources" | "properties" if value.as_object().is_none_or(|fields| fields.is_empty()) => {
-                    None
-                }
-                "properties" => Some((key.clone(), tidy(value, true))),
-                name if MEANT_EVEN_IF_EMPTY.contains(&name) && !value.is_null() => {
-                    Some((key.clone(), tidy(value, true)))
-                }
-                _ => Some((key.clone(), tidy(value, false))).filter(|(_, value)| !is_empty(value)),
-            });
-            tidied.collect()
-        }
+        Json::Object(fields) => tidy_fields(fields.iter(), keys_are_names),
         Json::Array(items) => items.iter().map(|item| tidy(item, keys_are_names)).collect(),
         Json::Number(number) => match number.as_f64() {
             Some(whole) if whole.fract() == 0.0 && whole.abs() < 1e15 => (whole as i64).into(),
@@ -87,9 +78,27 @@ fn tidy(value: &Json, keys_are_names: bool) -> Json {
     }
 }
 
+fn tidy_fields<'a>(fields: impl Iterator<Item = (&'a String, &'a Json)>, keys_are_names: bool) -> Json {
+    const MEANT_EVEN_IF_EMPTY: &[&str] =
+        &["default", "enum", "example", "minimum", "maximum", "status", "subresources"];
+    let tidied = fields.filter_map(|(key, value)| match key.as_str() {
+        _ if keys_are_names => Some((key.clone(), tidy(value, false))),
+        "subresources" | "properties" if value.as_object().is_none_or(|fields| fields.is_empty()) => None,
+        "properties" => Some((key.clone(), tidy(value, true))),
+        name if MEANT_EVEN_IF_EMPTY.contains(&name) && !value.is_null() => {
+            Some((key.clone(), tidy(value, true)))
+        }
+        _ => Some((key.clone(), tidy(value, false))).filter(|(_, value)| !is_empty(value)),
+    });
+    tidied.collect()
+}
+
 /// Whether `stored` defines all that `shipped` does, and no more.
 pub fn is_current(stored: &Json, shipped: &Json) -> bool {
-    let (mut stored, shipped) = (definition(stored), definition(shipped));
+    // Schemas are large, and mostly stored as they were sent.
+    let same_versions = stored["spec"]["versions"] == shipped["spec"]["versions"];
+    let [mut stored, shipped] =
+        [stored, shipped].map(|crd| definition_without(crd, same_versions.then_some("versions")));
     if shipped["spec"].get("conversion").is_none() {
         stored["spec"].as_object_mut().map(|spec| spec.shift_remove("conversion"));
     }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::metadata::Metadata;
+use super::output::Heads;
 use super::schema::Schema;
 use super::{fields, values};
 use crate::chart::Tree;
@@ -20,6 +21,7 @@ pub struct Chart {
     pub files: Vec<(Arc<str>, Arc<[u8]>)>,
     pub crds: Vec<Arc<CrdFile>>,
     pub subcharts: Vec<Arc<Chart>>,
+    pub heads: Heads,
 }
 
 pub struct TemplateFile {
@@ -65,6 +67,7 @@ impl Chart {
             templates: vec![],
             files: vec![],
             crds: vec![],
+            heads: Heads::default(),
             subcharts: tree
                 .subcharts
                 .iter()

@@ -103,7 +103,7 @@ fn render_noting(request: &Request, uses: &mut Uses, draws: &mut Draws) -> Resul
     uses.revision = reads.borrow().contains("Revision");
     uses.is_upgrade = ["IsInstall", "IsUpgrade"].iter().any(|key| reads.borrow().contains(*key));
     (uses.clock, uses.random) = (draws.clock, !draws.sites.is_empty());
-    let mut output = Output::of(printed?, &root.name, dialect)?;
+    let mut output = Output::of(printed?, &root.name, dialect, &chart.heads)?;
     output.crds = layout.crds;
     output.warnings.extend(coalescer.warnings.take());
     output.warnings.extend(chart.metadata.is_deprecated.then(|| "this chart is deprecated".into()));

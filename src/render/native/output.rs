@@ -1,12 +1,15 @@
 //! What a chart has printed, cut into manifests and hooks and put in Helm's order.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use sha2::{Digest, Sha256};
 
 use super::chart::CrdFile;
 use super::{Flags, fields};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::{self, Document};
+use crate::sync::lock;
 use crate::template::chart::{Dialect, Printed};
 use crate::value::Value;
 use crate::yaml::through_json;
@@ -36,11 +39,28 @@ struct Piece {
     text: String,
     kind: String,
     is_test: bool,
-    value: Value,
+    /// `None` if it was not read again.
+    value: Option<Value>,
+}
+
+/// The kinds and hook events of the documents that a chart has rendered so far, by their digests. Comparing takes
+/// several renders, of which most documents are the same.
+#[derive(Default)]
+pub struct Heads(Mutex<HashMap<[u8; 32], Head>>);
+type Head = (String, Option<String>);
+
+fn head_of(value: &Value) -> Result<Head> {
+    fields::check_map(value, "a document")?;
+    let metadata = fields::field(value, "metadata");
+    fields::check_map(metadata, "metadata")?;
+    fields::text(value, "apiVersion").and(fields::text(metadata, "name"))?;
+    let annotations = fields::text_map(metadata, "annotations")?;
+    let events = annotations.iter().find(|(key, _)| &**key == "helm.sh/hook");
+    Ok((fields::text(value, "kind")?, events.map(|(_, events)| events.to_lowercase())))
 }
 
 impl Output {
-    pub fn of(mut printed: Vec<Printed>, chart: &str, dialect: Dialect) -> Result<Self> {
+    pub fn of(mut printed: Vec<Printed>, chart: &str, dialect: Dialect, heads: &Heads) -> Result<Self> {
         printed.sort_by(|(one, _), (other, _)| one.cmp(other));
         let mut output = Self::default();
         for (path, text) in &printed {
@@ -48,7 +68,9 @@ impl Output {
                 output.notes = text.to_str().into();
             } else if !path.ends_with("NOTES.txt") {
                 for text in split(fields::utf8(path, text)?, dialect) {
-                    output.add(path, text).map_err(|error| error.about(&format!("what {path} renders")))?;
+                    output
+                        .add(path, text, heads)
+                        .map_err(|error| error.about(&format!("what {path} renders")))?;
                 }
             }
         }
@@ -62,20 +84,15 @@ impl Output {
         Ok(output)
     }
 
-    fn add(&mut self, path: &Arc<str>, text: &str) -> Result<()> {
+    fn add(&mut self, path: &Arc<str>, text: &str, heads: &Heads) -> Result<()> {
+        let digest = Sha256::digest(text).into();
+        let (known, mut value) = (lock(&heads.0).get(&digest).cloned(), None);
         // The document is not quoted, since a template may have put a secret in it.
-        let value = through_json::read(text).map_err(|error| error.in_line(text))?;
-        fields::check_map(&value, "a document")?;
-        let metadata = fields::field(&value, "metadata");
-        fields::check_map(metadata, "metadata")?;
-        fields::text(&value, "apiVersion").and(fields::text(metadata, "name"))?;
-        let annotations = fields::text_map(metadata, "annotations")?;
-        let events = annotations
-            .iter()
-            .find(|(key, _)| &**key == "helm.sh/hook")
-            .map(|(_, events)| events.to_lowercase());
+        let read = || head_of(value.insert(through_json::read(text).map_err(|error| error.in_line(text))?));
+        let (kind, events) = known.map_or_else(read, Ok)?;
+        lock(&heads.0).insert(digest, (kind.clone(), events.clone()));
         let each = || events.iter().flat_map(|events| events.split(',')).map(str::trim);
-        let (kind, is_test) = (fields::text(&value, "kind")?, each().any(|event| event.starts_with("test")));
+        let is_test = each().any(|event| event.starts_with("test"));
         let piece = Piece { path: path.clone(), text: text.into(), kind, is_test, value };
         match each().find(|event| EVENTS.split(' ').all(|known| known != *event)) {
             Some(event) => {
@@ -103,7 +120,7 @@ impl Output {
             let (source, text) = (inside(path), format!("{text}\n"));
             documents.extend(match may_grow && ends_in_block_scalar(&text) {
                 true => object::split_file(&source, &text),
-                false => object::flatten(&source, text, value.to_json()),
+                false => object::of_text(&source, &text, value.as_ref()),
             });
         }
         documents

@@ -30,6 +30,21 @@ fn a_default_apply_brings_a_deleted_object_back_without_helm() {
 }
 
 #[test]
+fn a_run_over_many_namespaces_tells_a_deleted_object_from_one_that_has_lost_its_label() {
+    let project = project(Helm::V4);
+    let names = ["a", "b", "c", "d"];
+    declare(
+        &project,
+        &names.map(|name| release(name, "", &[&map("same")]).replace("$NS", &format!("$NS-{name}"))),
+    );
+    project.rrun("apply").succeeds();
+    project.kubectl("delete configmap/same -n $NS-a").succeeds();
+    project.kubectl("label configmap/same -n $NS-b app.kubernetes.io/managed-by-").succeeds();
+    let outcomes = "$NS-a/a changed, $NS-b/b unchanged, $NS-c/c unchanged, $NS-d/d unchanged";
+    project.rrun("apply").succeeds().outcomes_are(outcomes);
+}
+
+#[test]
 fn live_leaves_an_autoscalers_replicas_alone() {
     for_each_helm(|helm| {
         let project = project(helm);

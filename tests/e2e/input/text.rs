@@ -93,7 +93,10 @@ fn passwords_stay_out_of_helms_arguments() {
     let log = project.path("arguments");
     let project = project.env("LOG", log);
     project.rrun("deploy.rhai -b ./helm repos").succeeds();
-    project.rrun("deploy.rhai -b ./helm template --engine helm").succeeds().stdout_has("db://me:private-in-set@db");
+    project
+        .rrun("deploy.rhai -b ./helm template --engine helm")
+        .succeeds()
+        .stdout_has("db://me:private-in-set@db");
     let arguments = project.read("arguments");
     assert!(arguments.contains("repo add") && arguments.contains("template a"), "{arguments}");
     assert!(!arguments.contains("private"), "{arguments}");

@@ -168,7 +168,8 @@ fn values_merge_through_subcharts_as_in_helm() {
                 project.write(&format!("{folder}/values.yaml"), &layer(rng, 3).to_string())
             });
             project.write("own.yaml", &layer(rng, 3).to_string());
-            let files = folders.iter().map(|folder| format!("{folder}/values.yaml")).chain(["own.yaml".into()]);
+            let files =
+                folders.iter().map(|folder| format!("{folder}/values.yaml")).chain(["own.yaml".into()]);
             println!("{}", files.map(|file| project.read(&file)).collect::<Vec<_>>().join(" under "));
             rendered += usize::from(assert_same(&project, "charts/note", "-f own.yaml"));
         }

@@ -133,6 +133,22 @@ fn a_random_password_and_its_checksum_are_no_reason_to_upgrade() {
 }
 
 #[test]
+fn the_checksum_of_a_password_that_was_drawn_twice_restarts_no_pods_on_adoption() {
+    for_each_helm(|helm| {
+        let checksum =
+            r#"print (include (print .Template.BasePath "/note.yaml") .) .Values.salt | sha256sum"#;
+        let project =
+            with_template(helm, KEPT_PASSWORD).file("charts/note/templates/web.yaml", &deployment(checksum));
+        project.helmfile("sync").succeeds();
+        project.rrun("plan --detailed-exitcode --set salt=new").exits(2).stdout_has("Deployment/web changes");
+        assert_eq!(helm_calls(&project, "apply --detailed-exitcode"), "template");
+        assert_eq!(helm_calls(&project, "apply --detailed-exitcode"), "");
+        project.kubectl(r#"patch secret db -n $NS -p '{"stringData": {"password": "rotated"}}'"#).succeeds();
+        project.rrun("diff --detailed-exitcode").exits(2).stdout_has("web, Deployment (apps) has changed");
+    });
+}
+
+#[test]
 fn a_change_that_only_shows_in_a_salted_hash_is_deployed() {
     let project = with_template(Helm::V4, &random_secret(r#"htpasswd "ann" .Values.word"#));
     project.write("helmfile.yaml", &release("values: [{word: first}]"));
