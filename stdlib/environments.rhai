@@ -34,7 +34,7 @@ fn extend(parents) {
 fn declare(definitions) {
     let parents = #{};
     for name in definitions.keys() {
-        parents[name] = definitions[name].extends;
+        parents[name] = definitions[name].extends ?? ();
     }
     let declared = #{};
     for name in definitions.keys() {
@@ -47,7 +47,7 @@ fn declare(definitions) {
         }
         merged.remove("extends");
         merged.remove("kubeContext");
-        declared[name] = #{ values: [merged], kubeContext: definitions[name].kubeContext };
+        declared[name] = #{ values: [merged], kubeContext: definitions[name].kubeContext ?? () };
     }
     environments(declared)
 }

@@ -13,7 +13,7 @@ fn no_latest_tag(selector) {
             // A colon before the last slash is a registry's port.
             let name = image.split("/")[-1];
             if image != "" && "@" !in name && (":" !in name || name.ends_with(":latest")) {
-                return `the container ${container.name} has the image ${image}, which names no fixed version`;
+                return `the container ${container.name ?? ""} has the image ${image}, which names no fixed version`;
             }
         }
     });

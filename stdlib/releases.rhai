@@ -89,7 +89,7 @@ fn companion(selector, suffix, make) {
             namespace: app.namespace,
             kubeContext: app.kubeContext,
             installed: app.installed,
-            condition: app.condition,
+            condition: app.condition ?? (),
         };
         spec.needs = [id(app)] + (spec.needs ?? []);
         release(merge(shared, spec));

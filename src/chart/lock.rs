@@ -8,7 +8,8 @@ use serde_json::json;
 use super::requirements::{Lock, Pin, admits};
 use super::{Charts, Scope, files, in_parallel, source};
 use crate::diagnostic::{Diagnostic, Locate, Result};
-use crate::model::{Release, StateFile};
+use crate::helmfile::DEFAULT_ENVIRONMENT;
+use crate::model::{Project, Release, StateFile};
 use crate::semver::Version;
 use crate::yaml::Node;
 use crate::{log, paths};
@@ -35,20 +36,22 @@ fn request(release: &Release) -> Option<Pin> {
     (!has_digest).then(|| Pin { name: name.into(), repository, version: version.into() })
 }
 
-/// The first pin that fits. As in Helmfile one of another repository will do, so that a mirror can be used.
-fn find<'a>(lock: &'a Lock, request: &Pin, devel: bool) -> Result<Option<&'a Pin>> {
+/// The first pin that fits, and before all one that was made for the release's environment. As in Helmfile one of
+/// another repository will do, so that a mirror can be used.
+fn find<'a>(lock: &'a Lock, request: &Pin, release: &Release) -> Result<Option<&'a Pin>> {
+    let (devel, environment) = (release.flag("devel") == Some(true), &release.file.environment.name);
     let range = if request.version.is_empty() && !devel { "*" } else { &request.version };
     let mut fitting = Vec::new();
     for pin in lock.pins.iter().filter(|pin| pin.name == request.name) {
         fitting.extend(admits(range, &pin.version)?.then_some(pin));
     }
-    Ok(fitting.into_iter().min_by_key(|pin| !pin.is_from(&request.repository)))
+    Ok(fitting.into_iter().min_by_key(|pin| (!lock.is_for(pin, environment), !pin.is_from(&request.repository))))
 }
 
 /// [`Charts::locked_version`] for before the run, which reports any fault of the lock file itself.
 pub fn pinned_version(release: &Release) -> Option<String> {
     let (request, lock) = (request(release)?, Lock::read(&path_of(&release.file)).ok()??);
-    Some(find(&lock, &request, release.flag("devel") == Some(true)).ok()??.version.clone())
+    Some(find(&lock, &request, release).ok()??.version.clone())
 }
 
 impl Charts {
@@ -59,7 +62,7 @@ impl Charts {
         let lock = self.locks.get(path.clone(), || Ok(Lock::read(&path)?.map(Arc::new)))?;
         let Some(lock) = lock else { return Ok(None) };
         let place = release.spec.span_of(if request.version.is_empty() { "chart" } else { "version" });
-        let pin = find(&lock, &request, release.flag("devel") == Some(true)).at(place)?.ok_or_else(|| {
+        let pin = find(&lock, &request, release).at(place)?.ok_or_else(|| {
             let wanted = format!("{} {}", request.name, request.version);
             Diagnostic::new(format!("{} pins no version for `{}`", paths::show(&path), wanted.trim_end()))
                 .at(place)
@@ -70,7 +73,7 @@ impl Charts {
 }
 
 impl Scope<'_> {
-    pub(super) fn update_lock(self, releases: &[&Release]) -> Result<()> {
+    pub(super) fn update_lock(self, releases: &[&Release], project: &Project) -> Result<()> {
         let requests: Vec<_> =
             releases.iter().filter_map(|release| Some((*release, request(release)?))).collect();
         if requests.is_empty() {
@@ -86,8 +89,12 @@ impl Scope<'_> {
         });
         let (mut lock, path) = (Lock::new(&hashed.collect::<Vec<_>>(), pins), path_of(self.file));
         let old = Lock::read(&path).ok().flatten();
-        let kept = old.iter().flat_map(|old| &old.pins).filter(|pin| self.others_may_need(pin, releases));
-        lock.pins.extend(kept.cloned());
+        if self.file.is_script() {
+            self.keep_for_others(&mut lock, old.as_ref(), releases, project);
+        } else {
+            let kept = old.iter().flat_map(|old| &old.pins).filter(|pin| self.others_may_need(pin, releases));
+            lock.pins.extend(kept.cloned());
+        }
         // Highest first, since a reader takes the first that fits its range.
         let version = |pin: &Pin| std::cmp::Reverse(Version::parse(&pin.version));
         let sort = |pins: &mut Vec<Pin>| {
@@ -95,13 +102,37 @@ impl Scope<'_> {
         };
         sort(&mut lock.pins);
         lock.pins.dedup();
-        if old.is_some_and(|old| old.pins == lock.pins) {
+        if old.is_some_and(|old| old.pins == lock.pins && old.environments == lock.environments) {
             log::info(format!("{} is up to date", paths::show(&path)));
             return Ok(());
         }
         files::replace(&path, format!("version: {}\n{}", env!("CARGO_PKG_VERSION"), lock.text()).as_bytes())?;
         log::info(format!("wrote {}", paths::show(&path)));
         Ok(())
+    }
+
+    /// A script has one lock for all of its environments. `lock` holds the new pins of the chosen one.
+    fn keep_for_others(self, lock: &mut Lock, old: Option<&Lock>, selected: &[&Release], project: &Project) {
+        let chosen = &self.file.environment.name;
+        lock.environments = lock.pins.iter().map(|pin| (pin.clone(), [chosen.clone()].into())).collect();
+        let Some(old) = old else { return };
+        let unselected = project.releases.iter().filter(|release| {
+            std::ptr::eq(&*release.file, self.file) && !selected.iter().any(|one| std::ptr::eq(*one, &***release))
+        });
+        let in_use: Vec<_> = unselected.filter_map(|release| find(old, &request(release)?, release).ok()?).collect();
+        let has_own_pins = |name: &String| name == chosen || old.environments.values().any(|names| names.contains(name));
+        let mut declared = project.environments.iter().filter(|name| *name != DEFAULT_ENVIRONMENT || !project.lacks_default);
+        let all_have_own_pins = declared.all(has_own_pins);
+        for pin in &old.pins {
+            let mut names = old.environments.get(pin).cloned().unwrap_or_default();
+            // A pin that names no environment may be that of any which has none of its own yet.
+            let is_shared = names.is_empty() && !all_have_own_pins;
+            if in_use.contains(&pin) { names.insert(chosen.clone()) } else { names.remove(chosen) };
+            lock.pins.extend((is_shared || !names.is_empty()).then(|| pin.clone()));
+            if !names.is_empty() {
+                lock.environments.entry(pin.clone()).or_default().append(&mut names);
+            }
+        }
     }
 
     /// Whether a release that the selectors or its condition left out could be using `pin`.

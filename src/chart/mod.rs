@@ -29,6 +29,7 @@ use crate::sync::in_parallel;
 use dependencies::Build;
 use files::Files;
 pub use lock::pinned_version;
+pub use requirements::admits;
 pub use package::{Package, Tree};
 pub use rebuild::{Access, Rebuild};
 use remote::Downloads;
@@ -166,7 +167,7 @@ impl Charts {
     }
 
     /// Updates the dependencies of local charts, and the file's lock file.
-    pub fn update_dependencies(&self, file: &StateFile, releases: &[&Release]) -> Result<()> {
+    pub fn update_dependencies(&self, file: &StateFile, releases: &[&Release], project: &crate::model::Project) -> Result<()> {
         let helm = self.helms.of(file)?;
         let scope =
             Scope { charts: self, file, release: None, helm: &helm, refresh: !self.options.skip_refresh };
@@ -178,7 +179,7 @@ impl Charts {
                 updated.map_err(|error| error.at(release.spec.span_of("chart")))?;
             }
         }
-        scope.update_lock(releases)
+        scope.update_lock(releases, project)
     }
 
     /// Copies a chart out, and returns its folder: `into` itself, or for an archive its own folder in there.

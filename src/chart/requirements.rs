@@ -1,5 +1,6 @@
 //! Lists of dependencies, and the lock files that pin them: Chart.lock and helmfile.lock share one format.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::{Value as Json, json};
@@ -33,7 +34,12 @@ impl Pin {
 pub struct Lock {
     pub pins: Vec<Pin>,
     pub digest: String,
+    /// In a script's lock: the environments that each pin was made for.
+    pub environments: BTreeMap<Pin, BTreeSet<String>>,
 }
+
+/// Of a lock that names environments. One without `format` has Helmfile's.
+const FORMAT: i64 = 2;
 
 impl Lock {
     pub fn read(path: &Path) -> Result<Option<Self>> {
@@ -44,8 +50,16 @@ impl Lock {
         if !document.is_map() && !document.is_null() {
             return Err(Diagnostic::new("a lock file must be a map with `dependencies`").at(&document.span));
         }
-        let pins = document.items_of("dependencies").iter().map(Pin::of).collect();
-        Ok(Some(Self { pins, digest: document.text("digest").unwrap_or_default().into() }))
+        if document.number("format").is_some_and(|format| format > FORMAT) {
+            return Err(Diagnostic::new("a later rrun has written this lock file").at(document.span_of("format")).help("upgrade rrun"));
+        }
+        let entries = document.items_of("dependencies");
+        let named = entries.iter().filter(|entry| entry.get("environments").is_some());
+        Ok(Some(Self {
+            pins: entries.iter().map(Pin::of).collect(),
+            digest: document.text("digest").unwrap_or_default().into(),
+            environments: named.map(|entry| (Pin::of(entry), entry.texts("environments").into_iter().collect())).collect(),
+        }))
     }
 
     /// `wanted` are the entries of `dependencies` that gave the `pins`. Helm refuses a lock with another digest.
@@ -55,7 +69,11 @@ impl Lock {
             .map(|pin| json!({"name": pin.name, "version": pin.version, "repository": pin.repository}));
         let text = json!([wanted, pinned.collect::<Vec<_>>()]).to_string();
         let as_go_writes = text.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026");
-        Self { digest: format!("sha256:{}", cache::digest(as_go_writes.as_bytes())), pins }
+        Self { digest: format!("sha256:{}", cache::digest(as_go_writes.as_bytes())), pins, environments: BTreeMap::new() }
+    }
+
+    pub fn is_for(&self, pin: &Pin, environment: &str) -> bool {
+        self.environments.get(pin).is_some_and(|names| names.contains(environment))
     }
 
     pub fn text(&self) -> String {
@@ -63,11 +81,13 @@ impl Lock {
         let entry = |pin: &Pin| {
             let [name, repository, version] =
                 [&pin.name, &pin.repository, &pin.version].map(|text| scalar(text));
-            format!("- name: {name}  repository: {repository}  version: {version}")
+            let names = self.environments.get(pin).map(|names| format!("  environments: {}\n", json!(names)));
+            format!("- name: {name}  repository: {repository}  version: {version}{}", names.unwrap_or_default())
         };
         let entries: String = self.pins.iter().map(entry).collect();
+        let format = if self.environments.is_empty() { String::new() } else { format!("format: {FORMAT}\n") };
         format!(
-            "dependencies:\n{entries}digest: {}\ngenerated: \"{}\"\n",
+            "{format}dependencies:\n{entries}digest: {}\ngenerated: \"{}\"\n",
             self.digest,
             jiff::Timestamp::now()
         )

@@ -42,7 +42,7 @@ pub fn check_no_script_is_bypassed(global: &Global, purpose: Purpose) -> Result<
         Purpose::Deploy | Purpose::Destroy => {
             let loader = Loader::new(Arc::default(), helmfile::Options { locked: true, ..global.loading()? });
             let is_this = |path: &Path| path.starts_with(paths::absolute(helmfile));
-            match script::load(&script, loader) {
+            match script::load(&script::Entry::Script(script), loader) {
                 Ok((project, _)) if !project.files.iter().any(|file| is_this(&file.path)) => return Ok(()),
                 Ok(_) => {}
                 Err(error) => {

@@ -82,12 +82,13 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn load(&self, mut loader: Loader) -> Result<(Project, Scripted)> {
-        if let Some(path) = &self.global.script {
-            return script::load(&paths::absolute(path), loader);
-        }
-        let loaded = loader.load(paths::working_dir(), self.global.file.as_deref(), None, None).map(drop);
-        Ok((loader.finish(loaded)?, Scripted::default()))
+    pub fn entry(&self) -> script::Entry<'_> {
+        let helmfile = script::Entry::Helmfile(self.global.file.as_deref());
+        self.global.script.as_ref().map_or(helmfile, |path| script::Entry::Script(paths::absolute(path)))
+    }
+
+    pub fn load(&self, loader: Loader) -> Result<(Project, Scripted)> {
+        script::load(&self.entry(), loader)
     }
 
     pub fn plan(&self, request: Request) -> Result<Arc<Run>> {
@@ -98,7 +99,7 @@ impl<'a> Session<'a> {
     pub fn plan_no_releases(&self, request: Request) -> Result<Arc<Run>> {
         self.plan_with(request, |loader| {
             let (project, script) = self.load(loader)?;
-            Ok((Project { releases: Vec::new(), tasks: Vec::new(), ..project }, script))
+            Ok((Project { releases: Vec::new(), tasks: Vec::new(), externals: Vec::new(), ..project }, script))
         })
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::api::Request;
 use super::kinds::Resource;
-use super::{Cluster, text};
+use super::{Cluster, FIELD_MANAGER, text};
 use crate::diagnostic::{ErrorKind, Result};
 
 const PAGE_SIZE: &str = "500";
@@ -36,6 +36,16 @@ impl Cluster {
         self.api
             .fetch(&request, &format!("creating {}", resource.describe(namespace, &target.name)))
             .map(drop)
+    }
+
+    /// Returns the object as it is stored then.
+    pub fn patch_object(&self, target: &Target, content_type: &'static str, patch: &Json) -> Result<Json> {
+        let (resource, namespace) =
+            (self.resolve(&target.kind)?, self.namespace_or_default(target.namespace.as_deref()));
+        let request = Request::new(Method::PATCH, resource.object_path(namespace, &target.name)?);
+        let request = request.query("fieldManager", FIELD_MANAGER).query("fieldValidation", "Strict");
+        let doing = format!("patching {}", resource.describe(namespace, &target.name));
+        self.api.fetch(&request.body(content_type, patch), &doing)
     }
 
     /// Says whether the object was there. Does not wait until it is gone; what it owns goes too.

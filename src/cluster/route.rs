@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::model::{Release, StateFile, Task, WithoutContext};
+use crate::model::{Release, ScriptScope, StateFile, Task, WithoutContext};
 use crate::paths;
 
 #[derive(Clone)]
@@ -26,7 +26,7 @@ impl<'a> From<&'a Release> for Route<'a> {
 
 impl<'a> From<&'a Task> for Route<'a> {
     fn from(task: &'a Task) -> Self {
-        Self { context: &task.context, file: &task.file, item: Some(task.name.clone()) }
+        Self { context: &task.context, file: &task.file, item: Some(task.id()) }
     }
 }
 
@@ -59,9 +59,14 @@ pub struct ContextRule {
     pub environment: String,
     /// The contexts of each environment.
     pub allowed: BTreeMap<String, Vec<String>>,
+    pub scope: ScriptScope,
 }
 
 impl ContextRule {
+    pub fn applies_to(&self, file: &StateFile) -> bool {
+        self.scope.contains(&file.scope)
+    }
+
     pub fn check(&self, context: &str) -> Result<()> {
         let environment = &self.environment;
         let owner = self.allowed.iter().find(|(_, contexts)| contexts.iter().any(|name| name == context));

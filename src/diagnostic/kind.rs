@@ -35,4 +35,8 @@ pub enum ErrorKind {
     NotStarted,
     /// A script's test records the call in place of making it.
     Recorded,
+    /// A script uses a key that a map lacks.
+    MissingKey,
+    /// A values file needs the run's `ctx`, and is being read without one.
+    NeedsRun,
 }

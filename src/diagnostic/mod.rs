@@ -77,6 +77,15 @@ impl Diagnostic {
         self
     }
 
+    /// Points at the project's own line that led into a module, unless that is shown already.
+    pub fn called_from(self, caller: Option<&Span>) -> Self {
+        let is_shown = |caller: &&Span| self.places().any(|span| span.to_string() == caller.to_string());
+        match caller.filter(|caller| !is_shown(caller)) {
+            Some(caller) => self.related(caller, "called from here"),
+            None => self,
+        }
+    }
+
     /// Points at a second place that has a part in the problem.
     pub fn related(mut self, span: &Span, label: impl Into<String>) -> Self {
         self.0.related.push((span.clone(), label.into()));
@@ -117,6 +126,10 @@ impl Diagnostic {
 
     pub fn message(&self) -> &str {
         &self.0.message
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = &Span> {
+        self.0.span.iter().chain(self.0.related.iter().map(|(span, _)| span))
     }
 
     pub fn span(&self) -> Option<&Span> {

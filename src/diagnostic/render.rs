@@ -28,7 +28,7 @@ impl Diagnostic {
     }
 
     fn render(&self, level: &Level<'static>, colour: bool) -> String {
-        let details = &self.0;
+        let details = &self.clone().called_from(self.span().and_then(Span::caller)).0;
         // A secondary title keeps its line breaks, which other programs' messages need.
         let title = level.clone().secondary_title(self.hidden_message());
         let mut group = Group::with_title(title);
@@ -41,8 +41,7 @@ impl Diagnostic {
         if let Some(lines) = details.span.as_ref().and_then(rendered_lines) {
             group = group.element(Level::NOTE.message(lines));
         }
-        let places = details.span.iter().chain(details.related.iter().map(|(span, _)| span));
-        if let Some(line) = places.filter_map(line_with_no_break_space).next() {
+        if let Some(line) = self.places().filter_map(line_with_no_break_space).next() {
             let note =
                 format!("line {line} holds a no-break space (U+00A0), which does not count as a space");
             group = group.element(Level::NOTE.message(note));

@@ -67,7 +67,7 @@ impl Source {
     pub fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
         let start = self.text.floor_char_boundary(range.start);
         let end = self.text.floor_char_boundary(range.end).max(start);
-        Span { source: self.clone(), start: start as u32, end: end as u32 }
+        Span { source: self.clone(), start: start as u32, end: end as u32, caller: None }
     }
 
     pub fn whole(self: &Arc<Self>) -> Span {
@@ -78,6 +78,11 @@ impl Source {
     pub fn word_at(self: &Arc<Self>, line: usize, column: usize) -> Span {
         let line_start: usize =
             self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        self.word_in_line(line_start, column)
+    }
+
+    /// The same, in the line that starts at the byte `line_start`.
+    pub fn word_in_line(self: &Arc<Self>, line_start: usize, column: usize) -> Span {
         let mut rest = self.text[line_start..].chars();
         let start =
             line_start + rest.by_ref().take(column.saturating_sub(1)).map(char::len_utf8).sum::<usize>();
@@ -92,12 +97,32 @@ pub struct Span {
     pub source: Arc<Source>,
     start: u32,
     end: u32,
+    /// For a place in a script's module: the project's own line that called into it.
+    caller: Option<Arc<Span>>,
 }
 
 impl Span {
     /// A place with a name and no text, such as a command-line flag.
     pub fn named(name: impl Into<PathBuf>) -> Self {
         Source::new(name, "").whole()
+    }
+
+    pub fn called_from(self, caller: Option<Self>) -> Self {
+        Self { caller: caller.map(Arc::new), ..self }
+    }
+
+    pub fn caller(&self) -> Option<&Self> {
+        self.caller.as_deref()
+    }
+
+    /// "lib/web.rhai:3, called from deploy.rhai:2".
+    pub fn with_caller(&self) -> String {
+        self.caller().map_or_else(|| self.to_string(), |caller| format!("{self}, called from {caller}"))
+    }
+
+    /// Another stretch of the same source, reached through the same caller.
+    pub fn moved(&self, range: Range<usize>) -> Self {
+        Self { caller: self.caller.clone(), ..self.source.span(range) }
     }
 
     pub fn range(&self) -> Range<usize> {

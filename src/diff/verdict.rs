@@ -14,6 +14,8 @@ pub enum Verb {
     Unchanged,
     /// A task's function runs.
     Run,
+    /// An external release is looked at.
+    Check,
 }
 
 impl Verb {
@@ -24,6 +26,7 @@ impl Verb {
             Self::Uninstall => "uninstall",
             Self::Unchanged => "unchanged",
             Self::Run => "run",
+            Self::Check => "check",
         }
     }
 }
@@ -54,7 +57,7 @@ impl Verdict {
     }
 
     pub fn changes_something(&self) -> bool {
-        !matches!(self.verb, Verb::Unchanged | Verb::Run)
+        !matches!(self.verb, Verb::Unchanged | Verb::Run | Verb::Check)
     }
 
     /// The diff of a release, under its own `diffArgs`.

@@ -53,14 +53,15 @@ pub fn check_dry_run(run: &Run) -> Result<()> {
         .chain(run.plan.releases().map(|(_, release)| &release.spec))
         .flat_map(|spec| spec.items_of("hooks"));
     let writes_itself = run.settings.prune
-        || hooks.any(|hook| hook.get("kubectlApply").is_some())
+        || hooks.any(|hook| CommandHook(hook).acts_through_rrun())
         || !run.project.namespaces.is_empty()
-        || run.script.has_run_hooks()
+        || run.has_run_hooks(&[Phase::Start, Phase::Finish])
         || !run
             .plan
             .selected()
             .iter()
-            .all(|index| run.plan.items[*index].release().is_some_and(|one| is_plain(one)));
+            .map(|index| &run.plan.items[*index])
+.all(|item| item.task().is_none() && item.release().is_none_or(|one| is_plain(one)));
     if writes_itself && run.plan.releases().any(|(_, release)| is_dry_run(release)) {
         return Err(Diagnostic::new("helm's --dry-run would not hold back what rrun writes itself")
             .note("that is a script's hooks, tasks, manifests and namespaces, `kubectlApply` hooks, and --prune")
@@ -107,11 +108,11 @@ fn check_release(
     if has_chart {
         run.renderer.chart_of(release)?;
     }
-    let are_final = is_first && !release.has_late_values() && run.script.on_start.is_empty();
+    let are_final = is_first && !release.has_late_values() && !run.has_run_hooks(&[Phase::Start]);
     let final_values = are_final.then(|| item.helm_values()).transpose()?;
     let mut values =
         final_values.clone().map_or_else(|| EarlyValues::of(item), |all| Ok(EarlyValues::Whole(all)))?;
-    if matches!(values, EarlyValues::Unknown) && item.has_policies() && !release.has_late_values() {
+    if matches!(values, EarlyValues::Unknown) && item.has_policies() && !release.has_script_values() {
         values = item.helm_values().map_or(values, EarlyValues::Whole);
     }
     let finding = if has_chart && is_reachable { check_objects(item, values, is_first)? } else { None };

@@ -14,7 +14,7 @@ use super::review::{self, Reviewed};
 use super::survey::{self, Survey};
 use super::turn::{self, Ended, Turn};
 use super::undo::Journal;
-use super::{crd_order, namespaces, order, prepare, prune};
+use super::{crd_order, external, namespaces, order, prepare, prune};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::graph::{Driver, Ending};
 use crate::hooks::Phase;
@@ -86,17 +86,23 @@ pub fn deploy(run: &Arc<Run>, options: DeployOptions, approve: Approve) -> (Repo
         journal,
         ledger,
     };
-    let mut is_declined = false;
+    let (mut is_declined, mut has_finished) = (false, false);
     let mut body = || {
         let result = deployment.check_and_lock(approve).and_then(|approved| {
             is_declined = approved.is_none();
             approved.map_or(Ok(()), |(objects, orphans)| deployment.write(&objects.into(), &orphans))
         });
         deployment.clean_up();
-        result
+        has_finished = true;
+        if is_declined { result } else { deployment.finish(result) }
     };
-    let result = check::check_dry_run(run)
-        .and_then(|()| if options.prepare { prepare::with_file_hooks(run, body) } else { body() });
+    let result = match check::check_dry_run(run) {
+        Ok(()) => {
+            let result = if options.prepare { prepare::with_file_hooks(run, body) } else { body() };
+            if has_finished { result } else { deployment.finish(result) }
+        }
+        refused => refused,
+    };
     let result = deployment.lock.release().and(result);
     (if is_declined { Report::default() } else { deployment.ledger.close(run) }, result)
 }
@@ -146,6 +152,8 @@ impl Deployment<'_> {
     fn check(&mut self) -> Result<Reviewed> {
         let run = self.run;
         self.snapshot = Snapshot::of_run(run);
+        let (unfit, externals) = external::check(run);
+        self.add_failures(unfit);
         if self.failures.is_empty() || run.settings.keep_going {
             each::warm_up(run, &self.snapshot);
             let depths = run.plan.graph.depths();
@@ -163,6 +171,7 @@ impl Deployment<'_> {
         self.stop_at_failures(NOTHING_DEPLOYED)?;
         let mut reviewed = review::review(run, &self.snapshot, &self.checked, self.options)?;
         self.unchanged = std::mem::take(&mut reviewed.unchanged);
+        self.unchanged.extend(externals);
         self.add_failures(std::mem::take(&mut reviewed.failures));
         // What would lose data stops the whole run, even under --keep-going.
         if reviewed.must_stop {
@@ -202,21 +211,37 @@ impl Deployment<'_> {
         }
         let result = result.and_then(|()| orphans.iter().try_for_each(|orphan| self.prune(objects, orphan)));
         self.lock.held().iter().for_each(|held| held.clear_expired());
-        self.clean_up();
-        let finished = self.fire_run_hooks(Phase::Finish, result.as_ref().err());
+        result
+    }
+
+    /// Tells `on_finish` how the run has ended, also if that was in its checks.
+    fn finish(&mut self, result: Result<()>) -> Result<()> {
+        let cause = self.failures.iter().next().filter(|_| self.ledger.endings.is_none());
+        let error = result.as_ref().err().map(|error| match cause {
+            Some((index, cause)) => {
+                Diagnostic::new(format!("{}: {} failed: {}", error.message(), self.run.names[*index], cause.headline()))
+            }
+            None => error.clone(),
+        });
+        let finished = self.fire_run_hooks(Phase::Finish, error.as_ref());
         diagnostic::both(result, finished)
     }
 
     fn fire_run_hooks(&mut self, phase: Phase, error: Option<&Diagnostic>) -> Result<()> {
-        let (run, hooks) = (self.run, self.run.script.run_hooks(phase));
-        let Some(file) = run.script.file.as_ref().filter(|_| !hooks.is_empty()) else { return Ok(()) };
-        let mut call = run.file_call(phase, file).after(error);
-        call.changed = self.ledger.changed_something();
-        self.journal.add_irreversible(format!("the script's on_{}", phase.name()));
-        let call = Arc::new(call);
-        let result = hooks.fire(&call);
-        self.snapshot.freshness = call.freshness_after(self.snapshot.freshness);
-        result
+        let (run, mut failures) = (self.run, Vec::new());
+        for hook in run.run_hooks(phase) {
+            let mut call = run.file_call(phase, &hook.file).after(error);
+            call.changed = self.ledger.changed_something_in(run, &hook.file.scope);
+            self.journal.add_irreversible(format!("the script's on_{}", phase.name()));
+            let call = Arc::new(call);
+            failures.extend(run.script.run_hook(hook).fire(&call).err());
+            self.snapshot.freshness = call.freshness_after(self.snapshot.freshness);
+            // One team's notice must not depend on another's.
+            if phase == Phase::Start && !failures.is_empty() {
+                break;
+            }
+        }
+        Diagnostic::all(failures)
     }
 
     fn apply_namespaces(&mut self) -> Result<()> {
@@ -294,6 +319,15 @@ impl Deployment<'_> {
         if let Some(task) = self.run.plan.items[index].task().cloned() {
             let (run, freshness) = (self.run.clone(), self.snapshot.freshness);
             return Box::new(move || Ok(turn::run_task(&run, index, &task, freshness)));
+        }
+        if let Some(declared) = self.run.plan.items[index].external().cloned() {
+            let (run, freshness, had_to_wait) = (self.run.clone(), self.snapshot.freshness, !self.unchanged.contains(&index));
+            return Box::new(move || {
+                let result = external::wait(&run, index, &declared);
+                // It may have brought CRDs and objects that charts look up.
+                let freshness = if had_to_wait { freshness.after_write() } else { freshness };
+                Ok(Ended { result, freshness, journal: Journal::default(), uncleaned: None })
+            });
         }
         let mut item = self.item(index);
         if is_repeat {

@@ -6,6 +6,7 @@ mod crd_order;
 mod deploy;
 mod each;
 mod examine;
+mod external;
 mod locking;
 mod manifest_sets;
 mod namespaces;

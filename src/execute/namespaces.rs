@@ -15,18 +15,15 @@ pub fn declared(run: &Run) -> Result<Vec<ClusterNamespace<'_>>> {
     let mut placed = Vec::new();
     for declared in run.project.namespaces.iter().filter(|_| run.command().purpose != Purpose::Destroy) {
         let users = run.project.releases.iter().enumerate().filter(|(_, release)| {
-            release.id.namespace == declared.name
+            declared.is_used_by(release)
                 && declared.context.as_ref().is_none_or(|own| *own == release.id.context)
         });
         let selected =
             users.clone().filter(|(index, release)| run.plan.graph.is_work(*index) && release.installed);
         let mut routes: Vec<_> = selected.map(|(_, release)| Route::from(&**release)).collect();
         if users.count() == 0 && !run.settings.has_selector {
-            let of_script = run.script.file.as_deref().map(Route::from);
-            routes.extend(of_script.map(|route| Route {
-                context: declared.context.as_deref().unwrap_or(route.context),
-                ..route
-            }));
+            let route = Route::from(&*declared.file);
+            routes.push(Route { context: declared.context.as_deref().unwrap_or(route.context), ..route });
         }
         routes.sort_by_key(|route| route.context);
         let mut seen = BTreeSet::new();

@@ -272,9 +272,9 @@ fn draft(mut item: RunRelease, is_thorough: bool) -> Result<Draft> {
 fn declared_namespaces(run: &Run) -> BTreeSet<(String, String)> {
     let mut declared = BTreeSet::new();
     for namespace in run.project.namespaces.iter().filter(|_| run.command().purpose != Purpose::Destroy) {
-        let users = run.project.releases.iter().filter(|release| release.id.namespace == namespace.name);
+        let users = run.project.releases.iter().filter(|release| namespace.is_used_by(release));
         let routes =
-            users.map(|release| Route::from(&**release)).chain(run.script.file.as_deref().map(Route::from));
+            users.map(|release| Route::from(&**release)).chain([Route::from(&*namespace.file)]);
         let routes = routes
             .map(|route| Route { context: namespace.context.as_deref().unwrap_or(route.context), ..route });
         let clusters = routes.filter_map(|route| run.services.clusters.get(route).ok());

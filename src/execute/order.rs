@@ -1,11 +1,12 @@
 //! What comes before a release in the run, and so may still bring what it lacks.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::diagnostic::Result;
 use crate::helm::Values;
 use crate::helmfile::{Effects, ReleaseValues};
-use crate::hooks::{CommandHook, guess};
+use crate::hooks::{CommandHook, Phase, guess};
 use crate::manifests::sources;
 use crate::model::{Event, Release};
 use crate::paths;
@@ -19,7 +20,7 @@ pub fn comes_before(run: &Run, first: usize, then: usize) -> bool {
 
 /// Whether a hook of the release, or of the whole run, acts on the cluster before the release does.
 pub fn has_early_hooks(run: &Run, release: &Release) -> bool {
-    run.script.has_hooks(release, &[Event::Preapply, Event::Presync]) || !run.script.on_start.is_empty()
+    run.script.has_hooks(release, &[Event::Preapply, Event::Presync]) || run.has_run_hooks(&[Phase::Start])
 }
 
 pub fn something_comes_before(item: &RunRelease) -> bool {
@@ -29,8 +30,9 @@ pub fn something_comes_before(item: &RunRelease) -> bool {
 /// Whether a task or another release's sync hook runs first.
 pub fn a_hook_comes_before(run: &Run, index: usize) -> bool {
     let acts = |other: usize| {
-        let release = run.plan.items[other].release();
-        release.is_none_or(|release| run.script.has_hooks(release, &[Event::Presync, Event::Postsync]))
+        let item = &run.plan.items[other];
+        let has_hooks = |release: &Arc<Release>| run.script.has_hooks(release, &[Event::Presync, Event::Postsync]);
+        item.task().is_some() || item.release().is_some_and(has_hooks)
     };
     run.plan
         .selected()
@@ -46,8 +48,11 @@ pub fn acts_on_unchanged(run: &Run) -> bool {
             || runs_anyway(Event::Presync)
             || runs_anyway(Event::Postsync)
     };
-    let acts = |index: usize| run.plan.items[index].release().is_none_or(|release| has_hooks(release));
-    run.script.has_run_hooks() || run.plan.selected().into_iter().any(acts)
+    let acts = |index: usize| {
+        let item = &run.plan.items[index];
+        item.task().is_some() || item.release().is_some_and(|release| has_hooks(release))
+    };
+    run.has_run_hooks(&[Phase::Start, Phase::Finish]) || run.plan.selected().into_iter().any(acts)
 }
 
 /// Whether a command hook names this missing file or context, so that it may be there in time.

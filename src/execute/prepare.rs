@@ -16,7 +16,7 @@ use crate::{log, paths};
 /// Runs `body` between the files' own `prepare` and `cleanup` hooks.
 pub fn with_file_hooks<T>(run: &Run, body: impl FnOnce() -> Result<T>) -> Result<T> {
     let fire = |file: &Arc<StateFile>, event, error| {
-        let call = run.file_call(Phase::Hook(event), file).after(error);
+        let call = Arc::new(run.file_call(Phase::Hook(event), file).after(error));
         CommandHook::all(&file.spec, event).iter().try_for_each(|hook| hook.run(&call))
     };
     // No hook can change a context that is named.

@@ -7,7 +7,7 @@ use crate::diagnostic::Result;
 use crate::graph::{Ending, Schedule};
 use crate::log;
 use crate::manifests::namespaces::ClusterNamespace;
-use crate::model::{Release, ReleaseId};
+use crate::model::{Release, ReleaseId, ScriptScope};
 use crate::progress::Outcome;
 use crate::run::Run;
 
@@ -22,7 +22,7 @@ pub struct Report {
 pub struct Row {
     /// A release's or a task's full name, or "namespace NAME".
     pub name: String,
-    /// "release", "manifests", "task" or "namespace".
+    /// "release", "manifests", "external", "task" or "namespace".
     pub kind: &'static str,
     pub id: ReleaseId,
     pub outcome: Outcome,
@@ -42,8 +42,7 @@ impl Row {
     }
 
     fn of_release(release: &Release, outcome: Outcome) -> Self {
-        let kind = if release.is_manifest_set() { "manifests" } else { "release" };
-        Self::new(release.id.to_string(), kind, release.id.clone(), outcome)
+        Self::new(release.id.to_string(), release.kind(), release.id.clone(), outcome)
     }
 }
 
@@ -61,14 +60,7 @@ pub struct Ledger {
 impl Ledger {
     pub fn end(&mut self, run: &Run, index: usize, outcome: Outcome, started: Option<Instant>) {
         let item = &run.plan.items[index];
-        let row = match item.release() {
-            Some(release) => Row::of_release(release, outcome),
-            None => {
-                let id =
-                    ReleaseId { context: item.context().into(), namespace: String::new(), name: item.id() };
-                Row::new(item.id(), "task", id, outcome)
-            }
-        };
+        let row = Row::new(item.id(), item.kind(), item.address(), outcome);
         self.items.insert(index, Row { started, elapsed: started.map(|at| at.elapsed()), ..row });
     }
 
@@ -93,9 +85,11 @@ impl Ledger {
         }
     }
 
-    pub fn changed_something(&self) -> bool {
-        let mut rows = self.namespaces.iter().chain(self.items.values()).chain(&self.pruned);
-        rows.any(|row| matches!(row.outcome, Outcome::Changed(_)))
+    /// A nested script hears only of its own releases and tasks.
+    pub fn changed_something_in(&self, run: &Run, scope: &ScriptScope) -> bool {
+        let items = self.items.iter().filter(|(index, _)| scope.contains(&run.plan.items[**index].file().scope));
+        let others = self.namespaces.iter().chain(&self.pruned).filter(|_| !scope.is_nested());
+        items.map(|(_, row)| row).chain(others).any(|row| matches!(row.outcome, Outcome::Changed(_)))
     }
 
     pub fn close(mut self, run: &Run) -> Report {

@@ -7,7 +7,7 @@ use super::check::Checked;
 use super::examine::{self, Mode};
 use super::object_plan::{ObjectPlan, Review};
 use super::order::{self, EarlyValues};
-use super::{crd_order, each, namespaces, prune};
+use super::{crd_order, each, external, namespaces, prune};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::diff::{self, Verb, Verdict};
 use crate::helm::Values;
@@ -79,7 +79,7 @@ pub fn survey_of(run: &Arc<Run>, snapshot: &Snapshot, items: Vec<RunRelease>) ->
     // What a placeholder renders is nothing to ask the server about.
     objects.dry_run_all(&checked, &mut reviews, |index| unknown[&index].is_none());
 
-    let (mut refusals, mut items) = (Vec::new(), Vec::new());
+    let (mut refusals, mut of_externals, mut items) = (Vec::new(), Vec::new(), Vec::new());
     let mut verdict_of = |name: &str, Review { mut verdict, refusals: own, .. }: Review| {
         verdict.refusals = own.iter().map(|refusal| refusal.error().headline()).collect();
         refusals.extend(own.into_iter().map(|refusal| (name.to_owned(), refusal)));
@@ -87,6 +87,12 @@ pub fn survey_of(run: &Arc<Run>, snapshot: &Snapshot, items: Vec<RunRelease>) ->
     };
     for index in run.plan.in_stable_order(&run.project).into_iter() {
         let name = &run.names[index];
+        if let Some(declared) = run.plan.items[index].external() {
+            let (verdict, refusal) = external::preview(run, index, declared)?;
+            of_externals.extend(refusal.map(|refusal| (name.clone(), refusal)));
+            items.push((index, verdict));
+            continue;
+        }
         let review = reviews.items.remove(&index).transpose().map_err(|error| error.about(name))?;
         items.push((
             index,
@@ -107,6 +113,7 @@ pub fn survey_of(run: &Arc<Run>, snapshot: &Snapshot, items: Vec<RunRelease>) ->
         (orphan, verdict)
     };
     let orphans = reviews.orphans.into_iter().map(pruned).collect();
+    refusals.append(&mut of_externals);
     Ok(Survey { namespaces: namespaces::compare(run)?, items, orphans, refusals, going: objects.going })
 }
 

@@ -131,7 +131,7 @@ impl Turn {
             return match review.verdict.verb {
                 Verb::Uninstall => self.uninstall(Cause::Uninstall),
                 Verb::Install | Verb::Upgrade => self.apply_manifests(&review.plan),
-                Verb::Unchanged | Verb::Run => Ok(Outcome::Unchanged(review.verdict.reason)),
+                Verb::Unchanged | Verb::Run | Verb::Check => Ok(Outcome::Unchanged(review.verdict.reason)),
             };
         };
         match (found.action, found.desired.clone(), &found.latest) {
@@ -292,7 +292,7 @@ pub fn run_task(run: &Run, index: usize, task: &Task, freshness: Freshness) -> E
     let (call, mut journal) = (Arc::new(run.item_call(Phase::Task, index)), Journal::default());
     call.reporter.enter("task");
     journal.add_irreversible(format!("the task {}", task.name));
-    let result = run.script.functions[task.function].call(&call);
+    let result = run.script.functions[&task.function].call(&call);
     let (is_held_back, has_placeholder) = (call.held_something_back(), task.placeholder.is_some());
     // With a command missing, neither its result nor its error is the real one.
     let result = if is_held_back && has_placeholder { Ok(None) } else { result };

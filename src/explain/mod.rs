@@ -23,8 +23,8 @@ use crate::run::{Run, RunRelease, Snapshot};
 /// Explains every release or task that `name` spells. The run's loading must have been traced.
 pub fn explain(run: &Arc<Run>, environment: &str, name: &str, key: Option<&str>) -> Result<String> {
     let is_named = |index: &usize| match &run.plan.items[*index] {
-        Item::Release(release) => release.id.matches(name),
-        other => other.name() == name,
+        Item::Task(task) => task.name == name,
+        other => other.address().matches(name),
     };
     let named = (0..run.plan.items.len()).filter(is_named);
     let mut texts = named.map(|index| explain_item(run, index, key)).collect::<Result<Vec<_>>>()?;
@@ -42,7 +42,7 @@ fn explain_item(run: &Arc<Run>, index: usize, key: Option<&str>) -> Result<Strin
     let environment = Stack::of_environment(item.file());
     let mut report = Report { text: String::new(), environment: &environment };
     let name = &item.file().environment.name;
-    report.line(0, format!("{} ({}), in the environment {name}", style(item.id()).bold(), item.span()));
+    report.line(0, format!("{} ({}), in the environment {name}", style(item.id()).bold(), item.span().with_caller()));
     report.line(0, format!("{}:", selection::verdict(run, index)));
     selection::reasons(run, index)?.into_iter().for_each(|reason| report.line(2, reason));
     let Some(release) = item.release() else { return Ok(report.text) };

@@ -38,7 +38,7 @@ impl Report<'_> {
             let value = if self.is_secret(setting) { MASK.into() } else { cell(&setting.node.to_value()) };
             let value = setting.cut_at.as_ref().map_or(value.clone(), |above| format!("{above}: {value}"));
             let mark = if winner == Some(position) { ">" } else { " " };
-            [format!("{mark} {value}"), setting.place.to_string(), setting.layer.role.clone()]
+            [format!("{mark} {value}"), setting.place.with_caller(), setting.layer.role.clone()]
         };
         let rows: Vec<_> = history.iter().enumerate().map(row).collect();
         for (line, setting) in table::lines(&rows, "  ").zip(&history) {
@@ -87,7 +87,9 @@ impl Report<'_> {
             template.line.is_some()
                 && (template.reads.iter().any(is_from_secrets) || self.holds_secret_text(setting))
         };
-        setting.layer.origin.is_secret || template_of(setting.node).is_some_and(is_made)
+        // A script names no key that could be followed.
+        let is_scripted = crate::model::is_script(&setting.place.source.path) && self.holds_secret_text(setting);
+        setting.layer.origin.is_secret || is_scripted || template_of(setting.node).is_some_and(is_made)
     }
 
     /// For templates that take `.Values` as a whole, and so name no key.
@@ -131,7 +133,7 @@ impl Report<'_> {
                 0 => String::new(),
                 count => format!("over {count} more"),
             };
-            Some([path.to_string(), value, winner.place.to_string(), beaten])
+            Some([path.to_string(), value, winner.place.with_caller(), beaten])
         };
         let rows: Vec<_> = stack.leaves(&KeyPath::default(), counts).iter().filter_map(row).collect();
         self.table(title, &rows);
@@ -142,7 +144,7 @@ impl Report<'_> {
             let (entry, values) = (layer.origin.entry.written(), layer.origin.values.span.written());
             let is_file = entry.source.path != values.source.path || layer.kind == Kind::ChartDefault;
             [
-                if is_file { crate::paths::show(&values.source.path) } else { entry.to_string() },
+                if is_file { crate::paths::show(&values.source.path) } else { entry.with_caller() },
                 layer.role.clone(),
             ]
         };
@@ -174,7 +176,10 @@ fn one_line(value: &Value) -> String {
         Value::String(text) if text.contains(char::is_control) => {
             serde_json::Value::from(redact::hide(text)).to_string()
         }
-        Value::String(text) => yaml::to_string(&Value::from(redact::hide(text))).trim_end().into(),
+        Value::String(text) => {
+            let shown = crate::paths::by_name(text.as_ref().as_ref()).unwrap_or_else(|| text.to_string());
+            yaml::to_string(&Value::from(redact::hide(&shown))).trim_end().into()
+        }
         other => redact::hide(yaml::to_string(other).trim_end()),
     }
 }

@@ -44,7 +44,7 @@ pub fn reasons(run: &Run, index: usize) -> Result<Vec<String>> {
         let need = other.needs().iter().find(|need| need.name == item.name());
         let needs = format!("`{}` needs it ({})", other.id(), need.map_or(other.span(), |need| &need.span));
         reasons.push(match (is_selected, item) {
-            (true, Item::Task(_)) => format!("{needs}, which brings it in"),
+            (true, Item::Task(_) | Item::External(_)) => format!("{needs}, which brings it in"),
             (true, _) => format!("{needs}, and --include-needs brings it in"),
             (false, _) => format!("{needs}, so --include-needs would bring it in"),
         });

@@ -184,7 +184,7 @@ impl Declaration<'_> {
             Data::Map(_) => self.patch(&entry.to_value()),
             _ => {
                 let name = self.file_name(key, entry);
-                let data = (name.contains(".gotmpl") || paths::is_pattern(&name) && !fetch::is_remote(&name))
+                let data = (name.contains(".gotmpl") || name.contains(".rhai") || paths::is_pattern(&name) && !fetch::is_remote(&name))
                     .then(|| self.template_data());
                 // The paths inside a file start from the helmfile that names it.
                 let inner = Source::read(Path::new(&name)).ok().map(|file| self.inner_paths(key, &file.text));
@@ -212,7 +212,7 @@ impl Declaration<'_> {
             let source = match &entry.data {
                 Data::Map(_) => Source::new("", yaml::to_string(&entry.to_value())),
                 Data::Late(_) => return None,
-                _ if may_rewrite_files => return None,
+                _ if may_rewrite_files || entry.as_text().is_some_and(crate::model::is_script) => return None,
                 _ => inputs.read(Path::new(&self.file_name(key, entry))).ok()?,
             };
             match key {

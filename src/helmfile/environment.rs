@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::inputs::{Effects, Missing};
-use super::template_data;
+use super::{ValuesRequest, template_data};
 use crate::diagnostic::{Locate, Result, Source};
 use crate::hcl;
-use crate::model::{Environment, Origin};
+use crate::model::{Environment, Origin, is_script};
 use crate::value::{Merge, Value};
 use crate::yaml::Node;
 
@@ -18,22 +18,30 @@ pub struct EnvironmentReader<'a> {
     pub known: &'a Environment,
 }
 
+/// A list of files and maps.
+struct Layers<'a> {
+    entries: &'a [Node],
+    /// All that lies under them. Unlike a template, a script sees this.
+    before: &'a Environment,
+    hcl_files: Vec<Arc<Source>>,
+    first_wins: bool,
+}
+
 impl EnvironmentReader<'_> {
     /// The known environment with what `state` adds to it.
     pub fn read(&self, state: &Node, helm_binary: &str) -> Result<Environment> {
         let mut environment = self.known.clone();
         let strict = Missing::new("values file", &[]);
-        let origins = &mut environment.origins;
-        environment
-            .defaults
-            .merge(&self.values(state.items_of("values"), &strict, &mut origins.defaults)?, Merge::Replace);
+        let defaults = self.values(state.items_of("values"), &strict, &mut environment.origins.defaults)?;
+        environment.defaults.merge(&defaults, Merge::Replace);
         let Some(spec) = state.get("environments").and_then(|all| all.get(&environment.name)) else {
             return Ok(environment);
         };
         let missing = Missing::new("environment values file", &[spec, state]);
-        environment
-            .defaults
-            .merge(&self.values(spec.items_of("defaults"), &missing, &mut origins.defaults)?, Merge::Replace);
+        let before = environment.clone();
+        let defaults = Layers { entries: spec.items_of("defaults"), before: &before, hcl_files: vec![], first_wins: false };
+        let defaults = self.layers(defaults, &missing, &mut environment.origins.defaults)?;
+        environment.defaults.merge(&defaults, Merge::Replace);
 
         let (mut hcl_files, mut secrets) = (Vec::new(), Value::empty_map());
         let (inputs, mut secret_origins) = (self.effects.inputs(), Vec::new());
@@ -48,9 +56,10 @@ impl EnvironmentReader<'_> {
             }
         }
         let first_wins = spec.text("mergeStrategy") == Some("fallback");
-        let mut values =
-            self.layers(spec.items_of("values"), hcl_files, first_wins, &missing, &mut origins.values)?;
-        origins.values.append(&mut secret_origins);
+        let before = environment.clone();
+        let layers = Layers { entries: spec.items_of("values"), before: &before, hcl_files, first_wins };
+        let mut values = self.layers(layers, &missing, &mut environment.origins.values)?;
+        environment.origins.values.append(&mut secret_origins);
         values.merge(&secrets, Merge::Replace);
         environment.values.merge(&values, Merge::Sparse);
         if environment.kube_context.is_empty() {
@@ -61,14 +70,12 @@ impl EnvironmentReader<'_> {
 
     /// A list of files and maps, merged so that the last wins.
     pub fn values(&self, entries: &[Node], missing: &Missing, origins: &mut Vec<Origin>) -> Result<Value> {
-        self.layers(entries, Vec::new(), false, missing, origins)
+        self.layers(Layers { entries, before: self.known, hcl_files: vec![], first_wins: false }, missing, origins)
     }
 
     fn layers(
         &self,
-        entries: &[Node],
-        mut hcl_files: Vec<Arc<Source>>,
-        first_wins: bool,
+        Layers { entries, before, mut hcl_files, first_wins }: Layers,
         missing: &Missing,
         origins: &mut Vec<Origin>,
     ) -> Result<Value> {
@@ -88,6 +95,15 @@ impl EnvironmentReader<'_> {
                 let source = inputs.read(&path).at(&entry.span)?;
                 if is_hcl(&path) {
                     hcl_files.push(source);
+                    continue;
+                }
+                if is_script(&path) {
+                    let values = Environment { values: before.values.merged(&merged, Merge::Sparse), ..before.clone() };
+                    let (environment, values) = (&*before.name, values.merged_values());
+                    let request = ValuesRequest { environment, values, release: None };
+                    let node = self.effects.script_values(&source, request)?;
+                    merged = add(&merged, node.to_value());
+                    origins.extend(inputs.trace(&entry.span, || node));
                     continue;
                 }
                 let known = self.known.merged_values();

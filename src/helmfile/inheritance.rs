@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::DEFAULT_ENVIRONMENT;
+use super::{DEFAULT_ENVIRONMENT, Inputs, Options};
 use super::parts::{Given, PartReader, Reading, Role, State};
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
 use crate::model::{Environment, Selector};
@@ -42,13 +42,17 @@ pub enum Answer {
     },
 }
 
-pub struct Policy<'a> {
+type Ask = dyn Fn(&NestedFile) -> Result<Answer> + Send + Sync;
+
+#[derive(Clone)]
+pub struct Policy {
     /// Ask about every nested file, not only those that lack the environment.
     pub all: bool,
-    pub ask: &'a dyn Fn(&NestedFile) -> Result<Answer>,
+    pub ask: Arc<Ask>,
 }
 
 /// What the files at one path get from whoever names them.
+#[derive(Clone)]
 pub struct Caller<'a> {
     pub parent: Option<&'a Path>,
     pub working_dir: &'a Path,
@@ -64,7 +68,88 @@ pub struct Caller<'a> {
     pub outer_context: &'a str,
     /// The parent's spec, and the keys that the entry's `inherits` takes from it.
     pub inherits: Option<(&'a Node, Vec<String>)>,
-    pub policy: Option<&'a Policy<'a>>,
+    pub policy: Option<Policy>,
+}
+
+pub enum Choice {
+    Own,
+    Inherit,
+    As { environment: String, values: Value },
+    LeaveOut(Why),
+}
+
+impl Caller<'_> {
+    fn asks_always(&self) -> bool {
+        self.policy.as_ref().is_some_and(|policy| policy.all) && self.parent.is_some()
+    }
+
+    pub fn may_inherit(&self, options: &Options) -> bool {
+        let setting = options.missing_environment.or(options.missing_environment_default);
+        self.policy.is_some() || setting == Some(MissingEnvironment::Inherit)
+    }
+
+    /// What becomes of the file at `path`, which has the environments `declared`.
+    pub fn choose(
+        &self,
+        options: &Options,
+        path: &Path,
+        declared: &[String],
+        may_have_releases: impl FnOnce() -> bool,
+    ) -> Result<Choice> {
+        let (name, ask_always) = (&self.own.below.name, self.asks_always());
+        let lacks = !declared.contains(name);
+        let helmfile_loads = !lacks || name == DEFAULT_ENVIRONMENT || (declared.is_empty() && self.given_values);
+        let flag = options.missing_environment.filter(|_| lacks);
+        let asked = flag.is_none() && (ask_always || (lacks && !(helmfile_loads && self.parent.is_none())));
+        let by_default = options.missing_environment_default.filter(|_| lacks);
+        let answer = match (flag, &self.policy) {
+            (None, Some(policy)) if asked => Some((policy.ask)(&NestedFile {
+                path,
+                parent: self.parent,
+                declared,
+                environment: name,
+                parent_values: &self.inherited.below.values,
+            })?),
+            _ => flag.or(by_default).map(|action| match action {
+                MissingEnvironment::Inherit => Answer::Inherit,
+                MissingEnvironment::Skip => Answer::Skip,
+                MissingEnvironment::Fail => Answer::Fail,
+            }),
+        };
+        if answer.is_none() && !helmfile_loads && declared.is_empty() && may_have_releases() {
+            return Ok(Choice::LeaveOut(Why::Undecided));
+        }
+        // Only a policy for all files may drop one that Helmfile would deploy.
+        let may_drop = !helmfile_loads || (ask_always && asked);
+        Ok(match answer.unwrap_or(Answer::Own) {
+            Answer::Skip if may_drop => Choice::LeaveOut(Why::Skipped { chosen: true }),
+            Answer::Fail if may_drop => Choice::LeaveOut(Why::Refused),
+            Answer::Inherit => Choice::Inherit,
+            Answer::As { environment, values } => {
+                Choice::As { environment: environment.unwrap_or_else(|| name.clone()), values }
+            }
+            _ if !helmfile_loads => Choice::LeaveOut(Why::Skipped { chosen: false }),
+            _ => Choice::Own,
+        })
+    }
+
+    /// What a file gets if a policy loads it as the environment `name`, with `values` on top.
+    pub fn given_as(&self, name: &str, values: &Value, inputs: &Inputs) -> Given {
+        let below = Environment { kube_context: self.inherited.below.kube_context.clone(), ..Environment::new(name) };
+        let mut above = self.inherited.above.clone();
+        above.values = values.merged(&above.values, Merge::Sparse);
+        let place = Span::named("environment_policy");
+        above.origins.values.splice(..0, inputs.trace(&place, || Node::new(values.clone(), &place)));
+        Given { below, above }
+    }
+
+    pub fn check_declared(&self, path: &Path, name: &str, declared: &[String]) -> Result<()> {
+        if name == self.own.below.name || name == DEFAULT_ENVIRONMENT || declared.iter().any(|known| known == name) {
+            return Ok(());
+        }
+        let message = format!("the environment policy loads {} as `{name}`, which it does not declare", paths::show(path));
+        Err(Diagnostic::new(message).note(declares(declared)).suggest(name, declared))
+    }
 }
 
 /// A file about to be loaded.
@@ -74,9 +159,13 @@ pub struct Candidate<'a> {
     pub reader: PartReader<'a>,
 }
 
-pub enum Verdict {
-    Loaded(Box<State>),
-    /// Left out; `chosen` if a flag or a policy said so.
+pub enum Verdict<T> {
+    Loaded(Box<T>),
+    LeftOut(Why),
+}
+
+pub enum Why {
+    /// `chosen` if a flag or a policy said so.
     Skipped {
         chosen: bool,
     },
@@ -87,11 +176,10 @@ pub enum Verdict {
 
 impl Candidate<'_> {
     /// Returns the environments that the file declares too, as far as they are known after an error.
-    pub fn load(&self) -> (Vec<String>, Result<Verdict>) {
+    pub fn load(&self) -> (Vec<String>, Result<Verdict<State>>) {
         let name = &self.caller.own.below.name;
-        let ask_always = self.caller.policy.is_some_and(|policy| policy.all) && self.caller.parent.is_some();
         let Reading { mut declared, state: own } = self.read(&self.caller.own, Role::Candidate);
-        if own.is_err() && (ask_always || !declared.contains(name)) {
+        if own.is_err() && (self.caller.asks_always() || !declared.contains(name)) {
             // It may have failed because it lacked its parent's values, before it came to its environments.
             let probe = self.read(&self.caller.inherited, Role::Candidate);
             declared = probe.declared;
@@ -99,52 +187,24 @@ impl Candidate<'_> {
                 return (declared, Err(error));
             }
         }
-        let verdict = self.decide(ask_always, &declared, own);
+        let verdict = self.decide(&declared, own);
         (declared, verdict)
     }
 
-    fn decide(&self, ask_always: bool, declared: &[String], own: Result<Option<State>>) -> Result<Verdict> {
-        let name = &self.caller.own.below.name;
-        let lacks = !declared.contains(name);
-        let helmfile_loads =
-            !lacks || name == DEFAULT_ENVIRONMENT || (declared.is_empty() && self.caller.given_values);
-        let flag = self.reader.options.missing_environment.filter(|_| lacks);
-        let asked =
-            flag.is_none() && (ask_always || (lacks && !(helmfile_loads && self.caller.parent.is_none())));
-        let by_default = self.reader.options.missing_environment_default.filter(|_| lacks);
-        let answer = match (flag, self.caller.policy) {
-            (None, Some(policy)) if asked => Some((policy.ask)(&NestedFile {
-                path: &self.source.path,
-                parent: self.caller.parent,
-                declared,
-                environment: name,
-                parent_values: &self.caller.inherited.below.values,
-            })?),
-            _ => flag.or(by_default).map(|action| match action {
-                MissingEnvironment::Inherit => Answer::Inherit,
-                MissingEnvironment::Skip => Answer::Skip,
-                MissingEnvironment::Fail => Answer::Fail,
-            }),
-        };
-        if answer.is_none() && !helmfile_loads && declared.is_empty() && self.may_have_releases(&own) {
-            return Ok(Verdict::Undecided);
-        }
-        // Only a policy for all files may drop one that Helmfile would deploy.
-        let may_drop = !helmfile_loads || (ask_always && asked);
-        let state = match answer.unwrap_or(Answer::Own) {
-            Answer::Skip if may_drop => return Ok(Verdict::Skipped { chosen: true }),
-            Answer::Fail if may_drop => return Ok(Verdict::Refused),
-            Answer::Inherit => self.read(&self.caller.inherited, Role::Chosen).state?,
-            Answer::As { environment, values } => {
-                self.read_as(environment.as_ref().unwrap_or(name), &values)?
+    fn decide(&self, declared: &[String], own: Result<Option<State>>) -> Result<Verdict<State>> {
+        let (caller, path) = (self.caller, &self.source.path);
+        let state = match caller.choose(self.reader.options, path, declared, || self.may_have_releases(&own))? {
+            Choice::LeaveOut(why) => return Ok(Verdict::LeftOut(why)),
+            Choice::Inherit => self.read(&caller.inherited, Role::Chosen).state?,
+            Choice::As { environment, values } => self.read_as(&environment, &values)?,
+            Choice::Own if !declared.contains(&caller.own.below.name) && caller.parent.is_some() => {
+                own.map_err(|error| {
+                    error.help("this file loads with its parent's values: pass --missing-environment inherit")
+                })?
             }
-            _ if !helmfile_loads => None,
-            _ if lacks && self.caller.parent.is_some() => own.map_err(|error| {
-                error.help("this file loads with its parent's values: pass --missing-environment inherit")
-            })?,
-            _ => own?,
+            Choice::Own => own?,
         };
-        Ok(state.map(Box::new).map_or(Verdict::Skipped { chosen: false }, Verdict::Loaded))
+        Ok(state.map(Box::new).map_or(Verdict::LeftOut(Why::Skipped { chosen: false }), Verdict::Loaded))
     }
 
     /// As it was read on its `own`, or else with its parent's values, on which its templates may depend.
@@ -164,26 +224,9 @@ impl Candidate<'_> {
     }
 
     fn read_as(&self, name: &str, values: &Value) -> Result<Option<State>> {
-        let below = Environment {
-            kube_context: self.caller.inherited.below.kube_context.clone(),
-            ..Environment::new(name)
-        };
-        let mut above = self.caller.inherited.above.clone();
-        above.values = values.merged(&above.values, Merge::Sparse);
-        let place = Span::named("environment_policy");
-        let origin = self.reader.effects.inputs().trace(&place, || Node::new(values.clone(), &place));
-        above.origins.values.splice(..0, origin);
-        let given = Given { below, above };
+        let given = self.caller.given_as(name, values, self.reader.effects.inputs());
         let Reading { declared, state } = self.read(&given, Role::Chosen);
-        if name != self.caller.own.below.name
-            && name != DEFAULT_ENVIRONMENT
-            && !declared.iter().any(|known| known == name)
-        {
-            let path = paths::show(&self.source.path);
-            let message =
-                format!("the environment policy loads {path} as `{name}`, which it does not declare");
-            return Err(Diagnostic::new(message).note(declares(&declared)).suggest(name, &declared));
-        }
+        self.caller.check_declared(&self.source.path, name, &declared)?;
         Ok(state?.map(|state| State { environment: state.environment.under(&given.above), ..state }))
     }
 }

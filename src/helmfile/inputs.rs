@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use super::{Scripts, ValuesRequest};
 
 use crate::cluster::{Clusters, KubeconfigUse, Route};
-use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
+use crate::diagnostic::{Diagnostic, ErrorKind, Locate, Result, Source, Span};
 use crate::fetch::{self, Fetcher};
 use crate::process::Command;
 use crate::secrets::{Batch, Secrets};
 use crate::sync::lock;
-use crate::template::{Context, Data, Exec, Host, Templates};
+use crate::template::{Context, Data, Effect, Exec, Host, Templates};
 use crate::value::{Merge, Value};
 use crate::yaml::{self, Dialect, Node};
 use crate::{log, paths};
@@ -27,6 +29,8 @@ pub struct Inputs {
     pub only_describes: bool,
     /// The command line's `--values`, as typed.
     pub added_values: Vec<PathBuf>,
+    /// Weak, since the scripts hold these inputs.
+    scripts: OnceLock<Weak<dyn Scripts>>,
     files: Mutex<HashMap<PathBuf, CachedFile>>,
     /// What was last made of each part of a base, by its file and its place there.
     bases: Mutex<HashMap<(PathBuf, usize), CachedPart>>,
@@ -41,6 +45,14 @@ struct CachedFile {
 }
 
 impl Inputs {
+    pub fn set_scripts(&self, scripts: &Arc<dyn Scripts>) {
+        self.scripts.get_or_init(|| Arc::downgrade(scripts));
+    }
+
+    pub fn scripts(&self) -> Result<Arc<dyn Scripts>> {
+        self.scripts.get().and_then(Weak::upgrade).ok_or_else(|| Diagnostic::new("a script cannot be run here"))
+    }
+
     /// Reads the file again, since a hook may have changed the file, but keeps what was made of an unchanged one.
     pub fn read(&self, path: &Path) -> Result<Arc<Source>> {
         let source = Source::read(path)?;
@@ -315,6 +327,14 @@ impl<'inputs> Effects<'inputs> {
         lock(&self.results).values_mut().for_each(|(_, used)| *used = 0);
     }
 
+    /// The map that a values file in Rhai gives.
+    pub fn script_values(&self, source: &Arc<Source>, request: ValuesRequest) -> Result<Node> {
+        match self.inputs.scripts()?.values(source, request) {
+            Err(error) if error.is(ErrorKind::NeedsRun) && self.postponing => self.postpone(),
+            values => values,
+        }
+    }
+
     fn postpone<T>(&self) -> Result<T> {
         self.postponed.store(true, Ordering::Relaxed);
         Err(Diagnostic::new("this cannot be evaluated until the release is deployed"))
@@ -322,6 +342,10 @@ impl<'inputs> Effects<'inputs> {
 }
 
 impl Host for Effects<'_> {
+    fn admit(&self, place: &Span, effect: Effect, dir: &Path) -> Result<()> {
+        self.inputs.scripts().map_or(Ok(()), |scripts| scripts.admit(place, effect, dir))
+    }
+
     fn note_changed_values(&self, values: Value) {
         *lock(&self.changed_values) = Some(values);
     }

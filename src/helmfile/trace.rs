@@ -7,7 +7,7 @@ use super::inputs::Inputs;
 use super::values::{ReleaseValues, set_from_variable};
 use crate::diagnostic::{Locate, Result, Source, Span};
 use crate::helm::Set;
-use crate::model::Origin;
+use crate::model::{Origin, is_script};
 use crate::value::Value;
 use crate::yaml::{self, Data, Dialect, Entry, Node};
 
@@ -54,9 +54,10 @@ impl ReleaseValues<'_> {
     /// An item of `values`. References stay as they are written.
     pub fn trace_values(&self, entry: &Node) -> Result<Option<Origin>> {
         let values = match &entry.data {
-            Data::Late(function) => Node::new((self.late)(*function)?, &entry.span),
+            Data::Late(function) => Node::new(self.late(*function)?, &entry.span),
             Data::Map(_) => entry.clone(),
             _ => match self.find(entry, "values file", true)? {
+                Some(path) if is_script(&path) => self.run_script(&self.effects.inputs().read(&path).at(&entry.span)?)?,
                 Some(path) => self.rendered(self.effects.inputs().read(&path).at(&entry.span)?)?,
                 None => return Ok(None),
             },

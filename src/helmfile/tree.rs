@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use super::blank::is_blank;
 use super::environment::EnvironmentReader;
-use super::inheritance::{Caller, Candidate, Policy, Verdict, declares};
+use super::inheritance::{Caller, Candidate, Policy, Verdict, Why, declares};
 use super::inputs::{Effects, Inputs, Missing};
 use super::overlay::inherit_keys;
 use super::parts::{Given, PartReader, State};
-use super::{DEFAULT_ENVIRONMENT, Options, release};
+use super::{DEFAULT_ENVIRONMENT, Options, nested_script, release};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::model::{
-    Environment, LeftOut, Omission, Order, Origins, Project, Selector, StateFile, WithoutContext,
+    Environment, LeftOut, Omission, Order, Origins, Project, ScriptScope, Selector, StateFile, WithoutContext, is_script,
 };
 use crate::yaml::Node;
 use crate::{fetch, log, paths, redact};
@@ -26,6 +26,12 @@ pub struct Loader {
     pub inputs: Arc<Inputs>,
     pub options: Options,
     pub project: Project,
+    pub policy: Option<Policy>,
+    pub scope: ScriptScope,
+    /// What a nested script gets from the file that names it, in place of the command line's values.
+    given: Option<Given>,
+    /// How many files the loaders above this one had loaded.
+    files_before: usize,
     /// Every environment declared so far.
     environments: BTreeSet<String>,
     /// Files that lack the environment. They wait, because a misspelled environment is the better report.
@@ -37,8 +43,45 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(inputs: Arc<Inputs>, options: Options) -> Self {
+        let (project, policy, scope, given, files_before) = Default::default();
         let (environments, notices, refusals, open) = Default::default();
-        Self { inputs, options, project: Project::default(), environments, notices, refusals, open }
+        Self { inputs, options, project, policy, scope, given, files_before, environments, notices, refusals, open }
+    }
+
+    pub(super) fn for_nested_script(&self, given: &Given, caller: &Caller) -> Self {
+        let (environment, selectors) = (given.below.name.clone(), caller.selectors.clone());
+        Self {
+            policy: caller.policy.clone(),
+            scope: self.scope.child(self.project.files.len()),
+            given: Some(given.clone()),
+            files_before: self.file_count(),
+            open: self.open.clone(),
+            ..Self::new(self.inputs.clone(), Options { environment, selectors, ..self.options.clone() })
+        }
+    }
+
+    pub fn enter_script(&mut self, path: &Path) {
+        self.open.push(path.into());
+    }
+
+    fn file_count(&self) -> usize {
+        self.files_before + self.project.files.len() + self.project.left_out.len()
+    }
+
+    pub(super) fn declared_environments(&self) -> Vec<String> {
+        self.environments.iter().cloned().collect()
+    }
+
+    /// What lies under, and what over, the environment of a top file or a script.
+    pub(super) fn given(&self) -> Result<Given> {
+        let from_command_line =
+            || Ok(Given { below: Environment::new(&self.options.environment), above: self.command_line_values()? });
+        self.given.clone().map_or_else(from_command_line, Ok)
+    }
+
+    /// `env.values`.
+    pub fn given_to_script(&self) -> Result<crate::value::Value> {
+        self.given().map(|given| given.below.under(&given.above).merged_values())
     }
 
     pub fn declare_environments(&mut self, names: impl IntoIterator<Item = String>) {
@@ -46,27 +89,31 @@ impl Loader {
     }
 
     /// Loads a file or a folder of files, or with no `name` the default ones in `dir`. Returns the top files.
-    /// `outer` is the environment that a script has declared for them.
+    /// `outer` is the environment that a script has declared for them, and `values` are as an entry's of `helmfiles`.
     pub fn load(
         &mut self,
         dir: &Path,
         name: Option<&str>,
         outer: Option<&Environment>,
-        policy: Option<&Policy>,
+        values: &[Node],
     ) -> Result<Vec<Arc<StateFile>>> {
-        let below = outer.cloned().unwrap_or_else(|| Environment::new(&self.options.environment));
-        let own = Given { below, above: self.command_line_values()? };
+        let Given { below, above } = self.given()?;
+        let has_values = |environment: &Environment| environment.merged_values().as_map().is_some_and(|map| !map.is_empty());
+        let given_values =
+            outer.is_some() || self.has_command_line_values() || !values.is_empty() || has_values(&below) || has_values(&above);
+        let above = self.given_values(values, dir, &below.name)?.under(&above);
+        let own = Given { below: outer.cloned().unwrap_or(below), above };
         let caller = Caller {
             parent: None,
             working_dir: dir,
             place: None,
-            given_values: outer.is_some() || self.has_command_line_values(),
+            given_values,
             inherited: own.clone(),
             own,
             selectors: self.options.selectors.clone(),
             outer_context: "",
             inherits: None,
-            policy,
+            policy: self.policy.clone(),
         };
         let sources = match name {
             Some("-") => vec![read_stdin(dir)?],
@@ -80,6 +127,13 @@ impl Loader {
         let (order, files) = self.load_all(&sources, &caller)?;
         self.project.orders.push(order);
         Ok(files)
+    }
+
+    /// Loads the scripts that a script's call of `helmfile` names, as if `entry` were in `parent`'s `helmfiles`.
+    pub fn load_from_script(&mut self, entry: &Node, parent: &StateFile) -> Result<()> {
+        let order = self.load_entry(entry, parent, parent.kube_context())?;
+        self.project.orders.push(order);
+        Ok(())
     }
 
     /// Ends the loading, whose outcome so far is `loaded`, and says what was left out.
@@ -122,7 +176,7 @@ impl Loader {
             || self.options.state_values.as_map().is_some_and(|values| !values.is_empty())
     }
 
-    pub(super) fn command_line_values(&self) -> Result<Environment> {
+    fn command_line_values(&self) -> Result<Environment> {
         let place = Span::named("--state-values-file");
         let files =
             self.options.state_values_files.iter().map(|path| Node::new(&*path.to_string_lossy(), &place));
@@ -153,7 +207,10 @@ impl Loader {
     fn load_all(&mut self, sources: &[Arc<Source>], caller: &Caller) -> Result<(Order, Vec<Arc<StateFile>>)> {
         let (mut orders, mut files) = (Vec::new(), Vec::new());
         for source in sources {
-            if let Some(file) = self.read_file(source, caller)? {
+            self.check_can_open(&source.path)?;
+            if is_script(&source.path) {
+                orders.extend(self.add_script(source, caller)?);
+            } else if let Some(file) = self.read_file(source, caller)? {
                 let file = Arc::new(StateFile {
                     read_from: (sources.len() > 1).then(|| caller.working_dir.into()),
                     ..file
@@ -167,22 +224,41 @@ impl Loader {
                         entry: place.clone(),
                     });
                 }
-                orders.push(self.add_file(&file, context, caller.policy)?);
+                orders.push(self.add_file(&file, context)?);
                 files.push(file);
             }
         }
         Ok((if self.options.sequential { Order::Sequence(orders) } else { Order::Parallel(orders) }, files))
     }
 
-    fn read_file(&mut self, source: &Arc<Source>, caller: &Caller) -> Result<Option<StateFile>> {
-        let (path, dir) = (&source.path, paths::parent(&source.path));
+    fn check_can_open(&self, path: &Path) -> Result<()> {
         if let Some(cycle) = paths::cycle(&self.open, path) {
             return Err(Diagnostic::new(format!("helmfiles include each other: {cycle}")));
         }
-        if self.project.files.len() + self.project.left_out.len() >= MAX_FILES {
+        if self.file_count() >= MAX_FILES {
             return Err(Diagnostic::new(format!("the project loads more than {MAX_FILES} helmfiles"))
                 .note("a file counts each time that an entry of `helmfiles` names it"));
         }
+        Ok(())
+    }
+
+    fn add_script(&mut self, source: &Arc<Source>, caller: &Caller) -> Result<Option<Order>> {
+        let (declared, verdict) = nested_script::load(self, source, caller);
+        let Some(mut nested) = self.unless_left_out(&source.path, caller, &declared, verdict)? else { return Ok(None) };
+        self.notices.append(&mut nested.notices);
+        self.refusals.append(&mut nested.refusals);
+        let Project { files, without_context, .. } = &mut nested.project;
+        for file in files.iter().filter(|file| file.kube_context().is_empty() && !caller.outer_context.is_empty()) {
+            if let Some(entry) = caller.place.filter(|_| without_context.iter().all(|one| !Arc::ptr_eq(&one.file, file))) {
+                let (file, entry) = (file.clone(), entry.clone());
+                without_context.push(WithoutContext { file, parent_context: caller.outer_context.into(), entry });
+            }
+        }
+        Ok(Some(self.project.absorb(nested.project)))
+    }
+
+    fn read_file(&mut self, source: &Arc<Source>, caller: &Caller) -> Result<Option<StateFile>> {
+        let (path, dir) = (&source.path, paths::parent(&source.path));
         let (effects, blank_bases) = (&Effects::new(&self.inputs), &RefCell::default());
         let reader = PartReader { effects, options: &self.options, dir, blank_bases };
         let (declared, verdict) = Candidate { source, caller, reader }.load();
@@ -191,44 +267,57 @@ impl Loader {
             self.project.note_empty(if is_stdin { "the standard input".into() } else { paths::show(path) });
         }
         blank_bases.take().iter().for_each(|base| self.project.note_empty(paths::show(base)));
+        let Some(mut state) = self.unless_left_out(path, caller, &declared, verdict)? else { return Ok(None) };
+        if let Some((parent, keys)) = &caller.inherits {
+            inherit_keys(&mut state.spec, parent, keys);
+        }
+        self.project.conflicts.append(&mut state.conflicts);
+        self.new_file(path, dir, state, caller.selectors.clone()).map(Some)
+    }
+
+    /// Notes the environments that a file declares, and why it is left out if it is.
+    fn unless_left_out<T>(
+        &mut self,
+        path: &Path,
+        caller: &Caller,
+        declared: &[String],
+        verdict: Result<Verdict<T>>,
+    ) -> Result<Option<T>> {
         self.environments.extend(declared.iter().cloned());
         let (shown, name) = (paths::show(path), &caller.own.below.name);
         let about = |message: String| {
-            let diagnostic = Diagnostic::new(message).note(declares(&declared));
+            let diagnostic = Diagnostic::new(message).note(declares(declared));
             caller.place.into_iter().fold(diagnostic, Diagnostic::at)
         };
         let help = format!(
             "declare `{name}` in it, or pass --missing-environment inherit to give it its parent's values"
         );
-        match verdict? {
-            Verdict::Loaded(mut state) => {
-                if let Some((parent, keys)) = &caller.inherits {
-                    inherit_keys(&mut state.spec, parent, keys);
-                }
-                self.project.conflicts.append(&mut state.conflicts);
-                return self.new_file(path, dir, *state, caller.selectors.clone()).map(Some);
-            }
-            Verdict::Skipped { chosen: true } => {
+        let why = match verdict? {
+            Verdict::Loaded(loaded) => return Ok(Some(*loaded)),
+            Verdict::LeftOut(why) => why,
+        };
+        match why {
+            Why::Skipped { chosen: true } => {
                 log::info(format!("leaving out {shown} in the environment `{name}`"))
             }
-            Verdict::Skipped { chosen: false } => {
+            Why::Skipped { chosen: false } => {
                 self.notices
                     .push(about(format!("{shown} is left out: it has no environment `{name}`")).help(help));
             }
-            Verdict::Undecided => self.project.conflicts.push(
+            Why::Undecided => self.project.conflicts.push(
                 about(format!("the releases of {shown} would be left out: it has no environment `{name}`"))
                     .help(help)
                     .help("to leave it out as Helmfile does, pass --missing-environment skip")
                     .help("`missingEnvironment: inherit` or `skip` in rrun.yaml decides for every run"),
             ),
-            Verdict::Refused if declared.contains(name) => {
+            Why::Refused if declared.contains(name) => {
                 self.refusals.push(about(format!("the environment policy refuses {shown}")));
             }
-            Verdict::Refused => {
+            Why::Refused => {
                 self.refusals.push(about(format!("{shown} has no environment `{name}`")).help(help))
             }
         }
-        self.project.left_out.push(LeftOut { path: path.clone(), reason: Omission::Environment });
+        self.project.left_out.push(LeftOut { path: path.into(), reason: Omission::Environment });
         Ok(None)
     }
 
@@ -268,15 +357,16 @@ impl Loader {
             environment,
             values,
             selectors,
+            scope: self.scope.clone(),
         })
     }
 
     /// Adds a file's nested files, and then its own releases. `context` is its own, or else that of a file above.
-    fn add_file(&mut self, file: &Arc<StateFile>, context: &str, policy: Option<&Policy>) -> Result<Order> {
+    fn add_file(&mut self, file: &Arc<StateFile>, context: &str) -> Result<Order> {
         self.open.push(file.path.clone());
         let (entries, first_nested) = (file.spec.items_of("helmfiles").iter(), self.project.releases.len());
         let nested: Result<Vec<_>> =
-            entries.map(|entry| self.load_entry(entry, file, context, policy).at(&entry.span)).collect();
+            entries.map(|entry| self.load_entry(entry, file, context).at(&entry.span)).collect();
         self.open.pop();
         let mut sequence = nested?;
         let strays =
@@ -296,7 +386,6 @@ impl Loader {
         entry: &Node,
         parent: &StateFile,
         outer_context: &str,
-        policy: Option<&Policy>,
     ) -> Result<Order> {
         let Some(pattern) = entry.text("path") else {
             return Err(Diagnostic::new("this entry has no `path`"));
@@ -319,7 +408,11 @@ impl Loader {
             return Ok(Order::Sequence(vec![]));
         };
         let name = &parent.environment.name;
-        let above = self.given_values(entry.items_of("values"), &parent.dir, name)?;
+        let mut above = self.given_values(entry.items_of("values"), &parent.dir, name)?;
+        // What a script is given goes to every file that it loads.
+        if parent.is_script() {
+            above = above.under(&self.given()?.above);
+        }
         let inherited = Given {
             below: Environment {
                 values: parent.values.clone(),
@@ -330,6 +423,12 @@ impl Loader {
             above: above.under(&self.command_line_values()?),
         };
         let inherits = entry.texts("inherits");
+        let script = found.iter().find(|path| is_script(path));
+        if let Some((key, path)) = inherits.iter().find(|key| *key != "environments").zip(script) {
+            return Err(Diagnostic::new(format!("the script {} cannot inherit `{key}`", paths::show(path)))
+                .at(entry.span_of("inherits"))
+                .help("move it to a base or a helmfile that the script loads, or set it in the parent's `transform`"));
+        }
         let inherits_environment = inherits.iter().any(|key| key == "environments");
         let below = if inherits_environment { parent.environment.clone() } else { Environment::new(name) };
         let caller = Caller {
@@ -342,7 +441,7 @@ impl Loader {
             selectors,
             outer_context,
             inherits: Some((&parent.spec, inherits)),
-            policy,
+            policy: self.policy.clone(),
         };
         let mut sequence = Vec::new();
         for path in found {

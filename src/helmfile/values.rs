@@ -8,12 +8,12 @@ use itertools::Itertools;
 
 use super::assign::{assign, value_of};
 use super::inputs::{Effects, Missing, is_template, parse_document};
-use super::template_data;
+use super::{ValuesRequest, template_data};
 use crate::chart::Patches;
-use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
+use crate::diagnostic::{Diagnostic, ErrorKind, Locate, Result, Source, Span};
 use crate::helm::{self, Set, SetValue};
-use crate::model::Release;
-use crate::template::Host;
+use crate::model::{Release, is_script};
+use crate::template::{Effect, Host};
 use crate::value::{Merge, Value};
 use crate::yaml::{self, Data, Dialect, Node};
 use crate::{fetch, paths, redact, secrets};
@@ -63,11 +63,18 @@ fn check_digits(node: &Node) -> Result<()> {
     }
 }
 
+/// The run, for the scripts among a release's values.
+pub trait LateCalls {
+    fn values_file(&self, source: &Arc<Source>, request: ValuesRequest) -> Result<Node>;
+    /// Calls the script's function of this number.
+    fn late_values(&self, function: usize) -> Result<Value>;
+}
+
 pub struct ReleaseValues<'a> {
     pub(super) release: &'a Release,
     pub(super) effects: &'a Effects<'a>,
-    /// Calls the script's function of this number.
-    pub(super) late: &'a dyn Fn(usize) -> Result<Value>,
+    /// `None` where the values are read ahead of the run's own reading.
+    run: Option<&'a dyn LateCalls>,
     /// As in Helmfile, what a values file changes in `.Values` shows in the release's later ones.
     values: RefCell<Value>,
     /// The documents that are not the first of their files.
@@ -75,17 +82,33 @@ pub struct ReleaseValues<'a> {
 }
 
 impl<'a> ReleaseValues<'a> {
-    pub fn new(
-        release: &'a Release,
-        effects: &'a Effects<'a>,
-        late: &'a dyn Fn(usize) -> Result<Value>,
-    ) -> Self {
-        Self { release, effects, late, values: release.file.values.clone().into(), later: RefCell::default() }
+    pub fn new(release: &'a Release, effects: &'a Effects<'a>, run: &'a dyn LateCalls) -> Self {
+        Self { run: Some(run), ..Self::without_late(release, effects) }
     }
 
-    /// A script's late values count as empty.
+    /// A script's late values count as empty, and a values file in Rhai gets no cluster, command or task's result.
     pub fn without_late(release: &'a Release, effects: &'a Effects<'a>) -> Self {
-        Self::new(release, effects, &|_| Ok(Value::empty_map()))
+        Self { release, effects, run: None, values: release.file.values.clone().into(), later: RefCell::default() }
+    }
+
+    pub(super) fn late(&self, function: usize) -> Result<Value> {
+        self.run.map_or_else(|| Ok(Value::empty_map()), |run| run.late_values(function))
+    }
+
+    pub(super) fn run_script(&self, source: &Arc<Source>) -> Result<Node> {
+        let request = ValuesRequest {
+            environment: &self.release.file.environment.name,
+            values: self.values.borrow().clone(),
+            release: Some(self.release),
+        };
+        let values = match self.run {
+            Some(run) => run.values_file(source, request),
+            None => self.effects.script_values(source, request),
+        };
+        values.map_err(|error| match error.is(ErrorKind::NeedsRun) {
+            true => error.help("ask for these values in a presync or postsync hook of the release itself"),
+            false => error.note(format!("these are values of the release `{}`", self.release.id)),
+        })
     }
 
     pub fn for_helm(&self) -> Result<helm::Values> {
@@ -119,7 +142,7 @@ impl<'a> ReleaseValues<'a> {
         let spec = &self.release.spec;
         spec.items_of("values").iter().for_each(|entry| drop(self.layer(entry, true)));
         let sets = spec.items_of("set").iter().chain(spec.items_of("setString"));
-        sets.for_each(|entry| drop(self.expand(&entry.to_value())));
+        sets.for_each(|entry| drop(self.expand_at(&entry.to_value(), &entry.span)));
     }
 
     /// The files and maps as one map, without `set`.
@@ -215,6 +238,10 @@ impl<'a> ReleaseValues<'a> {
 
     /// A file of `--values`. It is looked for where Helmfile looks, and then where the user stands.
     fn added_layer(&self, name: &Path) -> Result<Vec<Layer>> {
+        if is_script(name) {
+            return Err(Diagnostic::new(format!("--values takes YAML, but {} is a script", name.display()))
+                .help("name it in a release's `values`"));
+        }
         let beside = paths::join(self.release.file.working_dir(), name);
         let path = if paths::exists(&beside)? { beside } else { paths::absolute(name) };
         let source = self.effects.inputs().read(&path).at(&Span::named("--values"))?;
@@ -223,11 +250,16 @@ impl<'a> ReleaseValues<'a> {
 
     fn layer(&self, entry: &Node, prefixed: bool) -> Result<Vec<Layer>> {
         let value = match &entry.data {
-            Data::Late(function) => (self.late)(*function)?,
-            Data::Map(_) => self.expand(&entry.to_value()).at(&entry.span)?,
+            Data::Late(function) => self.late(*function)?,
+            Data::Map(_) => self.expand_at(&entry.to_value(), &entry.span)?,
             _ => {
                 let Some(path) = self.find(entry, "values file", prefixed)? else { return Ok(vec![]) };
-                return self.file_layers(self.effects.inputs().read(&path).at(&entry.span)?);
+                let source = self.effects.inputs().read(&path).at(&entry.span)?;
+                if !is_script(&path) {
+                    return self.file_layers(source);
+                }
+                let values = self.run_script(&source)?;
+                return Ok(vec![Layer::Data(self.expand_at(&values.to_value(), &values.span)?, values.span)]);
             }
         };
         Ok(vec![Layer::Data(value, entry.span.clone())])
@@ -251,15 +283,19 @@ impl<'a> ReleaseValues<'a> {
             }
             let first = document.range().start + document.text().find("ref+").unwrap_or(0);
             let place = document.source.span(first..first);
-            Ok(Layer::Data(self.expand(&self.effects.inputs().parse_values(&document)?).at(&place)?, place))
+            Ok(Layer::Data(self.expand_at(&self.effects.inputs().parse_values(&document)?, &place)?, place))
         };
         // Each is expanded, whatever becomes of the others, so that one batch holds all their references.
         let layers: Vec<_> = self.documents(&self.render(source)?).into_iter().map(layer).collect();
         layers.into_iter().collect()
     }
 
-    fn expand(&self, value: &Value) -> Result<Value> {
-        self.effects.expand_references(value, &self.release.file.dir)
+    fn expand_at(&self, value: &Value, place: &Span) -> Result<Value> {
+        let dir = &self.release.file.dir;
+        if value.any_string(secrets::has_references) {
+            self.effects.admit(place, Effect::References(value), dir).at(place)?;
+        }
+        self.effects.expand_references(value, dir).at(place)
     }
 
     pub(super) fn find(&self, entry: &Node, what: &'static str, prefixed: bool) -> Result<Option<PathBuf>> {
@@ -267,7 +303,7 @@ impl<'a> ReleaseValues<'a> {
         let prefix = spec.text("valuesPathPrefix").filter(|_| prefixed).unwrap_or_default();
         let mut name = format!("{prefix}{}", entry.as_text().unwrap_or_default());
         if secrets::has_references(&name) {
-            name = self.expand(&name.into()).at(&entry.span)?.scalar_text().unwrap_or_default().to_string();
+            name = self.expand_at(&name.into(), &entry.span)?.scalar_text().unwrap_or_default().to_string();
         }
         let missing = Missing::new(what, &[spec, &file.spec]);
         let mut found = self.effects.inputs().find(&name, &entry.span, &file.dir, &missing)?;
@@ -295,7 +331,7 @@ impl<'a> ReleaseValues<'a> {
         let mut secret = false;
         let mut resolve = |text: &str| {
             secret |= secrets::has_references(text) || redact::hide(text) != text;
-            let value = self.expand(&text.into())?;
+            let value = self.expand_at(&text.into(), &entry.span)?;
             let plain = value
                 .scalar_text()
                 .ok_or_else(|| Diagnostic::new(format!("`{text}` gives {}, not text", value.kind())))?;

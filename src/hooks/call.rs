@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Outputs, Phase, guess};
+use super::{Outputs, Phase, ScriptFiles, guess};
 use crate::cluster::{Cluster, Route};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{Release, StateFile};
@@ -23,6 +23,7 @@ pub trait ReleaseSource: Send + Sync {
 
 pub struct Call {
     pub services: Arc<Services>,
+    pub files: Option<Arc<dyn ScriptFiles>>,
     pub phase: Phase,
     /// The release or task, unless the call is for a whole file or run.
     pub item: Option<Item>,
@@ -50,6 +51,10 @@ impl Call {
 
     pub fn release(&self) -> Option<&Arc<Release>> {
         self.item.as_ref()?.release()
+    }
+
+    pub fn script_files(&self) -> Result<&dyn ScriptFiles> {
+        self.files.as_deref().ok_or_else(|| Diagnostic::new("a script cannot be run here"))
     }
 
     pub fn route(&self) -> Route<'_> {

@@ -1,11 +1,15 @@
-//! Helmfile's own hooks: a command, or `kubectlApply`.
+//! The hooks of a helmfile: a command, `kubectlApply` or a script.
 
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::events::ENDED_EARLY;
 use super::{Call, Phase, guess};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::helmfile::Effects;
 use crate::helmfile::template_data::{self, text};
 use crate::manifests::sources;
-use crate::model::Event;
+use crate::model::{Event, is_script};
 use crate::object::ObjectId;
 use crate::plan::Purpose;
 use crate::process::Command;
@@ -22,6 +26,7 @@ pub struct CommandHook<'spec>(pub &'spec Node);
 /// A hook with its templates rendered.
 enum Action {
     Run(Command),
+    Script(PathBuf),
     ApplyFiles(String),
     ApplyKustomization(String),
 }
@@ -32,6 +37,24 @@ impl<'spec> CommandHook<'spec> {
         let fires =
             |hook: &&Node| hook.items_of("events").iter().any(|name| name.as_text() == Some(event.name()));
         owner.items_of("hooks").iter().filter(fires).map(Self).collect()
+    }
+
+    pub fn acts_through_rrun(&self) -> bool {
+        self.0.get("kubectlApply").is_some() || self.0.get("script").is_some()
+    }
+
+    /// Its script, unless it has none or a template names it.
+    pub fn fixed_script(&self, dir: &Path) -> Result<Option<PathBuf>> {
+        let Some(name) = self.0.text("script") else { return Ok(None) };
+        if let Some(other) = ["command", "args", "kubectlApply"].into_iter().find(|key| self.0.get(key).is_some()) {
+            return Err(Diagnostic::new(format!("a hook with a `script` takes no `{other}`")).at(self.0.span_of(other)));
+        }
+        if !name.contains("{{") && !is_script(name) {
+            return Err(Diagnostic::new("`script` names a file of Rhai code, whose name ends in `.rhai`")
+                .at(self.0.span_of("script"))
+                .help("run any other program with `command`"));
+        }
+        Ok((!name.contains("{{")).then(|| paths::join(dir, name)))
     }
 
     /// Those who render others' projects use the variable to keep hooks from running.
@@ -52,6 +75,7 @@ impl<'spec> CommandHook<'spec> {
         let effects = Effects::postponing(&call.services.inputs);
         match self.action(call, &effects) {
             Err(error) if !effects.postponed_something() => Err(error.at(&self.0.span)),
+            Ok(Action::Script(path)) => call.services.inputs.read(&path).map(drop).at(self.0.span_of("script")),
             Ok(Action::ApplyFiles(name)) => {
                 sources::check_folder(&call.file.dir.join(name), false).at(&self.0.span)
             }
@@ -59,7 +83,7 @@ impl<'spec> CommandHook<'spec> {
         }
     }
 
-    pub fn run(&self, call: &Call) -> Result<()> {
+    pub fn run(&self, call: &Arc<Call>) -> Result<()> {
         let event = call.phase.name();
         if !call.services.command.deploys() && self.0.get("kubectlApply").is_some() {
             let name = call.services.command.name;
@@ -84,7 +108,7 @@ impl<'spec> CommandHook<'spec> {
         self.action(call, &Effects::new(&call.services.inputs))
             .and_then(|action| self.perform(action, call))
             .map_err(|error| error.about(&format!("{event} hook{name}")))
-            .at(self.0.span_of(if self.0.get("kubectlApply").is_some() { "kubectlApply" } else { "command" }))
+            .at(self.0.span_of(["kubectlApply", "script"].into_iter().find(|key| self.0.get(key).is_some()).unwrap_or("command")))
     }
 
     fn action(&self, call: &Call, effects: &Effects) -> Result<Action> {
@@ -94,9 +118,12 @@ impl<'spec> CommandHook<'spec> {
         let render = |node: &Node| {
             effects.inputs().templates.render_text(node.as_text().unwrap_or_default(), &node.span, &context)
         };
+        if let Some(script) = self.0.get("script") {
+            return Ok(Action::Script(paths::join(&call.file.dir, render(script)?)));
+        }
         let Some(apply) = self.0.get("kubectlApply") else {
             let Some(program) = self.0.get("command").filter(|_| self.0.text("command").is_some()) else {
-                return Err(Diagnostic::new("a hook needs a `command` or `kubectlApply`"));
+                return Err(Diagnostic::new("a hook needs a `command`, a `script` or `kubectlApply`"));
             };
             let args = self.0.items_of("args").iter().map(render).collect::<Result<Vec<_>>>()?;
             return Ok(Action::Run(Command::new(render(program)?).args(args).dir(&call.file.dir)));
@@ -125,7 +152,7 @@ impl<'spec> CommandHook<'spec> {
         }
     }
 
-    fn perform(&self, action: Action, call: &Call) -> Result<()> {
+    fn perform(&self, action: Action, call: &Arc<Call>) -> Result<()> {
         let show = |output: &str| match self.0.flag("showlogs") {
             Some(true) => call.reporter.say(output),
             _ => log::debug(|| output.trim_end().into()),
@@ -151,6 +178,12 @@ impl<'spec> CommandHook<'spec> {
                     return Err(command.failure(&output));
                 }
                 show(&output.stderr);
+                return Ok(());
+            }
+            Action::Script(path) => {
+                if !call.script_files()?.run_hook(&call.services.inputs.read(&path)?, call)? {
+                    call.reporter.say(ENDED_EARLY);
+                }
                 return Ok(());
             }
             Action::ApplyFiles(name) => sources::read(&name, &call.file.dir)?,

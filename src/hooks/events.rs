@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Call, CommandHook, Function, Phase, Scripted};
+use super::{Call, CommandHook, Function, RunHook, Scripted};
 use crate::diagnostic::Result;
-use crate::model::{Event, Release, Selector};
+use crate::model::{Event, Release};
+
+pub(super) const ENDED_EARLY: &str = "the rest of this hook is skipped: it reads the result of what was not run";
 
 pub struct ScriptHook {
     pub event: Event,
-    pub selector: Selector,
     pub only_changed: bool,
     pub function: usize,
 }
@@ -28,11 +29,9 @@ impl Scripted {
         let mut commands = CommandHook::all(&release.spec, event);
         // On its way out, a release gets Helmfile's hooks, but not a script's preparations for installing it.
         commands.retain(|_| release.installed || event != Event::Prepare);
-        let applies = |hook: &&ScriptHook| {
-            hook.event == event && (release.installed || !is_sync) && hook.selector.matches(&release.labels)
-        };
-        let functions = self.hooks.iter().filter(applies);
-        let functions = functions.map(|hook| (&*self.functions[hook.function], hook.only_changed)).collect();
+        let applies = |hook: &&ScriptHook| hook.event == event && (release.installed || !is_sync);
+        let functions = self.hooks.of(release).filter(applies);
+        let functions = functions.map(|hook| (&*self.functions[&hook.function], hook.only_changed)).collect();
         Hooks { commands, functions, commands_need_change: is_sync }
     }
 
@@ -40,15 +39,9 @@ impl Scripted {
         events.iter().any(|event| !self.hooks_of(release, *event).is_empty())
     }
 
-    /// The `on_start` or the `on_finish` functions.
-    pub fn run_hooks(&self, phase: Phase) -> Hooks<'_> {
-        let functions = if phase == Phase::Start { &self.on_start } else { &self.on_finish };
-        let functions = functions.iter().map(|function| (&*self.functions[*function], false)).collect();
+    pub fn run_hook(&self, hook: &RunHook) -> Hooks<'_> {
+        let functions = vec![(&*self.functions[&hook.function], false)];
         Hooks { commands: vec![], functions, commands_need_change: false }
-    }
-
-    pub fn has_run_hooks(&self) -> bool {
-        !self.on_start.is_empty() || !self.on_finish.is_empty()
     }
 }
 
@@ -73,13 +66,13 @@ impl Hooks<'_> {
 
     /// Whether one acts through rrun itself, and not through a command.
     pub fn acts_through_rrun(&self) -> bool {
-        !self.functions.is_empty() || self.commands.iter().any(|hook| hook.0.get("kubectlApply").is_some())
+        !self.functions.is_empty() || self.commands.iter().any(CommandHook::acts_through_rrun)
     }
 
     /// Each hook's name, command or place.
     pub fn titles(&self) -> Vec<String> {
         let title = |hook: &CommandHook| {
-            hook.0.text("name").or(hook.0.text("command")).unwrap_or("kubectlApply").to_owned()
+            ["name", "command", "script"].iter().find_map(|key| hook.0.text(key)).unwrap_or("kubectlApply").to_owned()
         };
         let places = self.functions.iter().map(|(function, _)| function.place().to_string());
         self.commands.iter().map(title).chain(places).collect()
@@ -89,8 +82,7 @@ impl Hooks<'_> {
         self.commands.iter().try_for_each(|hook| hook.run(call))?;
         for (function, _) in &self.functions {
             if function.call(call)?.is_none() {
-                call.reporter
-                    .say("the rest of this hook is skipped: it reads the result of what was not run");
+                call.reporter.say(ENDED_EARLY);
             }
         }
         Ok(())

@@ -14,10 +14,8 @@ const MAX_FILE_BYTES: u64 = 256 << 10;
 
 /// The hook's command line, and then the text of each file that it names.
 fn texts(hook: CommandHook, dir: &Path) -> Vec<String> {
-    with_files(
-        [hook.0.text("command").unwrap_or_default().to_owned(), hook.0.texts("args").join(" ")].join(" "),
-        dir,
-    )
+    let program = hook.0.text("command").or(hook.0.text("script")).unwrap_or_default();
+    with_files([program, &hook.0.texts("args").join(" ")].join(" "), dir)
 }
 
 fn with_files(line: String, dir: &Path) -> Vec<String> {

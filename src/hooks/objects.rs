@@ -4,41 +4,31 @@ use serde_json::Value as Json;
 
 use super::Scripted;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::model::{Release, Selector};
+use crate::model::Release;
 use crate::object::{Document, ObjectId};
 use crate::value::Value;
 
-/// A function of an object, for the releases that match.
-pub struct ObjectHook {
-    pub selector: Selector,
-    pub function: usize,
-}
-
-fn matching<'a>(hooks: &'a [ObjectHook], release: &'a Release) -> impl Iterator<Item = usize> {
-    hooks.iter().filter(|hook| hook.selector.matches(&release.labels)).map(|hook| hook.function)
-}
-
 impl Scripted {
     pub fn has_patches(&self, release: &Release) -> bool {
-        matching(&self.patches, release).next().is_some()
+        self.patches.of(release).next().is_some()
     }
 
     pub fn has_policies(&self, release: &Release) -> bool {
-        matching(&self.policies, release).next().is_some()
+        self.policies.of(release).next().is_some()
     }
 
     /// `None` if no patch changes anything.
     pub fn patched(&self, release: &Release, documents: &[Document]) -> Result<Option<Vec<Document>>> {
         let (mut patched, mut differs) = (Vec::new(), false);
         for document in documents {
-            let patch = |object: Option<Json>, function: usize| match object {
+            let patch = |object: Option<Json>, function: &usize| match object {
                 Some(object) => self.functions[function].patch(&object, release),
                 None => Ok(None),
             };
             let concerning = |error: Diagnostic| {
                 error.note(format!("while patching {}", ObjectId::of(&document.object, "")))
             };
-            let result = matching(&self.patches, release)
+            let result = self.patches.of(release)
                 .try_fold(Some(document.readable()?.clone()), patch)
                 .map_err(concerning)?;
             let is_same =
@@ -55,7 +45,7 @@ impl Scripted {
     pub fn check_policies(&self, release: &Release, documents: &[Document]) -> Result<()> {
         const MAX_REPORTED: usize = 20;
         let mut refusals = Vec::new();
-        for function in matching(&self.policies, release).map(|function| &self.functions[function]) {
+        for function in self.policies.of(release).map(|function| &self.functions[function]) {
             for document in documents.iter().filter(|document| !document.is_test()) {
                 let title = format!("a policy refuses {}", ObjectId::of(&document.object, ""));
                 let refusal = function.check(document.readable()?, release).err();

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
+use itertools::Itertools;
+
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::Task;
+use crate::model::{ScriptScope, Task};
 use crate::plan::Purpose;
 use crate::services::Invocation;
 use crate::sync::lock;
@@ -22,18 +24,18 @@ pub enum Output {
 /// A project's tasks, and what those that have run left.
 pub struct TaskResults {
     tasks: Vec<Arc<Task>>,
-    by_name: Mutex<BTreeMap<String, Output>>,
+    by_function: Mutex<BTreeMap<usize, Output>>,
 }
 
 impl TaskResults {
     pub fn new(tasks: Vec<Arc<Task>>) -> Self {
-        Self { tasks, by_name: Mutex::default() }
+        Self { tasks, by_function: Mutex::default() }
     }
 
     pub fn set(&self, task: &Task, output: Option<Output>) {
         match output {
-            Some(output) => lock(&self.by_name).insert(task.name.clone(), output),
-            None => lock(&self.by_name).remove(&task.name),
+            Some(output) => lock(&self.by_function).insert(task.function, output),
+            None => lock(&self.by_function).remove(&task.function),
         };
     }
 }
@@ -61,16 +63,19 @@ pub struct Outputs {
     pub results: Arc<TaskResults>,
     /// The tasks that its release or task needs. `None` for a call that sees every task that has run.
     pub needed: Option<Vec<Arc<Task>>>,
+    /// Of two tasks of one name, that of this scope is meant.
+    pub scope: ScriptScope,
     /// Set in a preview, where no task runs.
     pub placeholders: Option<Arc<Placeholders>>,
 }
 
 impl Outputs {
     pub fn visible(&self) -> BTreeMap<&str, &Task> {
-        let has_run = |task: &&Arc<Task>| lock(&self.results.by_name).contains_key(&task.name);
+        let has_run = |task: &&Arc<Task>| lock(&self.results.by_function).contains_key(&task.function);
         let tasks = self.needed.as_ref().unwrap_or(&self.results.tasks).iter();
         tasks
             .filter(|task| self.needed.is_some() || has_run(task))
+            .sorted_by_key(|task| task.file.scope == self.scope)
             .map(|task| (&*task.name, &**task))
             .collect()
     }
@@ -80,7 +85,7 @@ impl Outputs {
         if let Some(placeholders) = &self.placeholders {
             return Ok(placeholders.provide(task));
         }
-        let output = lock(&self.results.by_name).get(name).cloned();
+        let output = lock(&self.results.by_function).get(&task.function).cloned();
         let no_output = |why: &str| {
             Diagnostic::new(format!("the task `{name}` has no output: {why}"))
                 .related(&task.span, "declared here")

@@ -6,6 +6,9 @@ use crate::model::Event;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
     TopLevel,
+    /// The top level of a module that a values file or a hook's script imports.
+    Import,
+    EnvironmentValues,
     EnvironmentPolicy,
     Transform,
     Patch,
@@ -37,6 +40,8 @@ impl Phase {
     pub fn name(self) -> &'static str {
         match self {
             Self::TopLevel => "top level",
+            Self::Import => "import",
+            Self::EnvironmentValues => "values",
             Self::EnvironmentPolicy => "environment_policy",
             Self::Transform => "transform",
             Self::Patch => "patch",
@@ -69,9 +74,9 @@ impl Phase {
             Access::Read => (
                 !matches!(
                     self,
-                    Self::TopLevel | Self::EnvironmentPolicy | Self::Transform | Self::Patch | Self::Policy
+                    Self::TopLevel | Self::Import | Self::EnvironmentValues | Self::EnvironmentPolicy | Self::Transform | Self::Patch | Self::Policy
                 ),
-                "it belongs in a hook (prepare, presync and the rest), a task or late values, which get a `ctx`",
+                "it belongs in a hook (prepare, presync and the rest), a task or a release's values, which get a `ctx`",
             ),
             Access::Write => (
                 self.deploys(),
@@ -83,6 +88,8 @@ impl Phase {
         }
         let (place, reason) = match self {
             Self::TopLevel => ("at the top level".into(), "top-level code only declares"),
+            Self::Import => ("here".into(), "a values file or a hook imports this module"),
+            Self::EnvironmentValues => ("in an environment's values".into(), "these are read while the project loads"),
             Self::EnvironmentPolicy | Self::Transform => {
                 (format!("in `{}`", self.name()), "this runs while the project loads")
             }
@@ -90,7 +97,7 @@ impl Phase {
                 (format!("in a {}", self.name()), "this runs whenever a release is rendered")
             }
             Self::LateValues if access != Access::Declare => {
-                ("in late values".into(), "these run for read-only commands such as `template` too")
+                ("in a release's values".into(), "these run for read-only commands such as `template` too")
             }
             Self::Hook(event) if !event.deploys() && access != Access::Declare => (
                 format!("in a {} hook", event.name()),

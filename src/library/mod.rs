@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use lock::Pin;
-pub use manifest::{FILE_NAME as MANIFEST_NAME, entry_file as entry, setting};
+pub use manifest::{FILE_NAME as MANIFEST_NAME, entry_file as entry, nearest as project_of, setting};
 pub use permission::Permission;
 pub use resolve::Mode;
 

@@ -139,6 +139,9 @@ impl Resolver<'_> {
             false => self.named_by(&Parent { name: Some(&name), dir: &dir, checkout, limits: &limits })?,
         };
         self.open.pop();
+        if fetch::is_read_only(&root) || pin.is_some() {
+            paths::show_as(&root, &dir, &name);
+        }
         Ok(Library { name, root, dir, pin, libraries, limits })
     }
 

@@ -184,6 +184,14 @@ pub fn clear_abandoned<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Clus
     Ok(())
 }
 
+/// Whether a run that is alive holds the release. False also for a user who may not read Leases there.
+pub fn is_claimed(cluster: &Cluster, release: &Release) -> bool {
+    let namespace = cluster.namespace_of(release);
+    let claim = format!("{namespace}/{}", release.id.name);
+    let leases = cluster.leases(Some(namespace)).ok().flatten().unwrap_or_default();
+    leases.iter().any(|lease| lease.claim.releases.contains(&claim) && !lease.has_expired(cluster.now()))
+}
+
 /// Removes a dead run's Lease, unless it still proves that a pending revision is that run's.
 fn clear(cluster: &Cluster, lease: &Lease) {
     let is_settled = |release: &String| {

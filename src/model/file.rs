@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{ConnectionFlags, Origins, Selector};
+use super::{ConnectionFlags, Origins, ScriptScope, Selector};
 use crate::diagnostic::Span;
 use crate::value::{Merge, Value};
 use crate::yaml::Node;
@@ -25,9 +25,14 @@ pub struct StateFile {
     pub values: Value,
     /// A release of this file is selected if it matches any of these, or if there are none.
     pub selectors: Vec<Selector>,
+    pub scope: ScriptScope,
 }
 
 impl StateFile {
+    pub fn is_script(&self) -> bool {
+        is_script(&self.path)
+    }
+
     /// What Helmfile calls the file.
     pub fn name(&self) -> &Path {
         self.path.file_name().filter(|_| self.read_from.is_none()).map_or(&self.path, Path::new)
@@ -60,6 +65,10 @@ impl StateFile {
     pub fn kustomize_binary(&self) -> &str {
         self.spec.text("kustomizeBinary").unwrap_or("kustomize")
     }
+}
+
+pub fn is_script(path: impl AsRef<Path>) -> bool {
+    path.as_ref().extension().is_some_and(|extension| extension == "rhai")
 }
 
 /// An entry of `repositories`.

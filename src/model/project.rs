@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Need, Release, Selector, StateFile};
+use super::{External, Need, Release, Selector, StateFile};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::value::Value;
 use crate::{paths, redact};
@@ -18,6 +18,7 @@ pub struct Project {
     pub orders: Vec<Order>,
     pub releases: Vec<Arc<Release>>,
     pub tasks: Vec<Arc<Task>>,
+    pub externals: Vec<External>,
     pub namespaces: Vec<Namespace>,
     pub left_out: Vec<LeftOut>,
     /// What was written and cannot be followed. Each stops a run, unless that only describes the project.
@@ -25,7 +26,9 @@ pub struct Project {
     pub without_context: Vec<WithoutContext>,
     /// The inputs that could have declared releases and are empty, each as the subject of "... declares nothing".
     pub empty_inputs: Vec<String>,
-    /// The selector of each of the script's patches.
+    /// The scripts whose code belongs to it, each by the number of its loading. Nested ones come before their parents.
+    pub scripts: Vec<usize>,
+    /// The selector of each of the scripts' patches.
     pub patch_selectors: Vec<Selector>,
     /// The names of the environments that the files declare, and `default`.
     pub environments: Vec<String>,
@@ -34,7 +37,7 @@ pub struct Project {
 }
 
 impl Project {
-    /// For each file, how many of the files just before it are nested in it. All are nested in the script.
+    /// For each file, how many of the files just before it are nested in it. All of its scope are nested in a script.
     pub fn nested_counts(&self) -> Vec<usize> {
         fn count(order: &Order, counts: &mut HashMap<*const StateFile, usize>) -> usize {
             let (Order::Sequence(parts) | Order::Parallel(parts)) = order else { return 1 };
@@ -46,11 +49,42 @@ impl Project {
         }
         let mut counts = HashMap::new();
         self.orders.iter().for_each(|order| _ = count(order, &mut counts));
-        // The script's files come last, and are in no sequence.
+        // A script's files come last in its scope, and are in no sequence.
+        let in_scope = |rank: usize| {
+            let scope = &self.files[rank].scope;
+            self.files[..rank].iter().rev().take_while(|other| scope.contains(&other.scope)).count()
+        };
         let files = self.files.iter().enumerate();
         files
-            .map(|(rank, file)| counts.get(&Arc::as_ptr(file)).map_or(rank, |count| rank.min(*count)))
+            .map(|(rank, file)| counts.get(&Arc::as_ptr(file)).map_or_else(|| in_scope(rank), |count| rank.min(*count)))
             .collect()
+    }
+
+    /// Adds what a nested script declares, and returns the order of its files.
+    pub fn absorb(&mut self, mut nested: Self) -> Order {
+        self.add_tasks(nested.tasks, self.releases.len());
+        self.files.append(&mut nested.files);
+        self.scripts.append(&mut nested.scripts);
+        self.releases.append(&mut nested.releases);
+        self.externals.append(&mut nested.externals);
+        self.namespaces.append(&mut nested.namespaces);
+        self.left_out.append(&mut nested.left_out);
+        self.conflicts.append(&mut nested.conflicts);
+        self.without_context.append(&mut nested.without_context);
+        nested.empty_inputs.into_iter().for_each(|input| self.note_empty(input));
+        Order::Parallel(nested.orders)
+    }
+
+    /// `releases_before` were declared before any that the tasks know of.
+    pub fn add_tasks(&mut self, tasks: Vec<Arc<Task>>, releases_before: usize) {
+        for task in tasks {
+            let mut task = Arc::unwrap_or_clone(task);
+            task.releases_before += releases_before;
+            for other in self.tasks.iter_mut().filter(|other| other.name == task.name) {
+                (Arc::make_mut(other).has_namesake, task.has_namesake) = (true, true);
+            }
+            self.tasks.push(task.into());
+        }
     }
 
     /// Only those that are written out. One that a template has made may come from a secret.
@@ -98,6 +132,8 @@ pub enum Order {
 #[derive(Clone)]
 pub struct Task {
     pub name: String,
+    /// Another script has a task of the same name.
+    pub has_namesake: bool,
     /// Empty for the kubeconfig's current context.
     pub context: String,
     pub labels: BTreeMap<String, String>,
@@ -106,10 +142,20 @@ pub struct Task {
     pub placeholder: Option<Value>,
     /// How many releases were declared before it.
     pub releases_before: usize,
-    /// The function's number in the script.
+    /// The function's number in the project.
     pub function: usize,
     pub span: Span,
     pub file: Arc<StateFile>,
+}
+
+impl Task {
+    /// What output calls it.
+    pub fn id(&self) -> String {
+        match self.has_namesake {
+            true => format!("{} ({})", self.name, paths::show(&self.file.path)),
+            false => self.name.clone(),
+        }
+    }
 }
 
 pub struct Namespace {
@@ -119,6 +165,15 @@ pub struct Namespace {
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub span: Span,
+    /// The script that declares it.
+    pub file: Arc<StateFile>,
+}
+
+impl Namespace {
+    /// Whether `release` lands in a namespace of this name, and is one that the declaring script has a say in.
+    pub fn is_used_by(&self, release: &Release) -> bool {
+        release.id.namespace == self.name && self.file.scope.contains(&release.file.scope)
+    }
 }
 
 /// An input that was not read, and so may declare releases that the project lacks.

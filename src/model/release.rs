@@ -96,6 +96,11 @@ impl Release {
         self.spec.get(Self::MANIFESTS_KEY).is_some()
     }
 
+    /// What output calls it.
+    pub fn kind(&self) -> &'static str {
+        if self.is_manifest_set() { "manifests" } else { "release" }
+    }
+
     /// Settles a checked spec, whose templates are rendered, in its file.
     pub fn new(mut spec: Node, file: Arc<StateFile>) -> Result<Self> {
         for key in ["namespace", "kubeContext"] {
@@ -146,6 +151,11 @@ impl Release {
             transforms: Vec::new(),
             overridden: Overridden::default(),
         })
+    }
+
+    pub fn has_overwritten_label(&self) -> bool {
+        let mut written = self.spec.entries_of("labels").iter().chain(&self.overridden.labels);
+        written.any(|label| self.labels.get(&*label.key).map(String::as_str) != label.value.as_text())
     }
 
     /// Where `selectors` ask for a label that was written for the release and is overwritten, and so miss their mark.
@@ -249,6 +259,12 @@ impl Release {
 
     pub fn has_late_values(&self) -> bool {
         self.spec.items_of("values").iter().any(|item| matches!(item.data, Data::Late(_)))
+    }
+
+    /// Whether a script's function or file gives some of its values, and so may read a task's result.
+    pub fn has_script_values(&self) -> bool {
+        let mut names = self.spec.items_of("values").iter().filter_map(Node::as_text);
+        self.has_late_values() || names.any(super::is_script)
     }
 
     /// Whether its `condition` holds in the environment's values.

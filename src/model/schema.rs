@@ -107,6 +107,7 @@ pub const HOOK: Record = Record {
         ("args", TEXTS),
         ("showlogs", Flag),
         ("kubectlApply", MapOf(&Text)),
+        ("script", Text),
     ]],
 };
 

@@ -1,10 +1,11 @@
 //! Helmfile's label selectors: `tier=web,name!=proxy`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use derive_more::Display;
 use itertools::Itertools;
 
+use super::{Release, ScriptScope};
 use crate::diagnostic::{Diagnostic, Locate, Result, Span};
 use crate::yaml::Node;
 
@@ -13,6 +14,8 @@ use crate::yaml::Node;
 pub struct Selector {
     terms: Vec<Term>,
     entry: Option<Span>,
+    /// That of the script which gives it.
+    scope: ScriptScope,
 }
 
 #[derive(Clone, Display)]
@@ -33,7 +36,7 @@ impl Selector {
             let (key, equal) = key.strip_suffix('!').map_or((key, true), |key| (key, false));
             (is_word(key) && is_word(value)).then(|| Term { key: key.into(), value: value.into(), equal })
         };
-        text.split(',').map(term).collect::<Option<_>>().map(|terms| Self { terms, entry: None }).ok_or_else(|| {
+        text.split(',').map(term).collect::<Option<_>>().map(|terms| Self { terms, ..Self::default() }).ok_or_else(|| {
             Diagnostic::new(format!("`{text}` is not a selector"))
                 .help("write `key=value` or `key!=value`, with commas between several: `name=web`, `tier=db,env!=dev`")
         })
@@ -48,6 +51,15 @@ impl Selector {
     /// Where an entry of `helmfiles` gives it. `None` for one from the command line or a script.
     pub fn entry(&self) -> Option<&Span> {
         self.entry.as_ref()
+    }
+
+    pub fn within(self, scope: &ScriptScope) -> Self {
+        Self { scope: scope.clone(), ..self }
+    }
+
+    /// A script's selector reaches the releases of that script and of the files nested in it.
+    pub fn selects(&self, release: &Release) -> bool {
+        self.scope.contains(&release.file.scope) && self.matches(&release.labels)
     }
 
     pub fn terms(&self) -> &[Term] {
@@ -71,6 +83,47 @@ impl Selector {
     pub fn contradicts(&self, other: &Self) -> bool {
         let clash = |a: &Term, b: &Term| a.equal && b.equal && a.key == b.key && a.value != b.value;
         self.terms.iter().any(|a| other.terms.iter().any(|b| clash(a, b)))
+    }
+}
+
+/// Things that each apply to the releases of a selector. A script may have one for each of thousands of releases.
+pub struct BySelector<T> {
+    all: Vec<(Selector, T)>,
+    /// Positions in `all`, by a label that their selector asks for.
+    by_label: HashMap<String, HashMap<String, Vec<usize>>>,
+    others: Vec<usize>,
+}
+
+impl<T> Default for BySelector<T> {
+    fn default() -> Self {
+        Self { all: Vec::new(), by_label: HashMap::new(), others: Vec::new() }
+    }
+}
+
+impl<T> BySelector<T> {
+    pub fn push(&mut self, selector: Selector, item: T) {
+        let equal = selector.terms.iter().filter(|term| term.equal);
+        let positions = match equal.max_by_key(|term| term.key == "name") {
+            Some(term) => self.by_label.entry(term.key.clone()).or_default().entry(term.value.clone()).or_default(),
+            None => &mut self.others,
+        };
+        positions.push(self.all.len());
+        self.all.push((selector, item));
+    }
+
+    pub fn append(&mut self, more: Self) {
+        more.all.into_iter().for_each(|(selector, item)| self.push(selector, item));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(Selector, T)> {
+        self.all.iter()
+    }
+
+    /// In the order in which they were added.
+    pub fn of<'a>(&'a self, release: &'a Release) -> impl Iterator<Item = &'a T> {
+        let labelled = self.by_label.iter().filter_map(|(key, by_value)| by_value.get(release.labels.get(key)?));
+        let candidates = labelled.chain([&self.others]).kmerge().map(|position| &self.all[*position]);
+        candidates.filter(|(selector, _)| selector.selects(release)).map(|(_, item)| item)
     }
 }
 

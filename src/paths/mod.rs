@@ -3,11 +3,27 @@
 mod search;
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 pub use search::{exists, glob, glob_readable, is_file, is_pattern};
 
 static WORKING_DIR: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_dir().unwrap_or_default());
+
+/// Folders in the cache, each with the name by which the user knows it.
+static NAMED: Mutex<Vec<(PathBuf, PathBuf, String)>> = Mutex::new(Vec::new());
+
+/// From now on, a path inside `root` is shown from `dir`, as if that were called `name`.
+pub fn show_as(root: &Path, dir: &Path, name: &str) {
+    crate::sync::lock(&NAMED).push((root.into(), dir.into(), name.into()));
+}
+
+/// The path by its folder's name, if [`show_as`] has given one.
+pub fn by_name(path: &Path) -> Option<String> {
+    let named = crate::sync::lock(&NAMED);
+    let holding = named.iter().filter(|(root, ..)| path.starts_with(root));
+    let (_, dir, name) = holding.max_by_key(|(_, dir, _)| path.starts_with(dir).then(|| dir.as_os_str().len()))?;
+    Some(Path::new(name).join(relative(path, dir)).display().to_string())
+}
 
 pub fn working_dir() -> &'static Path {
     &WORKING_DIR
@@ -40,6 +56,9 @@ pub fn relative(path: &Path, from: &Path) -> PathBuf {
 
 /// A path as the user would type it.
 pub fn show(path: &Path) -> String {
+    if let Some(named) = by_name(path) {
+        return named;
+    }
     match path.strip_prefix(working_dir()) {
         Ok(relative) if relative.as_os_str().is_empty() => ".".into(),
         Ok(relative) => relative.display().to_string(),

@@ -93,7 +93,7 @@ fn conflict(project: &Project, first: &Release, second: &Release) -> Option<Diag
     let mut differences: Vec<_> =
         helmfile::differences(first, second).iter().map(|key| format!("`{key}`")).collect();
     let patches_one =
-        |selector: &Selector| selector.matches(&first.labels) != selector.matches(&second.labels);
+        |selector: &Selector| selector.selects(first) != selector.selects(second);
     if first.installed && second.installed && project.patch_selectors.iter().any(patches_one) {
         differences.push("the script's patches".into());
     }

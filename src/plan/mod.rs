@@ -2,6 +2,7 @@
 
 mod conflicts;
 mod duplicates;
+mod externals;
 mod label_keys;
 mod needs;
 mod order;
@@ -15,20 +16,46 @@ pub use selection::{Selection, Unselected};
 use crate::cluster::{Clusters, Route};
 use crate::diagnostic::{Result, Span};
 use crate::graph::Graph;
-use crate::model::{Need, Project, Release, StateFile, Task};
+use crate::model::{External, Need, Project, Release, ReleaseId, StateFile, Task};
 
-/// A release or a task in the project's graph.
+/// A release, an external release or a task in the project's graph.
 #[derive(Clone)]
 pub enum Item {
     Release(Arc<Release>),
+    External(Arc<External>),
     Task(Arc<Task>),
 }
 
 impl Item {
-    /// Releases, then tasks. An item's number is its place here.
+    /// Releases, external releases, and then tasks. An item's number is its place here.
     fn all(project: &Project) -> Vec<Self> {
         let releases = project.releases.iter().cloned().map(Self::Release);
-        releases.chain(project.tasks.iter().cloned().map(Self::Task)).collect()
+        let mut items: Vec<_> = releases.chain(project.tasks.iter().cloned().map(Self::Task)).collect();
+        let (externals, at) = (externals::placed(project, &items), project.releases.len());
+        items.splice(at..at, externals.into_iter().map(|external| Self::External(external.into())));
+        items
+    }
+
+    pub fn external(&self) -> Option<&Arc<External>> {
+        if let Self::External(external) = self { Some(external) } else { None }
+    }
+
+    /// What output calls this kind of item.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Release(release) => release.kind(),
+            Self::External(_) => "external",
+            Self::Task(_) => "task",
+        }
+    }
+
+    /// A task's has no namespace.
+    pub fn address(&self) -> ReleaseId {
+        match self {
+            Self::Release(release) => release.id.clone(),
+            Self::External(external) => external.release.id.clone(),
+            Self::Task(task) => ReleaseId { context: task.context.clone(), namespace: String::new(), name: task.name.clone() },
+        }
     }
 
     pub fn release(&self) -> Option<&Arc<Release>> {
@@ -43,13 +70,15 @@ impl Item {
     pub fn id(&self) -> String {
         match self {
             Self::Release(release) => release.id.to_string(),
-            Self::Task(task) => task.name.clone(),
+            Self::External(external) => external.release.id.to_string(),
+            Self::Task(task) => task.id(),
         }
     }
 
     pub fn name(&self) -> &str {
         match self {
             Self::Release(release) => &release.id.name,
+            Self::External(external) => &external.release.id.name,
             Self::Task(task) => &task.name,
         }
     }
@@ -57,6 +86,7 @@ impl Item {
     pub fn context(&self) -> &str {
         match self {
             Self::Release(release) => &release.id.context,
+            Self::External(external) => &external.release.id.context,
             Self::Task(task) => &task.context,
         }
     }
@@ -64,6 +94,7 @@ impl Item {
     pub fn route(&self) -> Route<'_> {
         match self {
             Self::Release(release) => Route::from(&**release),
+            Self::External(external) => Route::from(&*external.release),
             Self::Task(task) => Route::from(&**task),
         }
     }
@@ -71,6 +102,7 @@ impl Item {
     pub fn file(&self) -> &Arc<StateFile> {
         match self {
             Self::Release(release) => &release.file,
+            Self::External(external) => &external.release.file,
             Self::Task(task) => &task.file,
         }
     }
@@ -78,6 +110,7 @@ impl Item {
     pub fn span(&self) -> &Span {
         match self {
             Self::Release(release) => release.span(),
+            Self::External(external) => external.release.span(),
             Self::Task(task) => &task.span,
         }
     }
@@ -85,6 +118,7 @@ impl Item {
     pub fn needs(&self) -> &[Need] {
         match self {
             Self::Release(release) => &release.needs,
+            Self::External(external) => &external.release.needs,
             Self::Task(task) => &task.needs,
         }
     }
@@ -92,6 +126,7 @@ impl Item {
     pub fn labels(&self) -> &BTreeMap<String, String> {
         match self {
             Self::Release(release) => &release.labels,
+            Self::External(external) => &external.release.labels,
             Self::Task(task) => &task.labels,
         }
     }

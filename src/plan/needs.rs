@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Item, Purpose};
+use super::{Item, Purpose, externals};
 use crate::diagnostic::{Diagnostic, Result, closest};
 use crate::model::{Need, Omission, Project};
 use crate::{log, paths};
@@ -27,7 +27,12 @@ pub fn resolve(items: &[Item], selected: &[bool]) -> Vec<Vec<Link>> {
     let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
     let mut by_address: HashMap<(&str, &str), Vec<usize>> = HashMap::new();
     let ids: Vec<_> = items.iter().map(|item| item.release().map(|release| release.declared_id())).collect();
+    let mut external = Vec::new();
     for (index, item) in items.iter().enumerate() {
+        if let Some(declared) = item.external() {
+            external.push((index, declared));
+            continue;
+        }
         by_name.entry(item.name()).or_default().push(index);
         if let Some(id) = &ids[index] {
             by_address.entry((&id.namespace, &id.name)).or_default().push(index);
@@ -53,7 +58,20 @@ pub fn resolve(items: &[Item], selected: &[bool]) -> Vec<Vec<Link>> {
             index != from && same_cluster
         };
         let loose = if need.namespace.is_some() { addressed } else { by_name.get(need.name.as_str()) };
-        match pick(addressed, &|index| context_of(index) == context).or_else(|| pick(loose, &may_mean)) {
+        let is_own = |index: usize| items[index].file().scope == item.file().scope;
+        let exact = pick(addressed, &|index| context_of(index) == context);
+        let own = exact.clone().filter(|found| found.iter().any(|index| is_own(*index)));
+        let outside = external.iter().filter(|(_, external)| {
+            let is_there = external.names_context || external.release.id.context == need.context.as_deref().unwrap_or(item.context());
+            item.external().is_none() && externals::is_for(external, item) && external.is_named_by(need) && is_there
+        });
+        let outside = Some(outside.map(|(index, _)| *index).collect::<Vec<_>>()).filter(|found| !found.is_empty());
+        if let Some(found) = outside.filter(|_| own.is_none()) {
+            let differs = found.iter().any(|index| items[*index].id() != items[found[0]].id());
+            return if differs { Link::Ambiguous(found) } else { Link::Found(found) };
+        }
+        let in_scope = || pick(loose, &|index| may_mean(index) && is_own(index));
+        match exact.or_else(in_scope).or_else(|| pick(loose, &may_mean)) {
             None => Link::Unknown,
             Some(found) if found.iter().any(|index| items[*index].id() != items[found[0]].id()) => {
                 Link::Ambiguous(found)
@@ -88,7 +106,7 @@ pub fn check(
 ) -> Result<()> {
     const MAX_REPORTED: usize = 20;
     Diagnostic::all(project.tasks.iter().filter_map(|task| {
-        let release = project.releases.iter().find(|release| release.id.name == task.name)?;
+        let release = project.releases.iter().find(|release| release.id.name == task.name && release.file.scope == task.file.scope)?;
         let clash = Diagnostic::new(format!("a task and a release are both named `{}`", task.name));
         Some(clash.at(&task.span).related(release.span(), "the release").help("rename the task"))
     }))?;
@@ -128,6 +146,9 @@ fn unknown(item: &Item, need: &Need, items: &[Item], project: &Project) -> Diagn
         let named: Vec<_> =
             others().filter(|other| other.name() == name).map(|other| format!("`{}`", other.id())).collect();
         error = error.help(format!("did you mean {}?", named.join(" or ")));
+    }
+    if let Some(external) = project.externals.iter().find(|external| external.is_named_by(need)) {
+        error = error.related(external.release.span(), "this makes it an external release only for that script");
     }
     if !project.left_out.is_empty() {
         let files: Vec<_> = project.left_out.iter().map(|file| paths::show(&file.path)).collect();

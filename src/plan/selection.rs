@@ -38,6 +38,11 @@ pub fn matching(items: &[Item], purpose: Purpose) -> Result<Vec<bool>> {
                 release.enabled()? || (purpose == Purpose::Describe && selectors.is_empty())
             }
             Item::Task(_) => purpose != Purpose::Destroy,
+            // One that something needs comes with that.
+            Item::External(external) => {
+                let is_needed = items.iter().flat_map(Item::needs).any(|need| external.is_named_by(need));
+                purpose != Purpose::Destroy && !is_needed
+            }
         };
         Ok(enabled && Selector::any_matches(selectors, item.labels()))
     };
@@ -57,11 +62,12 @@ pub fn add_needs(
     let mut pending: Vec<_> = (0..items.len()).filter(|index| selected[*index]).collect();
     while let Some(index) = pending.pop() {
         let takes_outputs =
-            items[index].release().is_none_or(|release| release.installed && release.has_late_values());
+            items[index].release().is_none_or(|release| release.installed && release.has_script_values());
         for &target in links[index].iter().flat_map(Link::targets) {
             let wanted = match items[target] {
                 _ if selection.unselected_needs == Unselected::Include => true,
                 Item::Task(_) => takes_outputs,
+                Item::External(_) => items[index].is_wanted(),
                 Item::Release(_) => false,
             };
             if wanted && !std::mem::replace(&mut selected[target], true) {
@@ -80,7 +86,7 @@ pub fn check_left_out(
 ) -> Result<()> {
     let mut errors = Vec::new();
     let is_enabled = |item: &Item| item.release().is_none_or(|release| matches!(release.enabled(), Ok(true)));
-    for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_wanted()) {
+    for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_wanted() && item.external().is_none()) {
         let targets = item.needs().iter().zip(&links[index]);
         for (need, target) in targets.filter_map(|(need, link)| Some((need, *link.targets().last()?))) {
             let about = |state: &str| {

@@ -14,7 +14,7 @@ use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::diff;
 use crate::fetch::Memo;
 use crate::graph::Policy;
-use crate::hooks::{Call, Outputs, Phase, Scripted, TaskResults};
+use crate::hooks::{Call, Outputs, Phase, RunHook, Scripted, TaskResults};
 use crate::model::{Project, StateFile};
 use crate::object::Document;
 use crate::ownership::Consent;
@@ -145,9 +145,22 @@ impl Run {
     pub fn check_context(&self, index: usize) -> Result<()> {
         let (item, rules) = (&self.plan.items[index], &self.script.context_rules);
         if item.release().is_some() && item.context().is_empty() {
-            rules.iter().try_for_each(ContextRule::check_unnamed).at(item.span())?;
+            rules.iter().filter(|rule| rule.applies_to(item.file())).try_for_each(ContextRule::check_unnamed).at(item.span())?;
         }
         self.services.clusters.check_allowed(&item.route()).at(item.span())
+    }
+
+    /// The `on_start` or `on_finish` functions. A nested script's run only if something of that script is selected.
+    pub fn run_hooks(&self, phase: Phase) -> impl Iterator<Item = &RunHook> {
+        self.script.run_hooks.iter().filter(move |hook| {
+            let scope = &hook.file.scope;
+            let is_own = |index: usize| scope.contains(&self.plan.items[index].file().scope);
+            hook.phase == phase && (!scope.is_nested() || self.plan.selected().into_iter().any(is_own))
+        })
+    }
+
+    pub fn has_run_hooks(&self, phases: &[Phase]) -> bool {
+        phases.iter().any(|phase| self.run_hooks(*phase).next().is_some())
     }
 
     pub fn reporter(&self, name: &str) -> Reporter {
@@ -158,12 +171,13 @@ impl Run {
     pub fn file_call(&self, phase: Phase, file: &Arc<StateFile>) -> Call {
         Call {
             services: self.services.clone(),
+            files: self.script.files.clone(),
             phase,
             item: None,
             source: None,
             file: file.clone(),
             reporter: self.reporter(phase.name()),
-            outputs: Outputs { results: self.tasks.clone(), needed: None, placeholders: None },
+            outputs: Outputs { results: self.tasks.clone(), needed: None, scope: file.scope.clone(), placeholders: None },
             error: None,
             changed: self.command().deploys(),
             effects: Default::default(),
@@ -185,7 +199,8 @@ impl Run {
         if let Some(index) = release {
             return Ok(Arc::new(RunRelease::new(self, index, &Snapshot::now()).call(phase)));
         }
-        let top = self.script.file.as_ref().or(self.project.files.last());
+        let is_entry = |file: &&Arc<StateFile>| file.is_script() && !file.scope.is_nested() && file.path.parent() == Some(&file.dir);
+        let top = self.project.files.iter().find(is_entry).or(self.project.files.last());
         let mut file =
             StateFile::clone(top.ok_or_else(|| Diagnostic::new("no file is loaded in this environment"))?);
         // Where every release names the same context, the kubeconfig's current one would be a surprise.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::{Run, Snapshot};
 use crate::chart::Patches;
 use crate::crds::CrdMode;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::diff;
 use crate::helm::Values;
-use crate::helmfile::{Effects, ReleaseValues};
+use crate::helmfile::{Effects, LateCalls, ReleaseValues, ValuesRequest};
 use crate::hooks::{Call, Hooks, Phase, Placeholders, ReleaseSource};
 use crate::manifests::sources;
 use crate::model::{Event, Release};
@@ -18,6 +18,7 @@ use crate::progress::Reporter;
 use crate::release::{Destination, Options, Revision};
 use crate::render::{Desired, Live, Patcher, Request};
 use crate::value::Value;
+use crate::yaml::Node;
 
 #[derive(Clone)]
 pub struct RunRelease {
@@ -89,13 +90,9 @@ impl RunRelease {
     /// Gives `read` the release's values, with the script's late values as they are now.
     pub fn read_values<T>(&self, read: impl FnOnce(&ReleaseValues) -> Result<T>) -> Result<T> {
         self.prefetch_references();
-        let late = |function: usize| {
-            let call = Arc::new(self.call(Phase::LateValues));
-            Ok(self.run.script.functions[function].call(&call)?.unwrap_or_else(Value::empty_map))
-        };
         let services = &self.run.services;
         let effects = Effects::in_run(&services.inputs, &services.clusters, (&*self.release).into());
-        read(&ReleaseValues::new(&self.release, &effects, &late))
+        read(&ReleaseValues::new(&self.release, &effects, self))
     }
 
     pub fn helm_values(&self) -> Result<Values> {
@@ -124,14 +121,12 @@ impl RunRelease {
     }
 
     pub fn is_protected(&self) -> bool {
-        self.run.script.protected.iter().any(|selector| selector.matches(&self.release.labels))
+        self.run.script.protected.of(&self.release).next().is_some()
     }
 
     pub fn diff_options(&self) -> Result<diff::Options> {
         let mut options = self.run.settings.diff.for_release(&self.release)?;
-        let own =
-            self.run.script.ignored.iter().filter(|(selector, _)| selector.matches(&self.release.labels));
-        options.ignore_difference.extend(own.map(|(_, rule)| rule.clone()));
+        options.ignore_difference.extend(self.run.script.ignored.of(&self.release).cloned());
         Ok(options)
     }
 
@@ -187,6 +182,18 @@ impl RunRelease {
 
     pub fn check_policies(&self, documents: &[Document]) -> Result<()> {
         self.run.script.check_policies(&self.release, documents)
+    }
+}
+
+impl LateCalls for RunRelease {
+    fn values_file(&self, source: &Arc<Source>, request: ValuesRequest) -> Result<Node> {
+        let call = Arc::new(self.call(Phase::LateValues));
+        call.script_files()?.values(source, request, &call)
+    }
+
+    fn late_values(&self, function: usize) -> Result<Value> {
+        let call = Arc::new(self.call(Phase::LateValues));
+        Ok(self.run.script.functions[&function].call(&call)?.unwrap_or_else(Value::empty_map))
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::api::{self, Context};
 use super::closure::Closure;
-use super::{Host, convert, release_view};
+use super::{Host, convert, missing, release_view};
 use crate::cluster::missing_field;
 use crate::diagnostic::{Diagnostic, Locate, Result, Span};
 use crate::hooks::{Call, Function, Phase};
@@ -46,6 +46,7 @@ impl Function for Bound {
             return Ok(None);
         }
         let refuse = |message: String| Diagnostic::new(message).at(&self.closure.span);
+        missing::refuse(&answer)?;
         // Nothing is what an `if` with no `else` gives, so it must not mean that the object goes.
         if !answer.is_map() {
             return Err(refuse(format!(
@@ -87,11 +88,14 @@ impl Function for Bound {
     }
 
     fn call(&self, call: &Arc<Call>) -> Result<Option<Value>> {
-        let context = Dynamic::from(Context(call.clone()));
-        let result = api::printing_for(call, || {
+        let context = Dynamic::from(Context::of(call));
+        let result = api::printing_for(Some(call), || {
             self.closure.call(&self.host, &self.engine, call.phase, Some(call), vec![context])
         })?;
         let Some(result) = result else { return Ok(None) };
+        if call.phase == Phase::LateValues {
+            missing::refuse_within(&result).map_err(|error| error.called_from(self.closure.span.caller()))?;
+        }
         let value = match call.phase {
             Phase::LateValues if !result.is_map() => Err(Diagnostic::new(format!(
                 "late values must be a map, but this function gives {}",
@@ -100,13 +104,12 @@ impl Function for Bound {
             Phase::LateValues | Phase::Task => convert::to_value(&result),
             _ => Ok(Value::Null),
         };
-        if let (Phase::LateValues, Some(path)) = (call.phase, value.as_ref().ok().and_then(first_nothing)) {
+        if let (Phase::LateValues, Some(path)) = (call.phase, value.as_ref().ok().and_then(|_| first_nothing(&result))) {
             let message = format!("the late value `{path}` is `()`, which would remove the chart's own");
             let error = Diagnostic::new(message)
                 .at(&self.closure.span)
-                .note("a key that a map lacks gives `()`, and so does `trim`")
                 .help("give it a value, or leave the key out")
-                .help("to remove the chart's value, write `()` in a plain map of `values`");
+                .help("to remove the chart's value, spell the `()` out: `key: ()` or `key: found ?? ()`");
             // A plan may be asking for what an earlier release has yet to make.
             if call.services.command.purpose != Purpose::Compare {
                 return Err(error);
@@ -117,10 +120,10 @@ impl Function for Bound {
     }
 }
 
-/// The path of the first null among a map's values.
-fn first_nothing(values: &Value) -> Option<String> {
-    values.as_map()?.iter().find_map(|(key, value)| match value {
-        Value::Null => Some(key.to_string()),
-        inner => first_nothing(inner).map(|rest| format!("{}.{rest}", &**key)),
+/// The path of the first `()` among a map's values that the script does not spell out.
+fn first_nothing(values: &Dynamic) -> Option<String> {
+    values.as_map_ref().ok()?.iter().find_map(|(key, value)| match value.is_unit() {
+        true => (!missing::is_written(value)).then(|| key.to_string()),
+        false => first_nothing(value).map(|rest| format!("{key}.{rest}")),
     })
 }

@@ -7,11 +7,12 @@ use rhai::{Dynamic, Engine, FnPtr, GlobalRuntimeState, NativeCallContext, Positi
 
 use super::api::{HeldBack, Site};
 use super::sources::File;
-use super::{Host, convert, errors, limits};
+use super::{Host, captures, errors, limits};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hooks::{Call, Phase};
 use crate::library::Library;
 use crate::paths;
+use crate::sync::lock;
 
 /// The circumstances in which code runs. It travels as Rhai's tag.
 #[derive(Clone)]
@@ -20,12 +21,20 @@ pub struct Frame {
     /// Where relative paths start.
     pub dir: PathBuf,
     pub call: Option<Arc<Call>>,
+    /// The calls into modules that have led here, outermost first.
+    pub callers: Vec<Position>,
 }
 
 impl Frame {
     /// For the top level of the script at `path`.
     pub fn of_file(path: &Path, phase: Phase) -> Self {
-        Self { phase, dir: paths::parent(path).into(), call: None }
+        Self { phase, dir: paths::parent(path).into(), call: None, callers: Vec::new() }
+    }
+
+    pub fn change(tag: &mut Dynamic, change: impl FnOnce(&mut Self)) {
+        if let Some(mut frame) = tag.write_lock::<Self>() {
+            change(&mut frame);
+        }
     }
 
     pub fn of(tag: &Dynamic) -> Option<Self> {
@@ -42,18 +51,21 @@ pub struct Closure {
     pub span: Span,
     /// Where it was registered. A builtin that is passed by name counts as called from there.
     position: Position,
+    callers: Vec<Position>,
 }
 
 impl Closure {
     pub fn capture(site: &Site, function: &FnPtr) -> Result<Self> {
-        let global = site.context.global_runtime_state().clone();
+        let mut global = site.context.global_runtime_state().clone();
+        global.tag = Dynamic::UNIT;
+        let (function, callers) = (lock(&site.host.captures).freeze(function)?, site.frame.callers.clone());
         let (dir, position) = (site.frame.dir.clone(), site.context.call_position());
-        Ok(Self { function: detached(function)?, global, dir, span: site.span(), position })
+        Ok(Self { function, global, dir, span: site.span(), position, callers })
     }
 
     /// A function that this closure has made.
-    pub fn beside(&self, function: &FnPtr) -> Result<Self> {
-        Ok(Self { function: detached(function)?, ..self.clone() })
+    pub fn beside(&self, host: &Host, function: &FnPtr) -> Result<Self> {
+        Ok(Self { function: lock(&host.captures).freeze(function)?, ..self.clone() })
     }
 
     /// The function gets as many of the `offered` arguments as it takes.
@@ -68,7 +80,7 @@ impl Closure {
     ) -> Result<Option<Dynamic>> {
         let mut global = self.global.clone();
         global.level = 0;
-        global.tag = Dynamic::from(Frame { phase, dir: self.dir.clone(), call: call.cloned() });
+        global.tag = Dynamic::from(Frame { phase, dir: self.dir.clone(), call: call.cloned(), callers: self.callers.clone() });
         let parameters = self.add_home(host, &mut global);
         let count = parameters.map_or(1, |count| count.saturating_sub(self.function.curry().len()));
         if count > offered.len() {
@@ -86,10 +98,13 @@ impl Closure {
             &global,
             if parameters.is_some() { Position::NONE } else { self.position },
         );
-        match limits::within(self.span.clone(), || self.function.call_raw(&context, None, offered)) {
-            Ok(result) => Ok(Some(result.flatten()).filter(|result| !result.is::<HeldBack>())),
+        let call = |function: &FnPtr| {
+            limits::within(self.span.clone(), || function.call_raw(&context, None, offered).map(Dynamic::flatten))
+        };
+        match captures::thawed(&self.function, call) {
+            Ok(result) => Ok(Some(result).filter(|result| !result.is::<HeldBack>())),
             Err(error) if HeldBack::has_stopped(&error) => Ok(None),
-            Err(error) => Err(errors::describe(host, *error).at(&self.span)),
+            Err(error) => Err(errors::describe(host, *error).at(&self.span).called_from(self.span.caller())),
         }
     }
 
@@ -130,32 +145,4 @@ impl Closure {
         }
         parameters
     }
-}
-
-/// Copies what a function captures, so that it shares nothing with the script or with other hooks.
-/// Each call then gets a copy of the copy.
-fn detached(function: &FnPtr) -> Result<FnPtr> {
-    const MAX_CAPTURED: usize = 10_000_000;
-    let (mut function, mut budget) = (function.clone(), MAX_CAPTURED);
-    function.iter_curry_mut().try_for_each(|captured| unshare(captured, 0, &mut budget))?;
-    Ok(function)
-}
-
-fn unshare(value: &mut Dynamic, depth: usize, budget: &mut usize) -> Result<()> {
-    *value = value.flatten_clone();
-    *budget = budget.saturating_sub(1);
-    if depth > convert::MAX_DEPTH || *budget == 0 || value.is_shared() {
-        return Err(Diagnostic::new("this function captures a value that holds the function itself")
-            .help("for recursion, write a named `fn`"));
-    }
-    let mut descend = |inner: &mut Dynamic| unshare(inner, depth + 1, budget);
-    if let Some(mut items) = value.write_lock::<rhai::Array>() {
-        return items.iter_mut().try_for_each(descend);
-    }
-    if let Some(mut entries) = value.write_lock::<rhai::Map>() {
-        return entries.values_mut().try_for_each(descend);
-    }
-    value
-        .write_lock::<FnPtr>()
-        .map_or(Ok(()), |mut function| function.iter_curry_mut().try_for_each(&mut descend))
 }

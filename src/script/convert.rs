@@ -1,7 +1,9 @@
 //! Rhai's values to and from rrun's.
 
+use lazy_regex::regex_captures;
 use rhai::{Dynamic, FnPtr};
 
+use super::missing;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::value::Value;
 use crate::yaml::{Data, Entry, Node};
@@ -9,7 +11,7 @@ use crate::yaml::{Data, Entry, Node};
 pub const MAX_DEPTH: usize = 200;
 
 /// A release's late values, as a script sees them in `release.values`.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub struct LateValues(usize);
 
 /// A number beyond Rhai's 64 bits. A script can print it and pass it on.
@@ -29,12 +31,38 @@ pub fn from_value(value: &Value) -> Dynamic {
     }
 }
 
+/// As [`from_value`], but only good for reading along `keys`. A script reads `ctx.values` many times, a key at a time.
+pub fn from_value_along(value: &Value, keys: &[&str]) -> Dynamic {
+    match (value, keys.split_first()) {
+        (Value::Map(entries), Some((key, rest))) => match value.get(key) {
+            Some(inner) => map([(*key, from_value_along(inner, rest))]),
+            None => map(entries.keys().map(|key| (&**key, Dynamic::UNIT))),
+        },
+        _ => from_value(value),
+    }
+}
+
+/// A number whose tag says with how many decimals it was written, so that 1.10 can become the text "1.10".
+pub fn spelled_float(number: f64, written: &str) -> Dynamic {
+    let decimals = regex_captures!(r"^-?\d+\.(\d+)", written).map_or(0, |(_, decimals)| decimals.len());
+    let mut spelled = Dynamic::from_float(number);
+    spelled.set_tag(decimals.try_into().unwrap_or_default());
+    spelled
+}
+
+/// `None` for a number that was computed, or whose spelling is lost.
+pub fn spelling(number: &Dynamic) -> Option<String> {
+    let (value, decimals) = (number.as_float().ok()?, usize::try_from(number.tag()).ok()?);
+    Some(format!("{value:.decimals$}")).filter(|text| decimals > 0 && text.parse() == Ok(value))
+}
+
 pub fn from_json(json: &serde_json::Value) -> Dynamic {
     from_value(&json.into())
 }
 
 pub fn from_node(node: &Node) -> Dynamic {
     match &node.data {
+        Data::Scalar { value: Value::Float(number), text } => spelled_float(*number, text),
         Data::Scalar { value, .. } => from_value(value),
         Data::List(items) => items.iter().map(from_node).collect(),
         Data::Map(entries) => map(entries.iter().map(|entry| (&*entry.key, from_node(&entry.value)))),
@@ -62,6 +90,18 @@ pub fn to_node(
     function: &mut dyn FnMut(&FnPtr) -> Result<usize>,
 ) -> Result<Node> {
     Reader { call: Some(call_text(call)), function }.node(value, call, 0)
+}
+
+/// The result of a values file, whose last statement is at `place`. Finding each key's own place takes time.
+pub fn file_to_node(value: &Dynamic, place: &Span, with_places: bool) -> Result<Node> {
+    let call = with_places.then(|| place.source.whole());
+    Reader { call, function: &mut refuse_function }.node(value, place, 0)
+}
+
+/// Where the call at `call` spells out the last of `keys`, or else the nearest place above that.
+pub fn place_in_call<'key>(call: &Span, keys: impl IntoIterator<Item = &'key str>) -> Span {
+    let reader = Reader { call: Some(call_text(call)), function: &mut refuse_function };
+    keys.into_iter().fold(call.clone(), |parent, key| reader.place_of(key, &parent))
 }
 
 pub fn check_depth(depth: usize) -> Result<()> {
@@ -98,9 +138,22 @@ impl Reader<'_> {
         let late = match (value.read_lock::<FnPtr>(), value.read_lock::<LateValues>()) {
             (Some(function), _) => (self.function)(&function)?,
             (_, Some(late)) => late.0,
-            _ => return Ok(Node::new(scalar(value)?, span)),
+            _ => return self.scalar(value, span),
         };
         Ok(Node { data: Data::Late(late), span: span.clone() })
+    }
+
+    fn scalar(&self, value: &Dynamic, span: &Span) -> Result<Node> {
+        if let Some(error) = missing::reason(value) {
+            let is_elsewhere = self.call.is_some() && error.span().is_some_and(|read| read.to_string() != span.to_string());
+            let error = if is_elsewhere { error.related(span, "used here") } else { error };
+            return Err(error.called_from(span.caller()));
+        }
+        let mut node = Node::new(scalar(value)?, span);
+        if let (Data::Scalar { text, .. }, Some(spelled)) = (&mut node.data, spelling(value)) {
+            *text = spelled.into();
+        }
+        Ok(node)
     }
 
     /// Where an item starts, if the call spells its list out.
@@ -121,7 +174,7 @@ impl Reader<'_> {
             before.ends_with(['[', ',']) || text[before.len()..*at].contains('\n')
         };
         let found = text.match_indices(&*opening).map(|(at, _)| at).find(is_item);
-        found.map_or_else(|| list.clone(), |at| call.source.span(start + at..start + at + opening.len()))
+        found.map_or_else(|| list.clone(), |at| call.moved(start + at..start + at + opening.len()))
     }
 
     /// Where `key:` is first written after `parent`, if the call spells it out.
@@ -135,7 +188,7 @@ impl Reader<'_> {
                 && text[at + key.len()..].trim_start_matches(['"', ' ']).starts_with(':')
         };
         let found = text.match_indices(key).map(|(at, _)| at).find(is_key);
-        found.map_or_else(|| parent.clone(), |at| call.source.span(start + at..start + at + key.len()))
+        found.map_or_else(|| parent.clone(), |at| call.moved(start + at..start + at + key.len()))
     }
 }
 
@@ -159,7 +212,7 @@ fn call_text(name: &Span) -> Span {
         .enumerate()
         .find(closes)
         .map_or(MAX_LENGTH, |(at, _)| at);
-    name.source.span(start..start + length)
+    name.moved(start..start + length)
 }
 
 fn scalar(value: &Dynamic) -> Result<Value> {
@@ -177,6 +230,16 @@ fn scalar(value: &Dynamic) -> Result<Value> {
             .or(value.as_float().map(Value::Float));
         typed.map_err(|_| Diagnostic::new(format!("{} is not plain data", kind(value))))
     }
+}
+
+/// A version that is a number must be one whose spelling is known, or 1.10 would ask for 1.1.
+pub fn check_version(spec: &Dynamic) -> Result<()> {
+    let version = spec.as_map_ref().ok().and_then(|spec| spec.get("version").cloned()).unwrap_or_default();
+    if !version.is_float() || spelling(&version).is_some() {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("`version` is the number {version}, which may have been written as {version}0"))
+        .help("put the version in quotes where it is written"))
 }
 
 /// What to call this kind of value in an error.

@@ -66,7 +66,9 @@ pub fn build(host: &Arc<Host>) -> Engine {
     for name in ["to_string", "to_debug", "print", "debug"] {
         engine.register_fn(name, |number: &mut BigInt| number.0.to_string());
     }
-    super::variables::register(&mut engine, host);
+    super::variables::register(&mut engine);
+    super::rewrite::register(&mut engine);
+    super::missing::register(&mut engine);
     limits::install(&mut engine);
     api::register(&mut engine, host);
     engine

@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 
-use rhai::{EvalAltResult, Position};
+use rhai::{Dynamic, EvalAltResult, Position};
 
 use super::api::builtins;
 use super::{Host, stdlib};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, ErrorKind, Span};
 
 pub type Thrown<T> = Result<T, Box<EvalAltResult>>;
 
@@ -16,6 +16,10 @@ thread_local! {
 }
 
 pub fn throw(error: Diagnostic, position: Position) -> Box<EvalAltResult> {
+    // A `catch` would make the values depend on when they are read.
+    if error.is(ErrorKind::NeedsRun) {
+        return EvalAltResult::ErrorTerminated(Dynamic::from(error), position).into();
+    }
     let thrown = EvalAltResult::ErrorRuntime(error.hidden_message().into(), position);
     LAST_THROWN.set(Some(error));
     thrown.into()
@@ -49,15 +53,16 @@ pub fn describe(host: &Host, mut error: EvalAltResult) -> Diagnostic {
     if !places.iter().all(|(place, _)| is_standard(place)) {
         places.retain(|(place, _)| !is_standard(place));
     }
-    let mut shown: Vec<_> = diagnostic.span().iter().map(ToString::to_string).collect();
+    let mut shown: Vec<_> = diagnostic.places().map(ToString::to_string).collect();
     for (index, (place, label)) in places.into_iter().take(MAX_CALLERS).enumerate() {
         // A key of a call's argument is as good a place as the call.
         let is_same_call =
-            index == 0 && diagnostic.span().is_some_and(|span| span.source.path == place.source.path);
+            index == 0 && !diagnostic.is(ErrorKind::MissingKey) && diagnostic.span().is_some_and(|span| span.source.path == place.source.path);
         if diagnostic.span().is_none() {
             diagnostic = diagnostic.at(&place);
         } else if !shown.contains(&place.to_string()) && !is_same_call {
-            diagnostic = diagnostic.related(&place, *label);
+            let is_use = index == 0 && diagnostic.is(ErrorKind::MissingKey);
+            diagnostic = diagnostic.related(&place, if is_use { "used here" } else { *label });
         }
         shown.push(place.to_string());
     }
@@ -103,7 +108,13 @@ fn explain(error: EvalAltResult) -> Diagnostic {
 
 /// Whether the error is that of `object.status.phase` where there is no `status`.
 pub fn reads_into_nothing(error: &EvalAltResult) -> bool {
-    matches!(error.unwrap_inner(), EvalAltResult::ErrorDotExpr(text, _) if text.contains("'()'"))
+    match error.unwrap_inner() {
+        EvalAltResult::ErrorDotExpr(text, _) => text.contains("'()'"),
+        EvalAltResult::ErrorRuntime(message, _) => LAST_THROWN.with_borrow(|last| {
+            last.as_ref().is_some_and(|last| last.is(ErrorKind::MissingKey) && last.hidden_message() == message.to_string())
+        }),
+        _ => false,
+    }
 }
 
-const NOTHING: &str = "`()` is Rhai's null, which a map also returns for a missing key";
+const NOTHING: &str = "`()` is Rhai's null";

@@ -8,6 +8,8 @@ use rhai::{Engine, GlobalRuntimeState, Module, ModuleResolver, Position, Scope, 
 
 use super::closure::Frame;
 use super::errors::{Thrown, throw};
+use super::host::Owner;
+use super::sources::File;
 use super::{Host, limits, stdlib, variables};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::hooks::Phase;
@@ -41,23 +43,40 @@ impl ModuleResolver for Imports {
         name: &str,
         position: Position,
     ) -> Thrown<Shared<Module>> {
-        // Finding a module may mean fetching its library.
-        let (path, owner) =
-            limits::exempt(|| locate(&self.0, name, position)).map_err(|error| throw(error, position))?;
-        let name_of = |owner: &Option<Arc<Library>>| owner.as_ref().map(|library| library.name.clone());
-        let mut known = self.0.sources.all().into_iter().rev();
-        let known = known.find(|file| file.source.path == path && name_of(&file.owner) == name_of(&owner));
-        if let Some(module) = known.and_then(|file| file.module) {
-            return Ok(module);
-        }
         let phase = Frame::of(&global.tag).map_or(Phase::TopLevel, |frame| frame.phase);
-        evaluate(&self.0, engine, &path, owner, &Frame::of_file(&path, phase))
-            .map_err(|error| rhai::EvalAltResult::ErrorInModule(name.into(), error, position).into())
+        import(&self.0, engine, name, position, phase)
     }
 }
 
+pub fn import(host: &Host, engine: &Engine, name: &str, position: Position, phase: Phase) -> Thrown<Shared<Module>> {
+    // Finding a module may mean fetching its library.
+    let (path, owner) = limits::exempt(|| locate(host, name, position)).map_err(|error| throw(error, position))?;
+    let name_of = |owner: &Option<Arc<Library>>| owner.as_ref().map(|library| library.name.clone());
+    let mut known = host.sources.all().into_iter().rev();
+    let known = known.find(|file| file.path() == path && name_of(&file.owner) == name_of(&owner));
+    if let Some(module) = known.and_then(|file| file.module) {
+        return Ok(module);
+    }
+    let frame = Frame { callers: vec![position], ..Frame::of_file(&path, phase) };
+    evaluate(host, engine, &path, owner, &frame)
+        .map_err(|error| rhai::EvalAltResult::ErrorInModule(name.into(), error, position).into())
+}
+
+/// The file whose top level is running.
+pub fn running() -> Option<PathBuf> {
+    OPEN.with_borrow(|open| open.last().cloned())
+}
+
+/// Runs a nested script, which may import what the scripts above it are in the middle of.
+pub fn apart<T>(run: impl FnOnce() -> T) -> T {
+    let outer = OPEN.take();
+    let result = run();
+    OPEN.set(outer);
+    result
+}
+
 /// The file, and the library whose code it then is.
-fn locate(host: &Host, name: &str, position: Position) -> Result<(PathBuf, Option<Arc<Library>>)> {
+pub fn locate(host: &Host, name: &str, position: Position) -> Result<(PathBuf, Option<Arc<Library>>)> {
     let importer = host.sources.owner(position);
     let name = name.strip_suffix(".rhai").unwrap_or(name);
     let file_name = format!("{name}.rhai");
@@ -153,19 +172,23 @@ pub fn evaluate(
     if source.as_ref().is_ok_and(|source| is_blank(engine, &source.text)) {
         lock(&host.declarations).empty_inputs.push(paths::show(path));
     }
+    if let (Ok(source), Some(library), true) = (&source, &owner, stdlib::holds(path)) {
+        let libraries = host.libraries().map_err(|error| throw(error, Position::NONE))?;
+        host.shared.note_standard_copy(source, Owner { library: library.clone(), libraries });
+    }
     let compiled = source.and_then(|source| host.sources.compile(engine, source, owner));
-    let ast = compiled.map_err(|error| throw(error, Position::NONE))?;
+    let (ast, file) = compiled.map_err(|error| throw(error, Position::NONE))?;
     let mut global = variables::new_state(engine, frame.clone());
     OPEN.with_borrow_mut(|open| open.push(path.into()));
     let module = Module::eval_ast_as_new_raw(engine, &mut Scope::new(), &mut global, &ast);
     OPEN.with_borrow_mut(Vec::pop);
     let module = Shared::new(module?);
-    host.sources.update(path, |file| file.module = Some(module.clone()));
+    host.sources.update(&File { module: Some(module.clone()), ..file });
     Ok(module)
 }
 
 /// Whether a script holds only comments and white space.
-fn is_blank(engine: &Engine, text: &str) -> bool {
+pub fn is_blank(engine: &Engine, text: &str) -> bool {
     let code = [text.strip_prefix("#!").map_or(text, |rest| rest.split_once('\n').unwrap_or_default().1)];
     let mut tokens = engine.lex(&code).0.map(|(token, _)| token);
     matches!(tokens.find(|token| !matches!(token, Token::Comment(_))), None | Some(Token::EOF))

@@ -2,17 +2,24 @@
 
 mod api;
 mod bound;
+mod captures;
 mod closure;
 mod convert;
 mod declarations;
 mod engine;
 mod errors;
+mod files;
+mod host;
 mod imports;
 mod limits;
+mod missing;
+mod names;
 mod permissions;
 pub mod reference;
 mod release_view;
 pub mod repl;
+mod rewrite;
+mod selectors;
 mod sources;
 mod stdlib;
 mod syntax;
@@ -22,89 +29,65 @@ mod tests;
 mod variables;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
 use rhai::Engine;
 
-use self::bound::Bound;
 use self::closure::Frame;
-use self::declarations::Declarations;
-use self::sources::Sources;
+use self::files::NamedScripts;
+use self::host::Host;
 use self::testing::Role;
 use crate::diagnostic::{Result, Span};
-use crate::helmfile::{Inputs, Loader};
-use crate::hooks::{Function, Phase, Scripted};
-use crate::library::{self, Libraries};
+use crate::helmfile::Loader;
+use crate::hooks::{Phase, Scripted};
+use crate::library::Library;
 use crate::model::Project;
-use crate::sync::lock;
-use crate::{log, paths};
+use crate::paths;
 
-/// What all of a script's code shares.
-pub struct Host {
-    environment: String,
-    inputs: Arc<Inputs>,
-    sources: Sources,
-    /// Held while a helmfile loads, during which only an environment policy runs.
-    loader: Mutex<Loader>,
-    declarations: Mutex<Declarations>,
-    /// Where the search for `rrun.yaml` starts.
-    dir: PathBuf,
-    locked: bool,
-    libraries: OnceLock<Result<Libraries>>,
-    role: Role,
-    /// Set in the REPL.
-    session: OnceLock<repl::Session>,
+/// What a command starts from.
+pub enum Entry<'a> {
+    Script(PathBuf),
+    /// The value of `-f`.
+    Helmfile(Option<&'a str>),
 }
 
-impl Host {
-    fn new(script: &Path, loader: Loader) -> Self {
-        Self {
-            environment: loader.options.environment.clone(),
-            inputs: loader.inputs.clone(),
-            sources: Sources::default(),
-            declarations: Mutex::new(Declarations::new(script)),
-            dir: paths::parent(script).into(),
-            locked: loader.options.locked,
-            libraries: OnceLock::new(),
-            role: Role::Script,
-            session: OnceLock::new(),
-            loader: Mutex::new(loader),
-        }
-    }
-
-    /// Fetched and checked when the first is imported.
-    fn libraries(&self) -> Result<&Libraries> {
-        let load = || {
-            let mode = library::Mode { locked: self.locked, ..library::Mode::default() };
-            Libraries::load(&self.dir, &mode)
-                .inspect(|libraries| libraries.changes.iter().for_each(log::info))
-        };
-        self.libraries.get_or_init(load).as_ref().map_err(Clone::clone)
-    }
+/// Loads the project, with every script that it names.
+pub fn load(entry: &Entry, loader: Loader) -> Result<(Project, Scripted)> {
+    load_with_host(entry, loader).map(|(_, loaded)| loaded)
 }
 
-/// Runs a script's top level, and returns what it declares.
-pub fn load(path: &Path, loader: Loader) -> Result<(Project, Scripted)> {
-    run(&Arc::new(Host::new(path, loader)), path)
+/// Also returns the host of the entry script, or an empty one.
+fn load_with_host(entry: &Entry, loader: Loader) -> Result<(Arc<Host>, (Project, Scripted))> {
+    let scripts = NamedScripts::install(&loader, Role::Script);
+    let path = match entry {
+        Entry::Script(path) => path.clone(),
+        Entry::Helmfile(_) => paths::working_dir().join("<input>"),
+    };
+    let host = Arc::new(Host::new(&scripts.shared, &path, loader));
+    let ran = match entry {
+        Entry::Script(path) => run(&host, path, None),
+        Entry::Helmfile(name) => host.loader().load(paths::working_dir(), *name, None, &[]).map(drop),
+    };
+    let loaded = scripts.finish(&host, ran)?;
+    Ok((host, loaded))
 }
 
-fn run(host: &Arc<Host>, path: &Path) -> Result<(Project, Scripted)> {
+/// Runs a script's top level, and adds what it declares to its host's loader.
+fn run(host: &Arc<Host>, path: &Path, owner: Option<Arc<Library>>) -> Result<()> {
     let frame = Frame::of_file(path, Phase::TopLevel);
+    host.loader().enter_script(path);
     declare(host, |engine| {
-        limits::within(Span::named(path), || imports::evaluate(host, engine, path, None, &frame))
+        limits::within(Span::named(path), || imports::evaluate(host, engine, path, owner, &frame))
             .map(drop)
             .map_err(|error| errors::describe(host, *error))
     })
 }
 
-fn declare(host: &Arc<Host>, top_level: impl FnOnce(&Engine) -> Result<()>) -> Result<(Project, Scripted)> {
-    let engine = Arc::new(engine::build(host));
-    let ran = top_level(&engine).and_then(|()| declarations::settle(host, &engine));
-    let mut project = lock(&host.loader).finish(ran)?;
-    let (mut scripted, closures) = declarations::finish(host, &mut project)?;
-    let bind = |closure| {
-        Box::new(Bound { host: host.clone(), engine: engine.clone(), closure }) as Box<dyn Function>
-    };
-    scripted.functions = closures.into_iter().map(bind).collect();
-    Ok((project, scripted))
+fn declare(host: &Arc<Host>, top_level: impl FnOnce(&Engine) -> Result<()>) -> Result<()> {
+    let engine = host.start_engine();
+    let ran = top_level(&engine).and_then(|()| host.check_names(&engine));
+    let ran = ran.and_then(|()| declarations::settle(host, &engine));
+    crate::sync::lock(&host.captures).forget_variables();
+    host.loader().policy = None;
+    ran.and_then(|()| declarations::finish(host, &engine))
 }

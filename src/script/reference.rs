@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use lazy_regex::regex;
+
 use super::api::{self, Builtin, builtins};
 use super::{stdlib, testing};
 use crate::hooks::{Access, Phase};
@@ -34,12 +36,23 @@ pub fn entries() -> Vec<Entry> {
         phases: phases(access),
         arities: Vec::new(),
     };
-    let mut entries =
-        vec![field("Anywhere", "env.name".into(), "The chosen environment's name.", Access::Local)];
+    let given = "The values that the script is given: those of its entry in `helmfiles`, what it inherits, or for the \
+                 entry script those of the command line.";
+    let mut entries = vec![
+        field("Anywhere", "env.name".into(), "The chosen environment's name.", Access::Local),
+        field("Anywhere", "env.values".into(), given, Access::Local),
+    ];
     entries.extend(
         api::FIELDS.iter().map(|(name, about, _)| field("ctx", format!("ctx.{name}"), about, Access::Read)),
     );
     entries.extend(builtins().map(of_builtin));
+    let names = crate::template::pure_functions().collect::<Vec<_>>().join(", ");
+    let sprig = format!(
+        "A template function, with its arguments in a template's order, so that what is piped in comes last: \
+         `sprig::trunc(63, name)`. One that changes a map returns a changed copy. A call that uses the clock or draws at \
+         random is an error. The names are: {names}."
+    );
+    entries.push(Entry { usage: "sprig::NAME(arguments)".into(), ..field("Anywhere", "sprig".into(), &sprig, Access::Local) });
     entries.sort_by_key(|entry| TOPICS.iter().position(|topic| *topic == entry.topic));
     entries.extend(stdlib::MODULES.iter().flat_map(|(name, text)| of_module(name, text)));
     entries
@@ -78,18 +91,32 @@ fn phases(access: Access) -> String {
     allowed.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
 }
 
+pub struct Function {
+    pub name: String,
+    pub parameters: String,
+    /// The lines of its `///` comment.
+    pub comment: Vec<String>,
+}
+
+/// A module's public functions.
+pub fn functions_in(text: &str) -> Vec<Function> {
+    let function = regex!(r"(?m)((?:^[ \t]*///.*\n)*)^[ \t]*fn\s+(\w+)\s*\(([^)]*)\)");
+    let describe = |(_, [comment, name, parameters]): (_, [&str; 3])| Function {
+        name: name.into(),
+        parameters: parameters.split_whitespace().collect::<Vec<_>>().join(" "),
+        comment: comment.lines().map(|line| line.trim().trim_start_matches('/').trim().into()).collect(),
+    };
+    function.captures_iter(text).map(|found| describe(found.extract())).collect()
+}
+
 /// The functions that have a `///` comment. Its last line may be `Phases: any` or `Phases: as ctx.http`;
 /// without one, the function declares.
 fn of_module(module: &'static str, text: &str) -> Vec<Entry> {
-    let (mut entries, mut comment) = (Vec::new(), Vec::new());
-    for line in text.lines() {
-        if let Some(words) = line.strip_prefix("///") {
-            comment.push(words.trim());
+    let mut entries = Vec::new();
+    for Function { name: function, parameters, mut comment } in functions_in(text) {
+        if comment.is_empty() {
             continue;
         }
-        let mut comment = std::mem::take(&mut comment);
-        let signature = line.strip_prefix("fn ").and_then(|rest| rest.split_once(')')?.0.split_once('('));
-        let Some((function, parameters)) = signature.filter(|_| !comment.is_empty()) else { continue };
         let access = match comment.pop_if(|last| last.starts_with("Phases: ")) {
             None => Access::Declare,
             Some(line) => {
@@ -163,6 +190,7 @@ fn definition(entry: &Entry) -> String {
     let name = entry.name.rsplit(['.', ':']).next().unwrap_or_default();
     let receiver = entry.name.rsplit('.').nth(1);
     match receiver {
+        Some("env") if name != "name" => return String::new(),
         Some("env") => return format!("{comment}const env: Map;\n"),
         Some(receiver) if entry.arities.is_empty() => {
             return format!("{comment}fn get {name}({receiver}: ?) -> ?;\n");

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use rhai::{AST, Engine, Module, Position, Shared};
 
+use super::names::Names;
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
 use crate::library::Library;
 use crate::paths;
@@ -21,49 +22,79 @@ pub struct Sources(Mutex<Vec<File>>);
 
 #[derive(Clone)]
 pub struct File {
-    pub source: Arc<Source>,
-    lines_before: usize,
+    pub locator: Arc<Locator>,
     /// The library whose code it is, or `None` for the project's.
     pub owner: Option<Arc<Library>>,
     /// The functions and closures written in it.
     pub functions: Option<Shared<Module>>,
+    pub names: Arc<Names>,
     /// What importing it gives; `None` until its top level has run.
     pub module: Option<Shared<Module>>,
 }
 
+impl File {
+    pub fn path(&self) -> &Path {
+        &self.locator.source.path
+    }
+}
+
+/// Turns Rhai's positions in one file into places.
+pub struct Locator {
+    pub source: Arc<Source>,
+    lines_before: usize,
+    line_starts: Vec<usize>,
+}
+
+impl Locator {
+    fn end(&self) -> usize {
+        self.lines_before + self.line_starts.len()
+    }
+
+    /// The word at `position`.
+    pub fn span(&self, position: Position) -> Span {
+        let line = position.line().unwrap_or_default().saturating_sub(self.lines_before + 1);
+        let start = self.line_starts.get(line).copied().unwrap_or(self.source.text.len());
+        self.source.word_in_line(start, position.position().unwrap_or(1))
+    }
+}
+
 impl Sources {
-    pub fn compile(&self, engine: &Engine, source: Arc<Source>, owner: Option<Arc<Library>>) -> Result<AST> {
-        let path = source.path.clone();
-        if source.text.len() > MAX_SCRIPT_BYTES {
-            let message = format!("{} is larger than {} MiB", paths::show(&path), MAX_SCRIPT_BYTES >> 20);
-            return Err(Diagnostic::new(message).help("keep data in a file of its own, for `read_file`"));
-        }
-        let lines_before = {
-            let mut files = lock(&self.0);
-            let lines_before = files.last().map_or(0, |last| last.lines_before + line_count(&last.source));
-            if lines_before + line_count(&source) > MAX_LINES {
-                let message =
-                    format!("with {}, the scripts have more than {MAX_LINES} lines", paths::show(&path));
-                return Err(Diagnostic::new(message));
-            }
-            files.push(File { source: source.clone(), lines_before, owner, functions: None, module: None });
-            lines_before
-        };
+    pub fn compile(&self, engine: &Engine, source: Arc<Source>, owner: Option<Arc<Library>>) -> Result<(AST, File)> {
+        let locator = self.reserve(&source, owner.clone())?;
         let text =
             source.text.strip_prefix("#!").map_or_else(|| source.text.clone(), |rest| format!("//{rest}"));
-        let mut ast = engine.compile("\n".repeat(lines_before) + text.as_str()).map_err(|error| {
-            let place = self.span(error.position()).unwrap_or_else(|| source.span(0..0));
-            super::syntax::explain(error.err_type(), &place)
-        })?;
-        if let Some((name, position)) = super::variables::lost_capture(&ast) {
-            let error = Diagnostic::new(format!("`{name}` is both a function and a variable in this file"))
+        let parsed = engine
+            .compile("\n".repeat(locator.lines_before) + text.as_str())
+            .map_err(|error| super::syntax::explain(error.err_type(), &locator.span(error.position())))?;
+        if let Some((name, position)) = super::variables::lost_capture(&parsed) {
+            return Err(Diagnostic::new(format!("`{name}` is both a function and a variable in this file"))
+                .at(&locator.span(position))
                 .note("inside a closure, Rhai would take the function")
-                .help("rename one of them");
-            return Err(self.span(position).iter().fold(error, Diagnostic::at));
+                .help("rename one of them"));
         }
-        ast.set_source(&*path.to_string_lossy());
-        self.update(&path, |file| file.functions = Some(ast.shared_lib().clone()));
-        Ok(ast)
+        let (mut ast, names) = super::rewrite::rewrite(&parsed, &locator);
+        ast.set_source(&*source.path.to_string_lossy());
+        let functions = Some(ast.shared_lib().clone());
+        let file = File { locator, owner, functions, names: names.into(), module: None };
+        self.update(&file);
+        Ok((ast, file))
+    }
+
+    fn reserve(&self, source: &Arc<Source>, owner: Option<Arc<Library>>) -> Result<Arc<Locator>> {
+        let shown = paths::show(&source.path);
+        if source.text.len() > MAX_SCRIPT_BYTES {
+            return Err(Diagnostic::new(format!("{shown} is larger than {} MiB", MAX_SCRIPT_BYTES >> 20))
+                .help("keep data in a file of its own, for `read_file`"));
+        }
+        let line_starts = [0].into_iter().chain(source.text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let mut files = lock(&self.0);
+        let lines_before = files.last().map_or(0, |last| last.locator.end());
+        let locator = Arc::new(Locator { source: source.clone(), lines_before, line_starts });
+        if locator.end() > MAX_LINES {
+            return Err(Diagnostic::new(format!("with {shown}, the scripts have more than {MAX_LINES} lines")));
+        }
+        files.push(File { locator: locator.clone(), owner, functions: None, names: Arc::default(), module: None });
+        Ok(locator)
     }
 
     /// A copy for another engine, in which this one's functions can run too.
@@ -72,8 +103,9 @@ impl Sources {
         Self(Mutex::new(self.all().into_iter().map(file).collect()))
     }
 
-    pub fn update(&self, path: &Path, change: impl FnOnce(&mut File)) {
-        lock(&self.0).iter_mut().rev().find(|file| file.source.path == path).map(change);
+    pub fn update(&self, file: &File) {
+        let mut files = lock(&self.0);
+        files.iter_mut().filter(|known| Arc::ptr_eq(&known.locator, &file.locator)).for_each(|known| *known = file.clone());
     }
 
     pub fn all(&self) -> Vec<File> {
@@ -81,24 +113,29 @@ impl Sources {
     }
 
     pub fn span(&self, position: Position) -> Option<Span> {
-        let file = self.file(position)?;
-        Some(file.source.word_at(position.line()? - file.lines_before, position.position().unwrap_or(1)))
+        Some(self.file(position)?.locator.span(position))
     }
 
     pub fn owner(&self, position: Position) -> Option<Arc<Library>> {
         self.file(position)?.owner
     }
 
-    fn file(&self, position: Position) -> Option<File> {
+    pub fn file(&self, position: Position) -> Option<File> {
         let line = position.line()?;
-        lock(&self.0).iter().rev().find(|file| file.lines_before < line).cloned()
+        lock(&self.0).iter().rev().find(|file| file.locator.lines_before < line).cloned()
     }
 
     pub fn path(&self, position: Position) -> Option<PathBuf> {
-        self.span(position).map(|span| span.source.path.clone())
+        self.file(position).map(|file| file.path().into())
     }
-}
 
-fn line_count(source: &Source) -> usize {
-    source.text.matches('\n').count() + 1
+    /// The place of a call, with the line of the project that led to it through `callers`, which are outermost first.
+    pub fn call_span(&self, position: Position, callers: &[Position]) -> Option<Span> {
+        let file = self.file(position)?;
+        let caller = callers.iter().rev().find_map(|position| {
+            let other = self.file(*position).filter(|other| other.owner.is_none())?;
+            (other.path() != file.path() && !super::stdlib::holds(other.path())).then(|| other.locator.span(*position))
+        });
+        Some(file.locator.span(position).called_from(caller))
+    }
 }

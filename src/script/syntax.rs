@@ -21,6 +21,9 @@ fn advice(error: &ParseErrorType, place: &Span) -> Option<String> {
         _ if is_keyword && before.ends_with('.') => {
             format!("`{word}` is a reserved word in Rhai; to read that key, write [\"{word}\"]")
         }
+        _ if is_keyword && before.trim_end().ends_with("fn") => {
+            format!("`{word}` is a reserved word in Rhai; give the function another name")
+        }
         ParseErrorType::Reserved(_) if matches!(word, "null" | "nil") => "Rhai writes null as `()`".into(),
         ParseErrorType::BadInput(LexError::MalformedChar(_)) => "text goes in double quotes".into(),
         ParseErrorType::MissingToken(token, _) if token == ":" && after.starts_with(['.', '-', '/']) => {

@@ -10,11 +10,12 @@ use rhai::{
     Stmt,
 };
 
-use super::api::Context;
+use super::api::{Context, Env};
 use super::closure::Frame;
 use super::errors::Thrown;
+use super::rewrite::is_closure;
 use super::testing::Subject;
-use super::{Host, limits, testing};
+use super::limits;
 
 /// The state in which a script's code starts.
 pub fn new_state(engine: &Engine, frame: Frame) -> GlobalRuntimeState {
@@ -26,9 +27,7 @@ pub fn new_state(engine: &Engine, frame: Frame) -> GlobalRuntimeState {
 }
 
 #[allow(deprecated, reason = "Rhai marks its low-level callbacks so, to say that they may change")]
-pub fn register(engine: &mut Engine, host: &Host) {
-    // Not a global module's constant, since a closure cannot capture one of those.
-    let env = testing::env(engine, host);
+pub fn register(engine: &mut Engine) {
     engine.on_var(move |name, index, mut context| {
         limits::check_nesting(context.scope())?;
         if let Some(handle) = handle(name, index, &context) {
@@ -36,7 +35,8 @@ pub fn register(engine: &mut Engine, host: &Host) {
         }
         match name {
             _ if index > 0 || context.scope().contains(name) => Ok(None),
-            "env" => Ok(Some(env.clone())),
+            // Not a global module's constant, since a closure cannot capture one of those.
+            "env" => Ok(Some(Dynamic::from(Env))),
             _ => function_named(name, &mut context),
         }
     });
@@ -66,7 +66,6 @@ fn function_named(name: &str, context: &mut EvalContext) -> Thrown<Option<Dynami
 /// Where a closure reads a variable that has the name of a function of its own file. Rhai's parser captures no such
 /// variable, and nothing can make up for that later.
 pub fn lost_capture(ast: &AST) -> Option<(String, Position)> {
-    let is_closure = |name: &str| name.starts_with("anon$");
     let functions: BTreeSet<_> =
         ast.iter_fn_def().map(|function| function.name.as_str()).filter(|name| !is_closure(name)).collect();
     let mut variables: BTreeSet<_> =

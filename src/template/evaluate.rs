@@ -169,7 +169,9 @@ impl Frame<'_> {
                 redact::register_value("", &result.to_value());
             }
         };
-        body(&self.machine, arguments).inspect(register).map_err(|error| match error {
+        let call = || body(&self.machine, arguments);
+        let result = if function.has_effects { self.with_effects(call) } else { call() };
+        result.inspect(register).map_err(|error| match error {
             CallError::Failed(error) => self.locate_call(error, range),
             CallError::WrongType { position, wanted, found } => {
                 let operand = position.checked_sub(skipped).and_then(|position| given.operands.get(position));

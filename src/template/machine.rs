@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use itertools::Itertools;
 use rand::rngs::StdRng;
 
-use super::Context;
+use super::{Context, Effect};
 use super::budget::{self, Held};
 use super::cache::{Cache, Origin, Unit};
 use super::chance::{Chance, Draws};
@@ -83,6 +83,8 @@ pub struct Run<'run> {
     pub call_site: Cell<usize>,
     pub cycles: Cycles,
     pub last_read: RefCell<Option<(PathBuf, Text)>>,
+    /// Where the call that is under way was written, if it has effects.
+    effect_place: RefCell<Option<Span>>,
     depth: Cell<usize>,
     /// The definitions that `include` has entered and not left.
     including: RefCell<Vec<*const Definition>>,
@@ -101,6 +103,7 @@ impl<'run> Run<'run> {
             call_site: Cell::new(0),
             cycles: Cycles::default(),
             last_read: RefCell::default(),
+            effect_place: RefCell::default(),
             depth: Cell::new(0),
             including: RefCell::default(),
             failed_in_text: RefCell::default(),
@@ -108,9 +111,13 @@ impl<'run> Run<'run> {
         }
     }
 
+    pub fn machine(&'run self) -> Machine<'run> {
+        Machine { run: self, main: None, outer: None }
+    }
+
     /// Renders one file of a chart.
     pub fn execute(&'run self, name: &str, data: Object) -> Result<Text> {
-        let machine = Machine { run: self, main: None, outer: None };
+        let machine = self.machine();
         machine
             .capture(machine.find(name)?, data)
             .map(without_no_value)
@@ -164,6 +171,11 @@ impl<'run> Machine<'run> {
             Caller::Helmfile { context, .. } => Ok(context),
             Caller::Chart(_) => Err(Diagnostic::new("a chart cannot call Helmfile's functions")),
         }
+    }
+
+    pub fn admit(&self, effect: Effect) -> Result<()> {
+        let context = self.context()?;
+        self.run.effect_place.borrow().iter().try_for_each(|place| context.host.admit(place, effect, context.dir))
     }
 
     pub fn chart(&self) -> Result<&'run Session<'run>> {
@@ -350,6 +362,15 @@ impl<'run> Frame<'run> {
             self.machine.run.failed_call.replace(Some(call));
         }
         self.locate(error, range)
+    }
+
+    /// Makes a call that has effects. In a computed text, the place of the `tpl` that was given the text counts.
+    pub fn with_effects<T>(&self, call: impl FnOnce() -> T) -> T {
+        let (Origin::File(place) | Origin::Within(place)) = &self.unit.origin else { return call() };
+        let outer = self.machine.run.effect_place.replace(Some(place.clone()));
+        let result = call();
+        self.machine.run.effect_place.replace(outer);
+        result
     }
 
     pub fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {

@@ -2,6 +2,7 @@
 
 mod budget;
 mod cache;
+mod call;
 mod chance;
 pub mod chart;
 mod evaluate;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use crate::diagnostic::{Diagnostic, Rendering, Result, Source, Span};
 use crate::value::Value;
 use cache::{Cache, Origin};
+pub use call::{call_pure, check_pure_call, pure_functions};
 pub use functions::regex_syntax::translate as translate_regex;
 
 /// What `.` is. Cheap to clone.
@@ -44,8 +46,23 @@ pub struct Exec {
     pub dir: PathBuf,
 }
 
+/// What a function is about to do beyond computing.
+#[derive(Clone, Copy)]
+pub enum Effect<'a> {
+    Exec,
+    Variable(&'a str),
+    File(&'a Path),
+    HostName(&'a str),
+    /// Expands the `ref+` strings in a value.
+    References(&'a Value),
+}
+
 /// Everything with effects goes through the caller.
 pub trait Host: Sync {
+    /// Asked before each effect of a call that is written at `place`. Its relative paths start from `dir`.
+    fn admit(&self, _place: &Span, _effect: Effect, _dir: &Path) -> Result<()> {
+        Ok(())
+    }
     /// What the command printed.
     fn exec(&self, call: &Exec) -> Result<Vec<u8>>;
     /// Resolves the `ref+` strings in a value.

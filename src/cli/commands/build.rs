@@ -113,12 +113,14 @@ pub fn built_release(item: &RunRelease, embed_values: bool) -> Result<Fields> {
         set(&mut built, "version", version.into());
     }
     if !release.needs.is_empty() {
-        // A task has no form in YAML, so a need of one would keep the output from loading.
-        let is_task = |name: &String| run.project.tasks.iter().any(|task| task.name == *name);
+        // A task or an external release has no form in YAML, so a need of one would keep the output from loading.
+        let targets = run.plan.needs_of(*index).iter().map(|target| &run.plan.items[*target]);
+        let others: Vec<_> = targets.filter(|item| item.release().is_none()).collect();
+        let is_other = |name: &String| others.iter().any(|item| item.address().matches(name));
         set(
             &mut built,
             "needs",
-            Value::list(written_needs(&run.plan, *index).into_iter().filter(|name| !is_task(name))),
+            Value::list(written_needs(&run.plan, *index).into_iter().filter(|name| !is_other(name))),
         );
     }
     if embed_values {
@@ -157,10 +159,10 @@ pub fn written_needs(plan: &Plan, index: usize) -> Vec<String> {
         };
         let context = need.context.as_deref().or(release.spec.text("kubeContext")).unwrap_or_default().into();
         // A bare name may have found its release in another namespace.
-        let targets = plan.needs_of(index).iter().filter_map(|target| plan.items[*target].release());
-        let found = targets.filter(|target| target.id.name == need.name).map(|target| &target.id.namespace);
-        let found = found.min_by_key(|namespace| **namespace != release.id.namespace);
-        let namespace = need.namespace.as_ref().or(found).unwrap_or(&release.id.namespace).clone();
+        let targets = plan.needs_of(index).iter().map(|target| plan.items[*target].address());
+        let found = targets.filter(|target| target.name == need.name).map(|target| target.namespace);
+        let found = found.min_by_key(|namespace| *namespace != release.id.namespace);
+        let namespace = need.namespace.clone().or(found).unwrap_or_else(|| release.id.namespace.clone());
         ReleaseId { context, namespace, name: need.name.clone() }.to_string()
     };
     plan.items[index].needs().iter().map(spell).collect()

@@ -112,7 +112,7 @@ impl Deps {
             }
             for file in &run.project.files {
                 let own = by_file.remove(&Arc::as_ptr(file)).unwrap_or_default();
-                run.services.charts.update_dependencies(file, &own)?;
+                run.services.charts.update_dependencies(file, &own, &run.project)?;
             }
             Ok(Exit::Success)
         })

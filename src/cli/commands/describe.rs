@@ -116,7 +116,8 @@ fn groups(run: &Run) -> String {
                 ..release.id.clone()
             }
             .to_string(),
-            _ => item.id(),
+            Item::External(_) => format!("{} (external)", item.id()),
+            Item::Task(_) => item.id(),
         };
         [(depths[index] + 1).to_string(), id, written_needs(&run.plan, index).join(", ")]
     };

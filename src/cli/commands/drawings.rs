@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::plan::Plan;
+use crate::plan::{Item, Plan};
 
 /// Each pair of selected items of which one directly precedes the other, and whether `needs` says so.
 fn arrows(plan: &Plan) -> Vec<(usize, usize, bool)> {
@@ -33,10 +33,10 @@ fn is_same_file(plan: &Plan, a: usize, b: usize) -> bool {
 pub fn mermaid(plan: &Plan) -> String {
     let node = |index: usize| {
         let (item, label) = (&plan.items[index], plan.items[index].id().replace('"', "#quot;"));
-        if item.task().is_some() {
-            format!("  n{index}([\"{label}\"])\n")
-        } else {
-            format!("  n{index}[\"{label}\"]\n")
+        match item {
+            Item::Release(_) => format!("  n{index}[\"{label}\"]\n"),
+            Item::External(_) => format!("  n{index}[[\"{label} (external)\"]]\n"),
+            Item::Task(_) => format!("  n{index}([\"{label}\"])\n"),
         }
     };
     let arrow =
@@ -49,11 +49,12 @@ pub fn dot(plan: &Plan) -> String {
     let name =
         |index: usize| format!("\"{}\"", plan.items[index].id().replace('\\', r"\\").replace('"', "\\\""));
     let node = |index: usize| {
-        format!(
-            "  {}{};\n",
-            name(index),
-            if plan.items[index].task().is_some() { " [shape=ellipse]" } else { "" }
-        )
+        let style = match plan.items[index] {
+            Item::Release(_) => "",
+            Item::External(_) => " [style=dashed, xlabel=external]",
+            Item::Task(_) => " [shape=ellipse]",
+        };
+        format!("  {}{style};\n", name(index))
     };
     let arrow = |(first, then, is_need)| {
         format!("  {} -> {}{};\n", name(first), name(then), if is_need { "" } else { " [style=dotted]" })

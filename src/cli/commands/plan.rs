@@ -11,7 +11,7 @@ use crate::diagnostic::Result;
 use crate::diff::Format;
 use crate::diff::{Verb, Verdict};
 use crate::execute::{self, Survey};
-use crate::model::{Event, Release};
+use crate::model::{Event, Release, ReleaseId};
 use crate::ownership::orphans;
 use crate::plan::Purpose;
 use crate::release::Listing;
@@ -90,13 +90,7 @@ fn lines(run: &Run, survey: &Survey, orphans: &[Arc<Release>]) -> Vec<Line> {
         let item = &run.plan.items[*index];
         let line = match item.release() {
             Some(release) => Line { hooks: hooks(run, release, verdict.verb), ..named(release) },
-            None => Line {
-                id: item.id(),
-                name: item.id(),
-                context: item.context().into(),
-                kind: "task",
-                ..Line::default()
-            },
+            None => addressed(item.id(), item.address(), item.kind()),
         };
         with_verdict(line, verdict)
     });
@@ -111,15 +105,11 @@ fn lines(run: &Run, survey: &Survey, orphans: &[Arc<Release>]) -> Vec<Line> {
 }
 
 fn named(release: &Release) -> Line {
-    let (id, kind) = (release.id.clone(), if release.is_manifest_set() { "manifests" } else { "release" });
-    Line {
-        id: id.to_string(),
-        name: id.name,
-        namespace: id.namespace,
-        context: id.context,
-        kind,
-        ..Line::default()
-    }
+    addressed(release.id.to_string(), release.id.clone(), release.kind())
+}
+
+fn addressed(id: String, ReleaseId { context, namespace, name }: ReleaseId, kind: &'static str) -> Line {
+    Line { id, name, namespace, context, kind, ..Line::default() }
 }
 
 fn with_verdict(line: Line, verdict: &Verdict) -> Line {

@@ -14,7 +14,7 @@ use super::{Exit, output, signals};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::hooks::{Call, Phase};
 use crate::script::repl::{Interpreter, Program, help};
-use crate::{execute, log, paths, process};
+use crate::{execute, log, process};
 
 const COMMANDS: &[(&str, &str, &str)] = &[
     (":help", "[NAME]", "This text, or what a function does"),
@@ -38,22 +38,19 @@ pub struct Repl {
 impl Repl {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let session = Session::start(global)?;
-        let interpreter = RefCell::new(self.load(&session, global, global.environment())?);
+        let interpreter = RefCell::new(self.load(&session, global.environment())?);
         let environment = RefCell::new(global.environment().into());
-        let shell = Shell { flags: &self, global, session: &session, environment, interpreter };
+        let shell = Shell { flags: &self, session: &session, environment, interpreter };
         signals::keep_quiet();
         if std::io::stdin().is_terminal() { terminal::converse(&shell) } else { input::run_piped(&shell) }?;
         Ok(Exit::Success)
     }
 
-    fn load(&self, session: &Session, global: &Global, environment: &str) -> Result<Interpreter> {
+    fn load(&self, session: &Session, environment: &str) -> Result<Interpreter> {
         let mut program = None;
         let run = session.plan_with(self.tracing.request("repl"), |mut loader| {
             loader.options.environment = environment.into();
-            let (own, loaded) = match &global.script {
-                Some(path) => Program::of_script(&paths::absolute(path), loader)?,
-                None => (Program::without_script(&loader), session.load(loader)?),
-            };
+            let (own, loaded) = Program::load(&session.entry(), loader)?;
             program = Some(own);
             Ok(loaded)
         })?;
@@ -67,7 +64,6 @@ impl Repl {
 
 struct Shell<'a> {
     flags: &'a Repl,
-    global: &'a Global,
     session: &'a Session<'a>,
     environment: RefCell<String>,
     interpreter: RefCell<Interpreter>,
@@ -103,7 +99,7 @@ impl Shell<'_> {
             Some((":help", "")) => overview(),
             Some((":help", name)) => match COMMANDS.iter().find(|(known, ..)| *known == name) {
                 Some((name, arguments, about)) => format!("{name} {arguments}\n  {about}\n"),
-                None => help::about(name)?,
+                None => self.interpreter.borrow().help(name)?,
             },
             Some((":env", "")) => format!("{}\n", self.environment.borrow()),
             Some((":env", name)) => return self.reload(name.into()),
@@ -136,7 +132,7 @@ impl Shell<'_> {
         let kept = |error: Diagnostic| {
             error.note(format!("the environment `{}` stays as it was loaded", self.environment.borrow()))
         };
-        let mut fresh = self.flags.load(self.session, self.global, &environment).map_err(kept)?;
+        let mut fresh = self.flags.load(self.session, &environment).map_err(kept)?;
         fresh.succeed(&self.interpreter.borrow());
         let (before, run) = (self.call(), fresh.run.clone());
         let same = before

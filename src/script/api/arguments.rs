@@ -6,11 +6,11 @@ use std::time::Duration;
 use rhai::{Dynamic, FnPtr};
 
 use super::{Builtin, Site};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::model::Selector;
 use crate::model::shape::Record;
 use crate::script::closure::Closure;
-use crate::script::convert;
+use crate::script::{convert, missing};
 use crate::value::Value;
 use crate::yaml::Node;
 
@@ -30,6 +30,7 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn finish(&self) -> Result<()> {
+        self.rest.front().map_or(Ok(()), missing::refuse)?;
         let extra = self.rest.front().map(convert::kind);
         extra.map_or(Ok(()), |kind| Err(self.misuse(&format!("does not accept {kind} in that position"))))
     }
@@ -51,7 +52,8 @@ impl<'a> Arguments<'a> {
     /// `what` names the argument in an error.
     pub fn take(&mut self, what: &str, wanted: impl FnOnce(&Dynamic) -> bool) -> Result<Dynamic> {
         self.take_if(wanted).ok_or_else(|| match self.rest.front() {
-            Some(next) => self.misuse(&format!("needs {what}, but gets {}", convert::kind(next))),
+            Some(next) => missing::reason(next)
+                .unwrap_or_else(|| self.misuse(&format!("needs {what}, but gets {}", convert::kind(next)))),
             None => self.misuse(&format!("needs {what}")),
         })
     }
@@ -70,12 +72,17 @@ impl<'a> Arguments<'a> {
 
     /// A text, or an array of texts.
     pub fn texts(&mut self, what: &str) -> Result<Vec<String>> {
-        let given = convert::to_value(&self.take(what, |next| next.is_string() || next.is_array())?)?;
-        let text = |item: &Value| match item.scalar_text() {
-            Some(text) if *item != Value::Null => Ok(text.to_string()),
-            _ => Err(self.misuse(&format!("needs {what}, but one item is {}", item.kind()))),
+        let given = self.take(what, |next| next.is_string() || next.is_array())?;
+        self.texts_of(&given, what)
+    }
+
+    pub fn texts_of(&self, given: &Dynamic, what: &str) -> Result<Vec<String>> {
+        let given = convert::file_to_node(given, &Span::named(""), false)?;
+        let text = |item: &Node| {
+            let misuse = || self.misuse(&format!("needs {what}, but one item is {}", item.kind()));
+            item.as_text().map(str::to_owned).ok_or_else(misuse)
         };
-        given.as_list().unwrap_or(std::slice::from_ref(&given)).iter().map(text).collect()
+        if given.as_text().is_some() { text(&given).map(|one| vec![one]) } else { given.items().iter().map(text).collect() }
     }
 
     pub fn map(&mut self, what: &str) -> Result<Value> {
@@ -99,6 +106,8 @@ impl<'a> Arguments<'a> {
 
     /// Like [`Arguments::record`], but it may be left out.
     pub fn options(&mut self, site: &Site, record: &Record) -> Result<Node> {
+        // Now, since the call may act before its arguments are counted.
+        self.rest.front().map_or(Ok(()), missing::refuse)?;
         record.check(&plain_node(site, &self.take_if(Dynamic::is_map).unwrap_or_default())?)
     }
 }

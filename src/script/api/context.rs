@@ -5,14 +5,48 @@ use std::sync::Arc;
 
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString, Position};
 
-use crate::diagnostic::Diagnostic;
-use crate::hooks::Call;
+use self::Read::{Always, InRun};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::helmfile::ValuesRequest;
+use crate::hooks::{Call, Phase};
 use crate::log;
+use crate::model::Release;
+use crate::value::Value;
 use crate::script::errors::{Thrown, throw};
-use crate::script::{convert, release_view};
+use crate::script::{convert, missing, release_view};
 
 #[derive(Clone)]
-pub struct Context(pub Arc<Call>);
+pub struct Context {
+    pub phase: Phase,
+    values: Value,
+    release: Option<Arc<Release>>,
+    /// `None` for a values file that is read ahead of the run's own reading.
+    pub call: Option<Arc<Call>>,
+}
+
+impl Context {
+    pub fn of(call: &Arc<Call>) -> Self {
+        let (values, release) = (call.file.values.clone(), call.release().cloned());
+        Self { phase: call.phase, values, release, call: Some(call.clone()) }
+    }
+
+    pub fn of_values_file(ValuesRequest { values, release, .. }: ValuesRequest, call: Option<Arc<Call>>) -> Self {
+        let phase = if release.is_some() { Phase::LateValues } else { Phase::EnvironmentValues };
+        Self { phase, values, release: release.cloned().map(Arc::new), call }
+    }
+
+    fn of_run(&self, field: &str, read: fn(&Arc<Call>) -> Dynamic) -> Result<Dynamic> {
+        self.call.as_ref().map(read).ok_or_else(|| match self.phase {
+            Phase::LateValues => needs_run(&format!("`ctx.{field}`")),
+            _ => Diagnostic::new(format!("an environment's values have no `ctx.{field}`"))
+                .note("these are read while the project loads"),
+        })
+    }
+}
+
+pub fn needs_run(what: &str) -> Diagnostic {
+    Diagnostic::new(format!("{what} works only once the run reads the release's values")).with_kind(ErrorKind::NeedsRun)
+}
 
 #[derive(Clone)]
 pub struct Kube;
@@ -35,44 +69,44 @@ impl HeldBack {
 }
 
 /// Its name, what it holds, and how it is read.
-type Field = (&'static str, &'static str, fn(&Arc<Call>) -> Dynamic);
+type Field = (&'static str, &'static str, Read);
+
+pub enum Read {
+    Always(fn(&Context) -> Dynamic),
+    InRun(fn(&Arc<Call>) -> Dynamic),
+}
 
 pub const FIELDS: &[Field] = &[
     (
         "release",
         "The release, as a map with the keys of a YAML one. `()` in a task, `on_start` and `on_finish`.",
-        |call| call.release().map_or(Dynamic::UNIT, |release| release_view::view(release)),
+        Always(|context| context.release.as_ref().map_or(Dynamic::UNIT, |release| release_view::view(release))),
     ),
     (
         "values",
-        "The environment's values in the release's file. For the release's own, call `values(name)`.",
-        |call| convert::from_value(&call.file.values),
+        "The environment's values in the release's file. In an environment's own values file, the layers before it. \
+         For the release's own values, call `values(name)`.",
+        Always(|context| missing::convert_for_reading(&context.values, "values")),
     ),
-    ("event", "The hook's event, or \"task\", \"values\", \"start\" or \"finish\".", |call| {
-        call.phase.name().into()
-    }),
-    ("command", "The command: \"apply\", \"sync\", \"destroy\", \"template\" and so on.", |call| {
-        call.services.command.name.into()
-    }),
-    ("error", "What went wrong, in `postsync`, `cleanup` and `on_finish`. Otherwise `()`.", |call| {
-        call.error.clone().map_or(Dynamic::UNIT, Dynamic::from)
-    }),
+    ("event", "The hook's event, or \"task\", \"values\", \"start\" or \"finish\".", Always(|context| context.phase.name().into())),
+    ("command", "The command: \"apply\", \"sync\", \"destroy\", \"template\" and so on.", InRun(|call| call.services.command.name.into())),
+    ("error", "What went wrong, in `postsync`, `cleanup` and `on_finish`. Otherwise `()`.", InRun(|call| call.error.clone().map_or(Dynamic::UNIT, Dynamic::from))),
     (
         "changed",
         "Whether this run changes the release; in `on_finish`, whether it changed anything.",
-        |call| call.changed.into(),
+        InRun(|call| call.changed.into()),
     ),
     (
         "outputs",
         "The results of the tasks that the release or task needs, by name. A missing one is an error.",
-        |call| Dynamic::from(Outputs(call.clone())),
+        InRun(|call| Dynamic::from(Outputs(call.clone()))),
     ),
     (
         "context",
         "The name of the context that `ctx.kube` and commands get, also where that is the current one.",
-        |call| call.context_name().into(),
+        InRun(|call| call.context_name().into()),
     ),
-    ("kube", "The cluster of the release's own context.", |_| Dynamic::from(Kube)),
+    ("kube", "The cluster of the release's own context.", Always(|_| Dynamic::from(Kube))),
 ];
 
 pub fn register(engine: &mut Engine) {
@@ -104,7 +138,10 @@ fn field(context: &mut Context, name: ImmutableString) -> Thrown<Dynamic> {
             .note(format!("its fields are {}", names().collect::<Vec<_>>().join(", ")));
         return Err(throw(error.suggest(&name, names()), Position::NONE));
     };
-    Ok(read(&context.0))
+    match read {
+        Always(read) => Ok(read(context)),
+        InRun(read) => context.of_run(&name, *read).map_err(|error| throw(error, Position::NONE)),
+    }
 }
 
 thread_local! {
@@ -113,8 +150,8 @@ thread_local! {
 }
 
 /// Runs `body`, showing what it prints under the name of the call's release or task.
-pub fn printing_for<T>(call: &Arc<Call>, body: impl FnOnce() -> T) -> T {
-    let outer = PRINTER.replace(Some(call.clone()));
+pub fn printing_for<T>(call: Option<&Arc<Call>>, body: impl FnOnce() -> T) -> T {
+    let outer = PRINTER.replace(call.cloned());
     let result = body();
     PRINTER.set(outer);
     result

@@ -1,11 +1,14 @@
 //! Files, variables and data formats.
 
+use std::sync::Arc;
+
 use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::hooks::{Access, Phase};
-use crate::script::convert;
+use crate::script::testing::Role;
+use crate::script::{convert, missing};
 use crate::sync::lock;
 use crate::value::Value;
 use crate::yaml::{self, Dialect};
@@ -43,9 +46,31 @@ pub const BUILTINS: &[Builtin] = &[
         about: "An environment variable. If it is not set, `default`, or else `()`.",
         access: Access::Local,
         arity: 1..=2,
-        run: |_, arguments| {
+        run: |site, arguments| {
             let (name, default) = (arguments.text("a name")?, arguments.any());
-            Ok(std::env::var_os(name).map_or(default, |value| value.to_string_lossy().into_owned().into()))
+            Ok(variable(site, &name).map_or(default, Dynamic::from))
+        },
+    },
+    Builtin {
+        usage: "required_env(name)",
+        about: "An environment variable. It is an error if that is not set, or is empty.",
+        access: Access::Local,
+        arity: 1..=1,
+        run: |site, arguments| {
+            let name = arguments.text("a name")?;
+            let value = variable(site, &name).filter(|value| !value.is_empty());
+            value.map(Dynamic::from).ok_or_else(|| Diagnostic::new(format!("the variable {name} is not set")))
+        },
+    },
+    Builtin {
+        usage: "default(value, fallback)",
+        about: "`value`, or `fallback` if that is `()` or an empty text. Unlike in a template, `false` and 0 stay.",
+        access: Access::Local,
+        arity: 2..=2,
+        run: |_, arguments| {
+            let (value, fallback) = (arguments.any(), arguments.any());
+            let is_empty = value.is_unit() || value.as_immutable_string_ref().is_ok_and(|text| text.is_empty());
+            Ok(if is_empty { fallback } else { value })
         },
     },
     Builtin {
@@ -95,6 +120,13 @@ pub const BUILTINS: &[Builtin] = &[
     },
 ];
 
+fn variable(site: &Site, name: &str) -> Option<String> {
+    match &site.host.shared.role {
+        Role::Subject(recorder) => recorder.variable(name),
+        _ => std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()),
+    }
+}
+
 fn glob(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let (pattern, dir) = (arguments.text("a pattern")?, &site.frame.dir);
     let as_written =
@@ -108,7 +140,11 @@ fn glob(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 }
 
 fn from_yaml(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let source = Source::new("the text given to from_yaml", arguments.text("text")?);
+    yaml_data(&Source::new("the text given to from_yaml", arguments.text("text")?))
+}
+
+/// Several documents give an array.
+pub fn yaml_data(source: &Arc<Source>) -> Result<Dynamic> {
     let documents = yaml::parse_documents(&source.whole(), Dialect::Helmfile)?;
     let mut documents: Vec<_> =
         documents.iter().filter(|node| !node.is_null()).map(convert::from_node).collect();
@@ -118,8 +154,8 @@ fn from_yaml(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 fn merge(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let mut merged = Dynamic::from_map(rhai::Map::new());
     while !arguments.is_empty() {
-        // A key that a map lacks gives `()`, and merging that is not an error.
         let over = arguments.take("maps", |next| next.is_map() || next.is_unit())?;
+        missing::refuse(&over)?;
         if over.is_map() {
             lay_over(&mut merged, over, 0)?;
         }
@@ -148,7 +184,7 @@ fn secret(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let given = arguments.any();
     match convert::to_value(&given)? {
         Value::Null => {
-            return Err(arguments.misuse("gets nothing").note("is a variable unset, or a key missing?"));
+            return Err(arguments.misuse("gets nothing").note("is a variable unset?"));
         }
         data => redact::register_value("", &data),
     }

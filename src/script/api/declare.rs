@@ -1,14 +1,15 @@
-//! Declaring releases, repositories and tasks.
+//! Declaring releases, external releases, repositories and tasks.
 
 use rhai::{Dynamic, FnPtr};
 
 use super::{Arguments, Builtin, Site};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::hooks::Access;
 use crate::model::schema::{RELEASE, REPOSITORY};
 use crate::model::shape::{Record, Shape};
 use crate::script::closure::Closure;
-use crate::script::convert;
+use crate::script::{convert, imports};
+use crate::semver::Range;
 use crate::script::declarations::Declared;
 use crate::sync::lock;
 use crate::yaml::Node;
@@ -38,6 +39,15 @@ pub const BUILTINS: &[Builtin] = &[
         run: task,
     },
     Builtin {
+        usage: "external(name [, #{ version, timeout, kubeContext }])",
+        about: "Lets `needs` name a release that another project deploys, as \"namespace/name\". Deploying checks that \
+                it is deployed, at a chart version in the range `version`, and waits up to `timeout` while it is being \
+                deployed. It is looked for in the context of whatever needs it, and is never changed.",
+        access: Access::Declare,
+        arity: 1..=2,
+        run: external,
+    },
+    Builtin {
         usage: "transform([selector,] |release| ...)",
         about: "Changes every matching release, whether declared before or after. The function returns the release.",
         access: Access::Declare,
@@ -57,15 +67,38 @@ const TASK: Record = Record {
     ]],
 };
 
+const EXTERNAL: Record = Record {
+    name: "the options of `external`",
+    fields: &[&[("version", Shape::Text), ("timeout", Shape::Text), ("kubeContext", Shape::Text)]],
+};
+
 fn release(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let mut keep =
-        |function: &FnPtr| Ok(lock(&site.host.declarations).keep(Closure::capture(site, function)?));
-    let spec = RELEASE.check(&convert::to_node(
-        &arguments.take("a map", Dynamic::is_map)?,
-        &site.span(),
-        &mut keep,
-    )?)?;
-    lock(&site.host.declarations).releases.push(Declared::Written(spec, site.frame.dir.clone()));
+    let mut keep = |function: &FnPtr| Ok(site.host.keep(Closure::capture(site, function)?));
+    let given = arguments.take("a map", Dynamic::is_map)?;
+    convert::check_version(&given)?;
+    add_release(site, RELEASE.check(&convert::to_node(&given, &site.span(), &mut keep)?)?);
+    Ok(Dynamic::UNIT)
+}
+
+pub fn add_release(site: &Site, spec: Node) {
+    let mut declarations = lock(&site.host.declarations);
+    if let Some(module) = imports::running() {
+        declarations.declaring_modules.entry(module).or_insert_with(|| spec.span.clone());
+    }
+    declarations.releases.push(Declared::Written(spec, site.frame.dir.clone()));
+}
+
+fn external(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let (address, mut spec) = (arguments.text("a release's name")?, arguments.options(site, &EXTERNAL)?);
+    let parts: Vec<_> = address.rsplitn(3, '/').collect();
+    if parts.len() < 2 || parts[..2].contains(&"") {
+        return Err(arguments.misuse(&format!("needs \"namespace/name\", but gets \"{address}\"")));
+    }
+    for (key, part) in ["name", "namespace", "kubeContext"].into_iter().zip(parts) {
+        spec.insert(key, Node::new(part, &site.span()));
+    }
+    spec.text("version").map(Range::parse).transpose().at(spec.span_of("version"))?;
+    lock(&site.host.declarations).externals.push(spec);
     Ok(Dynamic::UNIT)
 }
 
@@ -87,19 +120,19 @@ fn task(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     if name.contains('/') {
         return Err(refuse("has a slash in its name").note("tasks have no namespace"));
     }
+    let function = site.host.keep(closure);
     let mut declarations = lock(&site.host.declarations);
     if let Some((first, ..)) = declarations.tasks.iter().find(|(other, ..)| other.text("name") == Some(name))
     {
         return Err(refuse("is declared twice").related(first.span_of("name"), "first here"));
     }
-    let function = declarations.keep(closure);
     let releases_before = declarations.releases.len();
     declarations.tasks.push((spec, function, releases_before));
     Ok(Dynamic::UNIT)
 }
 
 fn transform(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let transform = (arguments.selector()?, arguments.closure(site)?);
+    let transform = (site.selector(arguments)?, arguments.closure(site)?);
     lock(&site.host.declarations).transforms.push(transform);
     Ok(Dynamic::UNIT)
 }

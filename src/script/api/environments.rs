@@ -1,5 +1,9 @@
 //! Loading helmfiles, and the environments in which they load.
 
+use std::mem::take;
+use std::path::Path;
+use std::sync::Arc;
+
 use rhai::Dynamic;
 
 use super::arguments::plain_node;
@@ -7,23 +11,25 @@ use super::{Arguments, Builtin, Site};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::helmfile::{Answer, NestedFile, Policy};
 use crate::hooks::{Access, Phase};
+use crate::model::is_script;
 use crate::model::schema::ENVIRONMENT;
 use crate::model::shape::{Record, Shape};
 use crate::paths;
 use crate::script::closure::Closure;
 use crate::script::declarations::Declared;
-use crate::script::{convert, release_view};
+use crate::script::{Host, convert, imports, missing, release_view};
 use crate::sync::lock;
 use crate::value::{Merge, Value};
 use crate::yaml::{Entry, Node};
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
-        usage: "helmfile([path])",
-        about: "Loads a helmfile, a folder of them, or with no path the default one beside the script. \
+        usage: "helmfile([path] [, #{ values }])",
+        about: "Loads a helmfile, a folder of them, or with no path the default one beside the script. A path that ends \
+                in `.rhai` loads a script, in a scope of its own. `values` are passed as by an entry of `helmfiles`. \
                 Returns a map with its environment's `values`, its `releases` and its `files`.",
         access: Access::Declare,
-        arity: 0..=1,
+        arity: 0..=2,
         run: helmfile,
     },
     Builtin {
@@ -46,26 +52,34 @@ pub const BUILTINS: &[Builtin] = &[
 ];
 
 const POLICY_OPTIONS: Record = Record { name: "a policy's options", fields: &[&[("all", Shape::Flag)]] };
+const HELMFILE_OPTIONS: Record =
+    Record { name: "the options of `helmfile`", fields: &[&[("values", Shape::OneOrList(&Shape::Values))]] };
 const ANSWER: Record = Record {
     name: "a policy's answer",
     fields: &[&[("environment", Shape::Text), ("values", Shape::MapOf(&Shape::Any))]],
 };
 
 fn helmfile(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let name = if arguments.is_empty() { None } else { Some(arguments.text("a path")?) };
-    let (outer, policy) = {
-        let declarations = lock(&site.host.declarations);
-        (declarations.file.environment.clone(), declarations.policy.clone())
+    let (name, mut entry) = (arguments.optional_text(), arguments.options(site, &HELMFILE_OPTIONS)?);
+    arguments.finish()?;
+    let (dir, script) = (&site.frame.dir, name.as_deref().filter(|name| is_script(name)));
+    let (outer, parent) = {
+        let file = &lock(&site.host.declarations).file;
+        (file.environment.clone(), script.map(|_| file.build(dir, &site.host.loader())).transpose()?)
     };
-    let ask =
-        |file: &NestedFile| policy.as_ref().map_or(Ok(Answer::Own), |(closure, _)| ask(site, closure, file));
-    let policy = policy.as_ref().map(|(_, all)| Policy { all: *all, ask: &ask });
 
-    let mut loader = lock(&site.host.loader);
+    let mut loader = site.host.loader();
     let known_files = loader.project.files.len();
-    let tops = loader.load(&site.frame.dir, name.as_deref(), outer.as_ref(), policy.as_ref())?;
-    let releases = std::mem::take(&mut loader.project.releases);
-    let files = loader.project.files[known_files..].iter().map(|file| shown(site, &file.path));
+    let tops = match script.zip(parent) {
+        Some((script, parent)) => {
+            entry.insert("path", Node::new(script, &site.span()));
+            loader.load_from_script(&entry, &parent)?;
+            loader.project.files[known_files..].last().cloned().into_iter().collect()
+        }
+        None => loader.load(dir, name.as_deref(), outer.as_ref(), entry.items_of("values"))?,
+    };
+    let (releases, tasks) = (take(&mut loader.project.releases), take(&mut loader.project.tasks));
+    let files = loader.project.files[known_files..].iter().map(|file| shown(dir, &file.path));
     let values = tops.iter().fold(Value::empty_map(), |all, file| all.merged(&file.values, Merge::Sparse));
     let loaded = convert::map([
         ("values", convert::from_value(&values)),
@@ -74,31 +88,37 @@ fn helmfile(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     ]);
     drop(loader);
 
-    let mut declarations = lock(&site.host.declarations);
+    let declarations = &mut *lock(&site.host.declarations);
+    declarations.nested_tasks.push((tasks, declarations.releases.len()));
     declarations.releases.extend(releases.into_iter().map(|release| Declared::Resolved(release, 0)));
-    if !std::mem::replace(&mut declarations.has_loaded_helmfile, true) {
-        declarations.file.base = tops;
+    declarations.has_loaded_helmfile = true;
+    // A team's script must not lend its context and defaults to the script that loads it.
+    if script.is_none() && declarations.file.base.is_none() {
+        declarations.file.base = Some(tops);
+    } else if script.is_none() {
+        declarations.later_helmfiles.extend(imports::running().map(|module| (module, site.span())));
     }
     Ok(loaded)
 }
 
 /// As the script would write it, so that a policy does not depend on where rrun was started.
-fn shown(site: &Site, path: &std::path::Path) -> Dynamic {
-    paths::relative(path, &site.frame.dir).to_string_lossy().into_owned().into()
+fn shown(dir: &Path, path: &Path) -> Dynamic {
+    paths::relative(path, dir).to_string_lossy().into_owned().into()
 }
 
-fn ask(site: &Site, closure: &Closure, file: &NestedFile) -> Result<Answer> {
+fn ask(host: &Host, closure: &Closure, file: &NestedFile) -> Result<Answer> {
     const WORDS: [&str; 4] = ["inherit", "skip", "fail", "own"];
     let question = convert::map([
-        ("path", shown(site, file.path)),
-        ("parent", file.parent.map_or(Dynamic::UNIT, |parent| shown(site, parent))),
+        ("path", shown(&closure.dir, file.path)),
+        ("parent", file.parent.map_or(Dynamic::UNIT, |parent| shown(&closure.dir, parent))),
         ("declared", file.declared.iter().cloned().collect()),
         ("environment", file.environment.into()),
         ("parent_values", convert::from_value(file.parent_values)),
     ]);
     let answer = closure
-        .call(site.host, site.context.engine(), Phase::EnvironmentPolicy, None, vec![question])?
+        .call(host, &*host.engine()?, Phase::EnvironmentPolicy, None, vec![question])?
         .unwrap_or_default();
+    missing::refuse(&answer)?;
     if answer.is_map() {
         let answer = convert::to_value(&answer)
             .and_then(|answer| ANSWER.check(&Node::new(answer, &closure.span)))
@@ -132,12 +152,14 @@ fn environment_policy(site: &Site, arguments: &mut Arguments) -> Result<Dynamic>
         return Err(Diagnostic::new("this policy comes too late: a helmfile is loaded already")
             .help("call `environment_policy` before `helmfile`"));
     }
-    if let Some((first, _)) = &declarations.policy {
+    if let Some(first) = &declarations.policy {
         return Err(
-            Diagnostic::new("a script has one environment policy").related(&first.span, "the first is here")
+            Diagnostic::new("a script has one environment policy").related(first, "the first is here")
         );
     }
-    declarations.policy = Some((closure, all));
+    declarations.policy = Some(closure.span.clone());
+    let host = site.host.clone();
+    site.host.loader().policy = Some(Policy { all, ask: Arc::new(move |file| ask(&host, &closure, file)) });
     Ok(Dynamic::UNIT)
 }
 
@@ -157,7 +179,7 @@ fn environments(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
             .note("their values and contexts would not reach its releases")
             .help("call `environments` before `helmfile`"));
     }
-    let mut loader = lock(&site.host.loader);
+    let mut loader = site.host.loader();
     declarations.file.declare_environments(Node::map(entries, &place), &site.frame.dir, &mut loader)?;
     Ok(convert::from_value(&declarations.file.build(&site.frame.dir, &loader)?.values))
 }

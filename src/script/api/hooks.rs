@@ -4,7 +4,7 @@ use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::hooks::{Access, ScriptHook, Scripted};
+use crate::hooks::{Access, Phase, ScriptHook};
 use crate::model::Event;
 use crate::model::shape::{Record, Shape};
 use crate::sync::lock;
@@ -23,14 +23,15 @@ pub const BUILTINS: &[Builtin] = &[
         about: "Declares a function that a deploying command calls once, after its checks and before its first write.",
         access: Access::Declare,
         arity: 1..=1,
-        run: |site, arguments| once_a_run(site, arguments, |scripted| &mut scripted.on_start),
+        run: |site, arguments| once_a_run(site, arguments, Phase::Start),
     },
     Builtin {
         usage: "on_finish(|ctx| ...)",
-        about: "Declares a function that a deploying command calls last, also after a failure (`ctx.error`).",
+        about: "Declares a function that a deploying command calls last, also after a failure (`ctx.error`), be it in \
+                the checks before the first write.",
         access: Access::Declare,
         arity: 1..=1,
-        run: |site, arguments| once_a_run(site, arguments, |scripted| &mut scripted.on_finish),
+        run: |site, arguments| once_a_run(site, arguments, Phase::Finish),
     },
 ];
 
@@ -39,15 +40,15 @@ const OPTIONS: Record = Record { name: "a hook's options", fields: &[&[("only_ch
 fn on(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let events =
         arguments.texts("an event's name")?.iter().map(|name| event(name)).collect::<Result<Vec<_>>>()?;
-    let selector = arguments.selector()?;
+    let selector = site.selector(arguments)?;
     let before = arguments.options(site, &OPTIONS)?;
     let closure = arguments.closure(site)?;
     let options = [before, arguments.options(site, &OPTIONS)?];
     let only_changed = options.iter().any(|options| options.flag("only_changed") == Some(true));
-    let mut declarations = lock(&site.host.declarations);
-    let function = declarations.keep(closure);
-    let hook = |event| ScriptHook { event, selector: selector.clone(), only_changed, function };
-    declarations.scripted.hooks.extend(events.into_iter().map(hook));
+    let function = site.host.keep(closure);
+    for event in events {
+        lock(&site.host.declarations).scripted.hooks.push(selector.clone(), ScriptHook { event, only_changed, function });
+    }
     Ok(Dynamic::UNIT)
 }
 
@@ -63,14 +64,8 @@ pub fn unknown_event(name: &str, others: &[&str]) -> Diagnostic {
         .suggest(name, names)
 }
 
-fn once_a_run(
-    site: &Site,
-    arguments: &mut Arguments,
-    list: fn(&mut Scripted) -> &mut Vec<usize>,
-) -> Result<Dynamic> {
-    let closure = arguments.closure(site)?;
-    let mut declarations = lock(&site.host.declarations);
-    let function = declarations.keep(closure);
-    list(&mut declarations.scripted).push(function);
+fn once_a_run(site: &Site, arguments: &mut Arguments, phase: Phase) -> Result<Dynamic> {
+    let function = site.host.keep(arguments.closure(site)?);
+    lock(&site.host.declarations).run_hooks.push((phase, function));
     Ok(Dynamic::UNIT)
 }

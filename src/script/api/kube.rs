@@ -53,6 +53,14 @@ pub const BUILTINS: &[Builtin] = &[
         run: apply,
     },
     Builtin {
+        usage: "ctx.kube.patch(kind, name, patch [, #{ namespace, type }])",
+        about: "Changes an object that exists, named as for `get`, and returns it. A map is a JSON merge patch, in \
+                which `()` removes a key, or with `type: \"strategic\"` a strategic one. An array is a JSON patch.",
+        access: Access::Write,
+        arity: 2..=4,
+        run: patch,
+    },
+    Builtin {
         usage: "ctx.kube.delete(kind, name [, namespace])",
         about: "Deletes an object, named as for `get`, and says whether it was there. It does not wait.",
         access: Access::Write,
@@ -111,6 +119,11 @@ const WAIT: Record =
 const APPLY: Record = Record {
     name: "the options of `apply`",
     fields: &[&[NAMESPACE, ("force", Shape::Flag), ("field_manager", Shape::Text)]],
+};
+
+const PATCH: Record = Record {
+    name: "the options of `patch`",
+    fields: &[&[NAMESPACE, ("type", Shape::OneOf(&["merge", "strategic", "json"]))]],
 };
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(300);
@@ -235,6 +248,21 @@ fn apply(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     } else {
         Dynamic::from_array(stored)
     })
+}
+
+fn patch(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let mut target = target(site, arguments)?;
+    let patch = convert::to_value(&arguments.take("a map or an array", |next| next.is_map() || next.is_array())?)?;
+    let (named, options) = (arguments.optional_text(), arguments.options(site, &PATCH)?);
+    arguments.finish()?;
+    target.namespace = named.or(options.text("namespace").map(str::to_owned)).or(target.namespace);
+    let content_type = match (options.text("type"), patch.as_list().is_some()) {
+        (None | Some("json"), true) => "application/json-patch+json",
+        (None | Some("merge"), false) => "application/merge-patch+json",
+        (Some("strategic"), false) => "application/strategic-merge-patch+json",
+        _ => return Err(arguments.misuse("takes an array for the type \"json\", and a map for the others")),
+    };
+    Ok(convert::from_json(&site.call()?.cluster()?.patch_object(&target, content_type, &patch.to_json())?))
 }
 
 fn namespace_changes(site: &Site, arguments: &mut Arguments) -> Result<(String, cluster::Changes)> {

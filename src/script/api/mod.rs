@@ -5,6 +5,7 @@ mod commands;
 mod context;
 mod data;
 mod declare;
+mod env;
 mod environments;
 mod hooks;
 mod http;
@@ -13,6 +14,9 @@ mod objects;
 mod project;
 pub mod repl;
 mod sleep;
+mod templates;
+mod text;
+mod validate;
 
 use std::any::TypeId;
 use std::ops::RangeInclusive;
@@ -20,9 +24,11 @@ use std::sync::Arc;
 
 use rhai::{Dynamic, Engine, NativeCallContext};
 
-pub use self::arguments::{Arguments, pairs, plain_node};
+pub use self::arguments::{Arguments, pairs, plain_node, timeout_of};
 pub use self::context::{Context, FIELDS, HeldBack, Kube, print, printing_for};
+pub use self::env::Env;
 pub use self::hooks::unknown_event;
+pub use self::templates::sprig;
 use super::closure::Frame;
 use super::errors::throw;
 use super::permissions::Guard;
@@ -30,6 +36,8 @@ use super::testing::{self, Recorder, Role, Subject};
 use super::{Host, limits};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
 use crate::hooks::{Access, Call, Phase};
+use crate::model::Selector;
+use crate::sync::lock;
 
 const BUILTINS: &[&[Builtin]] = &[
     declare::BUILTINS,
@@ -38,6 +46,9 @@ const BUILTINS: &[&[Builtin]] = &[
     objects::BUILTINS,
     project::BUILTINS,
     data::BUILTINS,
+    text::BUILTINS,
+    templates::BUILTINS,
+    validate::BUILTINS,
     commands::BUILTINS,
     sleep::BUILTINS,
     http::BUILTINS,
@@ -82,7 +93,7 @@ impl Builtin {
     /// Whether the time that it takes is up to the project or the world, and not to the script.
     fn is_off_the_clock(&self) -> bool {
         matches!(self.access, Access::Read | Access::Write)
-            || matches!(self.path(), "helmfile" | "load" | "project.values")
+            || matches!(self.path(), "helmfile" | "render" | "load" | "project.values")
     }
 
     fn call(&self, site: &Site, given: Vec<Dynamic>) -> Result<Dynamic> {
@@ -91,7 +102,7 @@ impl Builtin {
         if let Some(guard) = Guard::of(site.host, owner, &site.frame.dir) {
             guard.call(self.path(), &given, &site.span())?;
         }
-        match &site.host.role {
+        match &site.host.shared.role {
             Role::Test(_) if self.access == Access::Declare => {
                 Err(Diagnostic::new(format!("`{}` declares nothing in a test itself", self.path()))
                     .help("declare inside `load`: let project = load(|| { ... });"))
@@ -120,7 +131,7 @@ impl Builtin {
 pub struct Site<'a> {
     pub context: NativeCallContext<'a>,
     pub frame: Frame,
-    pub(super) host: &'a Host,
+    pub(super) host: &'a Arc<Host>,
     /// What a method of a test's `project` is called on.
     pub(super) subject: Option<Subject>,
     is_recorded: bool,
@@ -128,7 +139,7 @@ pub struct Site<'a> {
 
 impl Site<'_> {
     pub fn span(&self) -> Span {
-        self.host.sources.span(self.context.call_position()).unwrap_or_else(|| Span::named("the script"))
+        self.host.sources.call_span(self.context.call_position(), &self.frame.callers).unwrap_or_else(|| Span::named("the script"))
     }
 
     /// The only way to commands, HTTP and the cluster.
@@ -136,16 +147,26 @@ impl Site<'_> {
         if self.is_recorded {
             return Err(Diagnostic::new("a test records this call").with_kind(ErrorKind::Recorded));
         }
-        self.frame
-            .call
-            .as_ref()
-            .ok_or_else(|| Diagnostic::new("`ctx` is of use only in the call that got it"))
+        self.frame.call.as_ref().ok_or_else(|| match self.frame.phase {
+            Phase::LateValues => context::needs_run("this call"),
+            _ => Diagnostic::new("`ctx` is of use only in the call that got it"),
+        })
+    }
+
+    /// The next argument as a selector of this script's. With none, one that matches everything.
+    pub fn selector(&self, arguments: &mut Arguments) -> Result<Selector> {
+        let selector = arguments.selector()?.within(&self.host.scope);
+        if self.frame.phase == Phase::TopLevel && !selector.terms().is_empty() {
+            lock(&self.host.declarations).selectors.push((selector.clone(), self.span()));
+        }
+        Ok(selector)
     }
 }
 
 pub fn register(engine: &mut Engine, host: &Arc<Host>) {
     BUILTINS.iter().for_each(|table| register_table(engine, host, table));
     context::register(engine);
+    env::register(engine, host);
     engine.register_type_with_name::<Subject>("project");
 }
 
@@ -171,7 +192,7 @@ pub fn register_table(engine: &mut Engine, host: &Arc<Host>, table: &'static [Bu
 
 fn register_one(engine: &mut Engine, host: &Arc<Host>, builtin: &'static Builtin, parameters: Vec<TypeId>) {
     let (host, skipped) = (host.clone(), usize::from(builtin.receiver().is_some()));
-    let is_recorded = matches!(host.role, Role::Subject(_)) && Recorder::mocks(builtin);
+    let is_recorded = matches!(host.shared.role, Role::Subject(_)) && Recorder::mocks(builtin);
     engine.register_raw_fn(builtin.name(), parameters, move |context, given| {
         let position = context.call_position();
         let subject =

@@ -1,22 +1,18 @@
 //! Declaring plain objects and namespaces, and having a say in what releases render.
 
-use std::collections::BTreeMap;
-
 use rhai::Dynamic;
 
-use super::arguments::pairs;
 use super::{Arguments, Builtin, Site};
 use crate::cluster::ContextRule;
 use crate::crds::crds_among;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::Ignored;
-use crate::hooks::{Access, ObjectHook, Scripted};
+use crate::hooks::{Access, Scripted};
 use crate::model::shape::Record;
 use crate::model::shape::Shape;
 use crate::model::shape::Shape::{Any, Flag, Integer, List, MapOf, OneOrList, Text};
-use crate::model::{Namespace, Release};
+use crate::model::{BySelector, Release};
 use crate::script::convert;
-use crate::script::declarations::Declared;
 use crate::sync::lock;
 use crate::yaml::Node;
 
@@ -68,8 +64,8 @@ pub const BUILTINS: &[Builtin] = &[
         access: Access::Declare,
         arity: 0..=1,
         run: |site, arguments| {
-            let selector = arguments.selector()?;
-            lock(&site.host.declarations).scripted.protected.push(selector);
+            let selector = site.selector(arguments)?;
+            lock(&site.host.declarations).scripted.protected.push(selector, ());
             Ok(Dynamic::UNIT)
         },
     },
@@ -141,30 +137,15 @@ fn manifests(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     }
     spec.insert("chart", Node::new("manifests", &site.span()));
     spec.insert(Release::MANIFESTS_KEY, source);
-    lock(&site.host.declarations).releases.push(Declared::Written(spec, site.frame.dir.clone()));
+    super::declare::add_release(site, spec);
     Ok(Dynamic::UNIT)
 }
 
 fn namespace(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let (name, options) = (arguments.text("a name")?, arguments.options(site, &NAMESPACE)?);
+    let (name, mut options) = (arguments.text("a name")?, arguments.options(site, &NAMESPACE)?);
     check_name(&name, "a namespace")?;
-    let context = options.text("kubeContext").map(str::to_owned);
-    let namespaces = &mut lock(&site.host.declarations).namespaces;
-    let at = namespaces
-        .iter()
-        .position(|known| known.name == name && known.context == context)
-        .unwrap_or_else(|| {
-            namespaces.push(Namespace {
-                name,
-                context,
-                labels: BTreeMap::new(),
-                annotations: BTreeMap::new(),
-                span: site.span(),
-            });
-            namespaces.len() - 1
-        });
-    namespaces[at].labels.extend(pairs(&options, "labels"));
-    namespaces[at].annotations.extend(pairs(&options, "annotations"));
+    options.insert("name", Node::new(name, &site.span()));
+    lock(&site.host.declarations).namespaces.push(options);
     Ok(Dynamic::UNIT)
 }
 
@@ -173,7 +154,7 @@ fn restrict_contexts(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> 
     let given = contexts.check(&Node::new(arguments.map("a map of contexts")?, &span), "the contexts")?;
     let allowed =
         given.entries().iter().map(|entry| (entry.key.to_string(), given.texts(&entry.key))).collect();
-    let rule = ContextRule { environment: site.host.environment.clone(), allowed };
+    let rule = ContextRule { environment: site.host.environment.clone(), allowed, scope: site.host.scope.clone() };
     lock(&site.host.declarations).scripted.context_rules.push(rule);
     Ok(Dynamic::UNIT)
 }
@@ -183,14 +164,14 @@ fn ignore_differences(site: &Site, arguments: &mut Arguments) -> Result<Dynamic>
         name: "`ignore_differences`",
         fields: &[&[("kind", Text), ("name", Text), ("paths", OneOrList(&Text))]],
     };
-    let (selector, rule) = (arguments.selector()?, arguments.record(site, &RULE)?);
+    let (selector, rule) = (site.selector(arguments)?, arguments.record(site, &RULE)?);
     let (Some(kind), paths @ [_, ..]) = (rule.text("kind"), rule.items_of("paths")) else {
         return Err(arguments.misuse("needs `kind` and `paths`"));
     };
     for path in paths {
         let ignored = Ignored::new(kind, rule.text("name"), path.as_text().unwrap_or_default());
         let ignored = ignored.map_err(|problem| Diagnostic::new(problem).at(&path.span))?;
-        lock(&site.host.declarations).scripted.ignored.push((selector.clone(), ignored));
+        lock(&site.host.declarations).scripted.ignored.push(selector.clone(), ignored);
     }
     Ok(Dynamic::UNIT)
 }
@@ -207,11 +188,10 @@ fn check_name(name: &str, what: &str) -> Result<()> {
 fn object_hook(
     site: &Site,
     arguments: &mut Arguments,
-    list: fn(&mut Scripted) -> &mut Vec<ObjectHook>,
+    list: fn(&mut Scripted) -> &mut BySelector<usize>,
 ) -> Result<Dynamic> {
-    let (selector, closure) = (arguments.selector()?, arguments.closure(site)?);
-    let mut declarations = lock(&site.host.declarations);
-    let function = declarations.keep(closure);
-    list(&mut declarations.scripted).push(ObjectHook { selector, function });
+    let (selector, closure) = (site.selector(arguments)?, arguments.closure(site)?);
+    let function = site.host.keep(closure);
+    list(&mut lock(&site.host.declarations).scripted).push(selector, function);
     Ok(Dynamic::UNIT)
 }

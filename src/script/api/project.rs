@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::helmfile::{Effects, ReleaseValues};
 use crate::hooks::{Access, Phase};
 use crate::model::{Event, Release};
@@ -31,6 +31,12 @@ pub const BUILTINS: &[Builtin] = &[
 ];
 
 fn declared(site: &Site) -> Result<Vec<Arc<Release>>> {
+    if matches!(site.frame.phase, Phase::Import | Phase::EnvironmentValues) {
+        return Err(Diagnostic::new("the releases are not known here").note("this code runs while the project loads"));
+    }
+    if let Some(all) = site.host.shared.releases.get() {
+        return Ok(all.iter().filter(|release| site.host.scope.contains(&release.file.scope)).cloned().collect());
+    }
     if site.frame.phase == Phase::TopLevel {
         limits::exempt(|| declarations::settle(site.host, site.context.engine()))?;
     }
@@ -38,10 +44,7 @@ fn declared(site: &Site) -> Result<Vec<Arc<Release>>> {
 }
 
 fn releases(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let selector = arguments.selector()?;
-    if site.frame.phase == Phase::TopLevel {
-        lock(&site.host.declarations).listed_by.push(selector.clone());
-    }
+    let selector = site.selector(arguments)?;
     let matching = declared(site)?
         .into_iter()
         .filter(|release| selector.matches(&release.labels) && !release.is_manifest_set());
@@ -49,14 +52,15 @@ fn releases(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 }
 
 fn values(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let (name, releases) = (arguments.text("a release's name")?, declared(site)?);
+    let name = arguments.text("a release's name")?;
     let own =
         site.frame.call.as_ref().and_then(|call| Some((call.phase, call.source.as_ref()?, call.release()?)));
     let values = match own.filter(|(.., release)| release.id.matches(&name)) {
         Some((Phase::Hook(Event::Presync | Event::Postsync), source, _)) => source.values()?,
         own => {
+            let releases = if own.is_some() { Vec::new() } else { declared(site)? };
             let release = own.map_or_else(|| Release::find(&releases, &name), |(.., release)| Ok(release))?;
-            ReleaseValues::without_late(release, &Effects::new(&site.host.inputs)).merged()?
+            ReleaseValues::without_late(release, &Effects::new(&site.host.shared.inputs)).merged()?
         }
     };
     Ok(convert::from_value(&values))

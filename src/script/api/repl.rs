@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::helmfile::{Effects, ReleaseValues};
 use crate::hooks::Access;
 use crate::object::Document;
@@ -88,6 +88,13 @@ fn without_late<T>(item: &RunRelease, read: impl FnOnce(&ReleaseValues) -> Resul
     read(&ReleaseValues::without_late(&item.release, &Effects::new(&item.run.services.inputs)))
 }
 
+fn early_values(item: &RunRelease) -> Result<crate::helm::Values> {
+    match without_late(item, |values| values.for_helm()) {
+        Err(error) if error.is(ErrorKind::NeedsRun) => item.helm_values(),
+        values => values,
+    }
+}
+
 /// The release's `secrets`, as one map.
 fn secrets_of(item: &RunRelease) -> Result<Value> {
     let mut merged = Value::empty_map();
@@ -164,7 +171,7 @@ fn deployed(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     }
     let destination = item.destination()?;
     let Some(latest) = destination.latest()? else { return Ok(Dynamic::UNIT) };
-    former_secrets::register(&destination, &latest, &without_late(&item, |values| values.for_helm())?)?;
+    former_secrets::register(&destination, &latest, &early_values(&item)?)?;
     let record = latest.record()?;
     let values = if record.config.is_null() { Value::empty_map() } else { Value::from(&record.config) };
     let mut fields = state(&item, Some(&latest));

@@ -40,7 +40,7 @@ impl Interpreter {
 
     fn names(&self) -> Vec<String> {
         let is_of_use = |topic: &help::Topic| {
-            !topic.name.contains('.') && !["Declarations", "Tests"].contains(&topic.group)
+            !topic.name.contains('.') && !["Declarations", "Tests"].contains(&&*topic.group)
         };
         let builtins = help::topics().into_iter().filter(is_of_use).map(|topic| topic.name);
         let own = self.prelude.iter_functions().map(|function| function.name.to_owned());
@@ -60,6 +60,9 @@ impl Interpreter {
         };
         if value.is::<api::Kube>() {
             return functions("ctx.kube.");
+        }
+        if value.is::<api::Env>() {
+            return vec!["name".into(), "values".into()];
         }
         if value.is::<api::Context>() {
             return api::FIELDS.iter().map(|(name, ..)| name.to_string()).chain(functions("ctx.")).collect();

@@ -5,20 +5,17 @@ pub mod help;
 pub(super) mod secrets;
 mod show;
 
-use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use rhai::{AST, Dynamic, Engine, EvalAltResult, Expr, FnCallExpr, Module, ParseErrorType, Scope, Stmt};
 
 use super::closure::Frame;
-use super::declarations::Declared;
-use super::{Host, api, convert, engine, errors, limits};
+use super::{Entry, Host, api, convert, engine, errors, limits};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::helmfile::Loader;
 use crate::hooks::{Call, Scripted};
 use crate::model::Project;
 use crate::run::Run;
-use crate::sync::lock;
 use crate::value::Value;
 use crate::{paths, process};
 
@@ -32,16 +29,9 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn of_script(path: &Path, loader: Loader) -> Result<(Self, (Project, Scripted))> {
-        let host = Arc::new(Host::new(path, loader));
-        let loaded = super::run(&host, path)?;
-        Ok((Self { host, is_script: true }, loaded))
-    }
-
-    /// For a project that `loader` is about to load from YAML alone.
-    pub fn without_script(loader: &Loader) -> Self {
-        let loader = Loader::new(loader.inputs.clone(), loader.options.clone());
-        Self { host: Arc::new(Host::new(&paths::working_dir().join("<input>"), loader)), is_script: false }
+    pub fn load(entry: &Entry, loader: Loader) -> Result<(Self, (Project, Scripted))> {
+        let (host, loaded) = super::load_with_host(entry, loader)?;
+        Ok((Self { host, is_script: matches!(entry, Entry::Script(_)) }, loaded))
     }
 }
 
@@ -72,8 +62,6 @@ impl Interpreter {
     pub fn new(program: Program, run: Arc<Run>, call: Arc<Call>, diff: Diff, print: fn(&str)) -> Self {
         let Program { host, is_script } = program;
         host.session.get_or_init(|| Session { run: Arc::downgrade(&run), diff });
-        let releases = run.project.releases.iter().map(|release| Declared::Resolved(release.clone(), 0));
-        lock(&host.declarations).releases = releases.collect();
 
         let mut engine = engine::build(&host);
         api::register_table(&mut engine, &host, api::repl::BUILTINS);
@@ -113,10 +101,14 @@ impl Interpreter {
         });
         kept.for_each(|(name, _, value)| _ = self.scope.push_dynamic(name, value));
         for source in &earlier.definitions {
-            if let Ok(ast) = self.host.sources.compile(&self.engine, source.clone(), None) {
+            if let Ok((ast, _)) = self.host.sources.compile(&self.engine, source.clone(), None) {
                 self.define(source, &ast);
             }
         }
+    }
+
+    pub fn help(&self, name: &str) -> Result<String> {
+        help::about(&self.host, name)
     }
 
     pub fn call(&self) -> &Arc<Call> {
@@ -125,9 +117,9 @@ impl Interpreter {
 
     /// Makes `call` the one that `ctx` and `kube` stand for.
     pub fn enter(&mut self, call: Arc<Call>) {
-        let frame = Frame { phase: call.phase, dir: paths::working_dir().into(), call: Some(call.clone()) };
+        let frame = Frame { phase: call.phase, dir: paths::working_dir().into(), call: Some(call.clone()), callers: Vec::new() };
         self.engine.set_default_tag(Dynamic::from(frame));
-        self.scope.set_or_push("ctx", api::Context(call.clone())).set_or_push("kube", api::Kube);
+        self.scope.set_or_push("ctx", api::Context::of(&call)).set_or_push("kube", api::Kube);
         self.call = call;
     }
 
@@ -143,7 +135,7 @@ impl Interpreter {
     pub fn evaluate(&mut self, text: &str) -> Result<Option<Value>> {
         self.inputs += 1;
         let source = Source::new(paths::working_dir().join(format!("<input {}>", self.inputs)), text);
-        let ast = self.host.sources.compile(&self.engine, source.clone(), None)?;
+        let (ast, _) = self.host.sources.compile(&self.engine, source.clone(), None)?;
         let result = limits::within(source.whole(), || {
             self.engine.eval_ast_with_scope::<Dynamic>(&mut self.scope, &self.prelude.merge(&ast))
         });
@@ -171,7 +163,7 @@ impl Interpreter {
             .cloned()
             .collect();
         let is_lasting =
-            !imports.is_empty() || ast.iter_functions().any(|function| !function.name.starts_with("anon$"));
+            !imports.is_empty() || ast.iter_functions().any(|function| !super::rewrite::is_closure(function.name));
         let functions: &rhai::Shared<Module> = ast.shared_lib();
         let prelude = self.prelude.merge(&AST::new(imports, functions.clone()));
         // An import that no longer works must not fail every input after it.
@@ -195,7 +187,6 @@ impl Interpreter {
 fn is_query(statement: &Stmt) -> bool {
     let asks = |call: &FnCallExpr| !["print", "debug", "sleep"].contains(&call.name.as_str());
     match statement {
-        Stmt::FnCall(call, _) => asks(call),
         Stmt::Expr(expression) => match &**expression {
             Expr::FnCall(call, _) => asks(call),
             _ => true,

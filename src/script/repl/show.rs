@@ -24,6 +24,8 @@ fn at_depth(result: &Dynamic, depth: usize) -> Result<Value> {
     Ok(match result {
         _ if result.is::<convert::LateValues>() => "(late values)".into(),
         _ if result.is::<api::Context>() => "(see `:help ctx`)".into(),
+        _ if result.is_unit() => Value::Null,
+        _ if result.is::<api::Env>() => "(see `:help env`)".into(),
         _ if result.is::<api::Kube>() => "(see `:help kube`)".into(),
         _ if result.is::<api::HeldBack>() => "(held back by the sandbox)".into(),
         _ if result.is_fnptr() => "(a function)".into(),

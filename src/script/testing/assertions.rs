@@ -6,7 +6,7 @@ use similar::TextDiff;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hooks::Access;
 use crate::script::api::{Arguments, Builtin, Site};
-use crate::script::{convert, errors};
+use crate::script::{convert, errors, missing};
 use crate::value::Value;
 use crate::yaml::{self, Data, Node};
 
@@ -66,7 +66,7 @@ fn comparable(value: &Dynamic) -> Result<Value> {
             Data::Scalar { value, .. } => value.clone(),
         }
     }
-    convert::to_node(value, &Span::named(""), &mut |_| Ok(0)).map(|node| plain(&node))
+    convert::to_node(&missing::forgiven(value), &Span::named(""), &mut |_| Ok(0)).map(|node| plain(&node))
 }
 
 fn assert_fails(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {

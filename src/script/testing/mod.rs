@@ -7,13 +7,14 @@ mod subject;
 use std::path::Path;
 use std::sync::Arc;
 
-use rhai::{Dynamic, Engine, FnPtr, NativeCallContext, Position};
+use rhai::{Engine, FnPtr, NativeCallContext, Position};
 
 pub(super) use self::assertions::BUILTINS as ASSERTIONS;
 pub(super) use self::recorder::Recorder;
 pub(super) use self::subject::{BUILTINS as SUBJECTS, Subject};
 use super::closure::Frame;
-use super::{Host, engine, errors, imports, limits, variables};
+use super::files::NamedScripts;
+use super::{Host, errors, imports, limits, variables};
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
 use crate::helmfile::{Loader, Options};
 use crate::hooks::{Phase, Scripted};
@@ -43,8 +44,8 @@ pub(super) enum Role {
 
 /// The names of a file's tests, as they are written.
 pub fn tests_in(path: &Path, bench: &Arc<dyn Bench>) -> Result<Vec<String>> {
-    let ((host, engine), source) = (set_up(path, bench)?, Source::read(path)?);
-    let ast = host.sources.compile(&engine, source.clone(), None)?;
+    let ((_scripts, host, engine), source) = (set_up(path, bench)?, Source::read(path)?);
+    let (ast, _) = host.sources.compile(&engine, source.clone(), None)?;
     let offset = |name: &str| source.text.find(&format!("fn {name}(")).map_or(0, |at| at + "fn ".len());
     let mut tests: Vec<_> =
         ast.iter_functions().filter(|function| function.name.starts_with("test_")).collect();
@@ -62,7 +63,7 @@ pub fn tests_in(path: &Path, bench: &Arc<dyn Bench>) -> Result<Vec<String>> {
 
 /// Each test starts afresh, with the file's top level.
 pub fn run(path: &Path, test: &str, bench: &Arc<dyn Bench>) -> Result<()> {
-    let (host, engine) = set_up(path, bench)?;
+    let (_scripts, host, engine) = set_up(path, bench)?;
     let frame = Frame::of_file(path, Phase::TopLevel);
     let result = limits::within(Span::named(path), || {
         let module = imports::evaluate(&host, &engine, path, None, &frame)?;
@@ -79,20 +80,9 @@ pub fn run(path: &Path, test: &str, bench: &Arc<dyn Bench>) -> Result<()> {
     }
 }
 
-fn set_up(path: &Path, bench: &Arc<dyn Bench>) -> Result<(Arc<Host>, Engine)> {
+fn set_up(path: &Path, bench: &Arc<dyn Bench>) -> Result<(Arc<NamedScripts>, Arc<Host>, Arc<Engine>)> {
     let loader = Loader::new(Arc::default(), bench.options()?);
-    let host = Arc::new(Host { role: Role::Test(bench.clone()), ..Host::new(path, loader) });
-    let engine = engine::build(&host);
-    Ok((host, engine))
-}
-
-/// The value of `env`. A test's function captures it when it is written, but must see the environment that it is
-/// loaded in, so there it only stands for that of whichever engine reads it.
-pub(super) fn env(engine: &mut Engine, host: &Host) -> Dynamic {
-    #[derive(Clone)]
-    struct Env;
-    let name = host.environment.clone();
-    let plain = super::convert::map([("name", name.as_str().into())]);
-    engine.register_type_with_name::<Env>("env").register_get("name", move |_: &mut Env| name.clone());
-    if matches!(host.role, Role::Test(_)) { Dynamic::from(Env) } else { plain }
+    let scripts = NamedScripts::install(&loader, Role::Test(bench.clone()));
+    let host = Arc::new(Host::new(&scripts.shared, path, loader));
+    Ok((scripts, host.clone(), host.start_engine()))
 }

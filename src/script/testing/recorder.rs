@@ -63,15 +63,16 @@ impl Recorder {
     }
 
     pub fn mocks(builtin: &Builtin) -> bool {
-        short_name(builtin).is_some() || builtin.path() == "env_var"
+        short_name(builtin).is_some()
+    }
+
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.variables.get(name).map(ToString::to_string)
     }
 
     pub fn answer(&self, site: &Site, builtin: &Builtin, arguments: Vec<Dynamic>) -> Result<Dynamic> {
         let first = arguments.first().cloned().unwrap_or_default();
-        let Some(name) = short_name(builtin) else {
-            let value = self.variables.get(first.to_string().as_str()).map(|value| value.to_string().into());
-            return Ok(value.or_else(|| arguments.get(1).cloned()).unwrap_or_default());
-        };
+        let name = short_name(builtin).unwrap_or_default();
         let all = Dynamic::from_array(arguments.clone());
         lock(&self.calls).push(convert::map([("name", name.into()), ("args", all.clone())]));
         let given = lock(&self.answers).get(name).cloned();
@@ -92,7 +93,7 @@ impl Recorder {
         Ok(match name {
             _ if !given.is_unit() => given,
             "sleep" | "kube.get" | "kube.label_namespace" | "kube.annotate_namespace" => Dynamic::UNIT,
-            "kube.wait_for" => Map::new().into(),
+            "kube.wait_for" | "kube.patch" => Map::new().into(),
             "kube.delete" => true.into(),
             "kube.apply" if first.is_map() || first.is_array() => first,
             _ => Dynamic::from_array(Vec::new()),

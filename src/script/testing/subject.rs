@@ -17,7 +17,8 @@ use crate::paths;
 use crate::plan::Purpose;
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::script::api::{Arguments, Builtin, Site, plain_node, unknown_event};
-use crate::script::{self, Host, convert, release_view};
+use crate::script::files::NamedScripts;
+use crate::script::{self, Host, convert, imports, release_view};
 use crate::value::Merge;
 use crate::yaml::{Entry, Node};
 
@@ -103,7 +104,7 @@ pub const BUILTINS: &[Builtin] = &[
             }
             let call = Arc::new(subject.run.item_call(Phase::Task, index));
             let result = convert::from_value(
-                &subject.run.script.functions[task.function].call(&call)?.unwrap_or_default(),
+                &subject.run.script.functions[&task.function].call(&call)?.unwrap_or_default(),
             );
             Ok(convert::map([("result", result), ("calls", subject.recorder.take_calls())]))
         },
@@ -223,7 +224,7 @@ impl Subject {
 }
 
 fn load(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    let Role::Test(bench) = &site.host.role else {
+    let Role::Test(bench) = &site.host.shared.role else {
         return Err(Diagnostic::new("`load` is only for tests, which `rrun check` runs")
             .help("a script takes in others with `import`, and helmfiles with `helmfile`"));
     };
@@ -244,14 +245,16 @@ fn load(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         }
         // A few lines in a test need not declare the environment that they are tried in.
         loader.declare_environments(inline.iter().map(|_| environment.clone()));
-        let (role, sources) = (Role::Subject(recorder.clone()), site.host.sources.fork(inline.is_some()));
-        let host = Arc::new(Host { role, sources, ..Host::new(&path, loader) });
-        match &inline {
-            None => script::run(&host, &path),
+        let scripts = NamedScripts::install(&loader, Role::Subject(recorder.clone()));
+        let sources = site.host.sources.fork(inline.is_some());
+        let host = Arc::new(Host::new(&scripts.shared, &path, loader).with_sources(sources));
+        let ran = imports::apart(|| match &inline {
+            None => script::run(&host, &path, None),
             Some(closure) => script::declare(&host, |engine| {
                 closure.call(&host, engine, Phase::TopLevel, None, vec![Dynamic::UNIT]).map(drop)
             }),
-        }
+        });
+        scripts.finish(&host, ran)
     })?;
     Ok(Dynamic::from(Subject { run, recorder }))
 }
@@ -292,15 +295,15 @@ fn fire(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let fire = |mut hooks: Hooks, call: Call, options: Node| {
         let (error, changed) =
             (options.text("error").map(str::to_owned), options.flag("changed") != Some(false));
-        // Those of the YAML are left out.
-        hooks.commands.clear();
+        // The YAML's commands are left out.
+        hooks.commands.retain(|hook| hook.0.get("script").is_some());
         hooks.due(changed).fire(&Arc::new(Call { error, changed, ..call }))
     };
     let run = &subject.run;
     if let Some(phase) = once_a_run.into_iter().find(|phase| phase.name() == name) {
         let options = subject.stage(site, arguments)?;
-        if let Some(file) = &run.script.file {
-            fire(run.script.run_hooks(phase), run.file_call(phase, file), options)?;
+        for hook in run.run_hooks(phase) {
+            fire(run.script.run_hook(hook), run.file_call(phase, &hook.file), options.clone())?;
         }
     } else if let Some(event) = Event::parse(&name) {
         let item = subject.release(arguments)?;

@@ -11,7 +11,7 @@ use super::helmfile::check_allowed;
 use super::{Table, numbers};
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, Result, closest};
 use crate::paths;
-use crate::template::budget;
+use crate::template::{Effect, budget};
 use crate::template::machine::Machine;
 use crate::template::object::{Element, Entry, Int, List, Object, Text};
 use crate::template::time::{Time, Zone};
@@ -55,7 +55,8 @@ pub fn add(table: &mut Table) {
 }
 
 fn locate(machine: &Machine, path: &str) -> Result<PathBuf> {
-    Ok(if path.starts_with('/') { path.into() } else { paths::join(machine.context()?.dir, path) })
+    let path = if path.starts_with('/') { path.into() } else { paths::join(machine.context()?.dir, path) };
+    machine.admit(Effect::File(&path)).map(|()| path)
 }
 
 /// `None` if nothing is there. A dangling link is an error.

@@ -6,14 +6,16 @@ use crate::diagnostic::{Diagnostic, Result, Source};
 
 use crate::template::machine::Machine;
 use crate::template::object::{Dict, Element, List, Object, Text};
-use crate::template::{Exec, budget};
+use crate::template::{Effect, Exec, budget};
 use crate::value::Value;
 use crate::yaml::{self, Dialect};
 
 pub fn add(table: &mut Table) {
     table.add("sprigGet", dicts::get);
     table.add("fromJson", |machine: &Machine, text: Text| json::read(machine, &text).map(|(value, _)| value));
-    table.add("getHostByName", random::host_by_name);
+    table.add("getHostByName", |machine: &Machine, name: String| {
+        machine.admit(Effect::HostName(&name)).and_then(|()| random::host_by_name(machine, name))
+    });
 
     table.add("toYaml", |value: Object| value.check_size().map(|()| yaml::to_string(&value)));
     table.add("fromYaml", from_yaml);
@@ -127,6 +129,7 @@ fn exec(
     input: Vec<Text>,
 ) -> Result<Vec<u8>> {
     check_allowed(name)?;
+    machine.admit(Effect::Exec)?;
     let text = |value: &Object, what: &str| match value {
         Object::Text(text) => Ok(text.to_str().into_owned()),
         _ => Err(Diagnostic::new(format!(
@@ -152,6 +155,8 @@ fn exec(
 fn expand(machine: &Machine, values: &Dict) -> Result<Object> {
     let (values, context) = (Object::Dict(values.clone()), machine.context()?);
     values.check_size()?;
-    let expanded: Value = budget::exempt(|| context.host.expand_references(&values.to_value(), context.dir))?;
+    let values = values.to_value();
+    machine.admit(Effect::References(&values))?;
+    let expanded: Value = budget::exempt(|| context.host.expand_references(&values, context.dir))?;
     Object::copy_of(&expanded)
 }

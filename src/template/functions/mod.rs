@@ -99,12 +99,17 @@ impl Dialect {
 const PASS_SECRETS: &str = "b64dec b32dec b32enc decryptAES derivePassword fromJson mustFromJson fromYaml urlParse \
     split splitn splitList trunc substr regexFind regexSplit sha1sum sha256sum sha512sum htpasswd bcrypt";
 
+/// Those that ask [`Machine::admit`], and `tpl`, whose text acts for whoever calls it.
+const HAVE_EFFECTS: &str = "env requiredEnv expandenv exec envExec readFile readDir readDirEntries isFile isDir \
+    getHostByName fetchSecretValue expandSecretRefs tpl";
+
 pub struct Function {
     name: &'static str,
     required: usize,
     takes_more: bool,
     /// What it makes of a secret is one too.
     pub passes_secrets: bool,
+    pub has_effects: bool,
     pub body: Body,
 }
 
@@ -185,6 +190,7 @@ impl Table {
                 required: F::REQUIRED,
                 takes_more: F::TAKES_MORE,
                 passes_secrets: PASS_SECRETS.split(' ').any(|one| one == name),
+                has_effects: HAVE_EFFECTS.split(' ').any(|one| one == name),
                 body,
             });
         }

@@ -7,6 +7,8 @@ use bstr::ByteSlice;
 
 use super::Table;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::template::Effect;
+use crate::template::machine::Machine;
 use crate::template::object::{Buffer, Text};
 
 pub fn add(table: &mut Table) {
@@ -27,30 +29,31 @@ pub fn add(table: &mut Table) {
 }
 
 pub fn add_variables(table: &mut Table) {
-    table.add("env", |name: Text| variable(&name));
-    table.add("requiredEnv", |name: Text| {
-        Some(variable(&name))
+    table.add("env", |machine: &Machine, name: Text| variable(machine, &name));
+    table.add("requiredEnv", |machine: &Machine, name: Text| {
+        Some(variable(machine, &name)?)
             .filter(|value| !value.is_empty())
             .ok_or_else(|| Diagnostic::new(format!("required env var `{}` is not set", name.to_str())))
     });
-    table.add("expandenv", |text: Text| expand_variables(&text));
+    table.add("expandenv", |machine: &Machine, text: Text| expand_variables(machine, &text));
 }
 
 pub fn clean(path: &str) -> String {
     path_clean::clean(path).to_string_lossy().into_owned()
 }
 
-fn variable(name: &[u8]) -> Vec<u8> {
+fn variable(machine: &Machine, name: &[u8]) -> Result<Vec<u8>> {
+    machine.admit(Effect::Variable(&name.to_str_lossy()))?;
     if name.contains(&b'=') {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let value = std::env::var_os(OsStr::from_bytes(name)).unwrap_or_default().into_vec();
     crate::redact::register_input(&value);
-    value
+    Ok(value)
 }
 
 /// Replaces `$NAME` and `${NAME}`.
-fn expand_variables(mut text: &[u8]) -> Result<Buffer> {
+fn expand_variables(machine: &Machine, mut text: &[u8]) -> Result<Buffer> {
     let mut output = Buffer::default();
     while let Some((before, rest)) = text.split_once_str("$") {
         output.push(before)?;
@@ -61,7 +64,7 @@ fn expand_variables(mut text: &[u8]) -> Result<Buffer> {
             [special, ..] if special.is_ascii_digit() || b"*#$@!?-".contains(special) => rest.split_at(1),
             _ => rest.split_at(length),
         };
-        output.push(if text.len() == rest.len() { b"$".into() } else { variable(name) })?;
+        output.push(if text.len() == rest.len() { b"$".into() } else { variable(machine, name)? })?;
     }
     output.push(text).map(|()| output)
 }

@@ -143,3 +143,23 @@ fn names_in_a_library_do_not_get_in_a_scripts_way() {
     let run = project.rrun("deploy.rhai template");
     run.succeeds().stdout_has("name: web-2").stderr_has("called for web [4]").stderr_has("web is prepared");
 }
+
+const DOCUMENTED: &str = r#"/// Declares one web application.
+fn app(image) {
+    release(#{ name: "shop", chart: module_path("chart"), values: [#{ image: image }, "absent.yaml"] });
+}"#;
+
+#[test]
+fn a_library_is_shown_by_its_name_with_the_line_that_called_it() {
+    let project = with_library(DOCUMENTED).file("deploy.rhai", "import \"team/web\" as site;\nsite::app(\"a:1\");");
+    publish(&project, "team", &[("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")]);
+    let explained = project.rrun("deploy.rhai explain shop");
+    explained.succeeds().stdout_has("team/web.rhai:3, called from deploy.rhai:2").stdout_has("team/chart");
+    explained.stdout_lacks("entries-v1");
+    let run = project.rrun("deploy.rhai template");
+    run.fails().stderr_has("--> team/web.rhai:3").stderr_has("deploy.rhai:2").stderr_lacks("entries-v1");
+    for topic in ["team", "team/web", "site::app"] {
+        let help = project.answering(&format!(":help {topic}\n"), "deploy.rhai repl");
+        help.succeeds().stdout_is("site::app(image)\n  Declares one web application.\n");
+    }
+}

@@ -1,5 +1,12 @@
 //! What a script declares, and the functions that it may call anywhere.
 
+mod captures;
+mod external;
+mod files;
+mod functions;
+mod mistakes;
+mod teams;
+
 use crate::harness::Project;
 
 /// For scripts that only print.
@@ -17,7 +24,7 @@ fn data_functions_read_from_the_scripts_own_folder() {
             print(glob("teams/*.yaml"));
             print(from_yaml(read_file("teams/a.yaml")).len());
             let b = from_yaml(read_file("teams/b.yaml"));
-            print(to_json(merge(b, #{ size: #{ disks: ["y"] } }, b.absent, from_json(`{"on": null}`))));
+            print(to_json(merge(b, #{ size: #{ disks: ["y"] } }, b.absent ?? (), from_json(`{"on": null}`))));
             print(to_yaml(#{ answer: "yes", mode: "0755", count: 2 }));
             print(`${env_var("REGION")} ${env_var("UNSET", "none")} ${env_var("UNSET") == ()}`);
             print(`the token is ${secret("correct-horse")}`);

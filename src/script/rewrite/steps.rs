@@ -1,0 +1,98 @@
+//! What the wrapped parts of a script do when they run.
+
+use std::sync::Arc;
+
+use rhai::{
+    CustomExpr, Dynamic, Engine, EvalContext, Expr, Expression, FnCallExpr, ImmutableString, Position,
+};
+
+use crate::script::closure::Frame;
+use crate::script::errors::{Thrown, throw};
+use crate::script::missing::{self, Reading};
+use crate::script::{api, captures, convert};
+
+/// Of the custom syntax that carries a step. No script can write it.
+const KEY: &str = "step$";
+
+#[derive(Clone)]
+pub enum Step {
+    /// A chain of keys and methods, or an assignment, with the variable that it may change.
+    Read(Arc<Reading>, Option<ImmutableString>),
+    /// Refuses the `()` of a missing key.
+    Needed,
+    /// The same, for a part of a text, in which a number keeps its spelling.
+    Interpolated,
+    /// One round of a `for` loop with these variables.
+    Round(Vec<ImmutableString>),
+    /// A call into a module.
+    Call(Position),
+    /// A call of the template function of this name, with the array of its arguments.
+    Sprig(ImmutableString),
+}
+
+impl Step {
+    pub fn around(self, inner: Expr, position: Position) -> Expr {
+        let custom = CustomExpr {
+            inputs: [inner].into_iter().collect(),
+            tokens: [KEY.into()].into_iter().collect(),
+            state: Dynamic::from(self),
+            scope_may_be_changed: false,
+            self_terminated: false,
+        };
+        Expr::Custom(Box::new(custom), position)
+    }
+
+    fn run(&self, context: &mut EvalContext, inner: &Expression) -> Thrown<Dynamic> {
+        match self {
+            Self::Read(reading, changes) => {
+                let result = reading.run(|| context.eval_expression_tree(inner));
+                changes.iter().filter_map(|name| context.scope().get(name)).for_each(captures::note_change);
+                result
+            }
+            Self::Needed | Self::Interpolated => {
+                let value = context.eval_expression_tree(inner)?;
+                let refuse = if matches!(self, Self::Needed) { missing::refuse } else { missing::refuse_within };
+                refuse(&value).map_err(|error| throw(error, inner.position()))?;
+                let spelled = convert::spelling(&value).filter(|_| matches!(self, Self::Interpolated));
+                Ok(spelled.map_or(value, Dynamic::from))
+            }
+            Self::Round(variables) => {
+                let result = context.eval_expression_tree(inner);
+                // Rhai would write the next item into the variable that this round's closures share.
+                for name in variables {
+                    if let Some(variable) = context.scope_mut().get_mut(name) {
+                        *variable = Dynamic::UNIT;
+                    }
+                }
+                result
+            }
+            Self::Call(position) => {
+                Frame::change(context.tag_mut(), |frame| frame.callers.push(*position));
+                let result = context.eval_expression_tree(inner);
+                Frame::change(context.tag_mut(), |frame| _ = frame.callers.pop());
+                result
+            }
+            Self::Sprig(name) => {
+                let arguments = context.eval_expression_tree(inner)?.cast::<rhai::Array>();
+                api::sprig(name, &arguments).map_err(|error| throw(error, inner.position()))
+            }
+        }
+    }
+}
+
+/// Rhai has no functions that take any number of arguments, so `sprig` is no module.
+pub fn sprig_call(call: &FnCallExpr, position: Position) -> Expr {
+    Step::Sprig(call.name.clone()).around(Expr::Array(call.args.iter().cloned().collect(), position), position)
+}
+
+pub fn register(engine: &mut Engine) {
+    engine.register_custom_syntax_with_state_raw(
+        KEY,
+        |_, _, _| Ok(None),
+        false,
+        |context, inputs, state| match (state.read_lock::<Step>(), inputs) {
+            (Some(step), [inner]) => step.run(context, inner),
+            _ => Ok(Dynamic::UNIT),
+        },
+    );
+}
