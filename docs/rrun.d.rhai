@@ -22,6 +22,20 @@ fn repository(options: ?) -> ?;
 /// Allowed in: the top level.
 fn task(options: ?, function: ?) -> ?;
 
+/// `external(name [, #{ version, timeout, kubeContext }])`
+///
+/// Lets `needs` name a release that another project deploys, as "namespace/name". Deploying checks that it is deployed, at a chart version in the range `version`, and waits up to `timeout` while it is being deployed. It is looked for in the context of whatever needs it, and is never changed.
+///
+/// Allowed in: the top level.
+fn external(name: ?) -> ?;
+
+/// `external(name [, #{ version, timeout, kubeContext }])`
+///
+/// Lets `needs` name a release that another project deploys, as "namespace/name". Deploying checks that it is deployed, at a chart version in the range `version`, and waits up to `timeout` while it is being deployed. It is looked for in the context of whatever needs it, and is never changed.
+///
+/// Allowed in: the top level.
+fn external(name: ?, options: ?) -> ?;
+
 /// `transform([selector,] |release| ...)`
 ///
 /// Changes every matching release, whether declared before or after. The function returns the release.
@@ -36,19 +50,26 @@ fn transform(function: ?) -> ?;
 /// Allowed in: the top level.
 fn transform(selector: ?, function: ?) -> ?;
 
-/// `helmfile([path])`
+/// `helmfile([path] [, #{ values }])`
 ///
-/// Loads a helmfile, a folder of them, or with no path the default one beside the script. Returns a map with its environment's `values`, its `releases` and its `files`.
+/// Loads a helmfile, a folder of them, or with no path the default one beside the script. A path that ends in `.rhai` loads a script, in a scope of its own. `values` are passed as by an entry of `helmfiles`. Returns a map with its environment's `values`, its `releases` and its `files`.
 ///
 /// Allowed in: the top level.
 fn helmfile() -> ?;
 
-/// `helmfile([path])`
+/// `helmfile([path] [, #{ values }])`
 ///
-/// Loads a helmfile, a folder of them, or with no path the default one beside the script. Returns a map with its environment's `values`, its `releases` and its `files`.
+/// Loads a helmfile, a folder of them, or with no path the default one beside the script. A path that ends in `.rhai` loads a script, in a scope of its own. `values` are passed as by an entry of `helmfiles`. Returns a map with its environment's `values`, its `releases` and its `files`.
 ///
 /// Allowed in: the top level.
 fn helmfile(path: ?) -> ?;
+
+/// `helmfile([path] [, #{ values }])`
+///
+/// Loads a helmfile, a folder of them, or with no path the default one beside the script. A path that ends in `.rhai` loads a script, in a scope of its own. `values` are passed as by an entry of `helmfiles`. Returns a map with its environment's `values`, its `releases` and its `files`.
+///
+/// Allowed in: the top level.
+fn helmfile(path: ?, options: ?) -> ?;
 
 /// `environments(#{ NAME: values, ... })`
 ///
@@ -101,7 +122,7 @@ fn on_start(function: ?) -> ?;
 
 /// `on_finish(|ctx| ...)`
 ///
-/// Declares a function that a deploying command calls last, also after a failure (`ctx.error`).
+/// Declares a function that a deploying command calls last, also after a failure (`ctx.error`), be it in the checks before the first write.
 ///
 /// Allowed in: the top level.
 fn on_finish(function: ?) -> ?;
@@ -253,6 +274,20 @@ fn env_var(name: ?) -> ?;
 /// Allowed in: every phase.
 fn env_var(name: ?, default: ?) -> ?;
 
+/// `required_env(name)`
+///
+/// An environment variable. It is an error if that is not set, or is empty.
+///
+/// Allowed in: every phase.
+fn required_env(name: ?) -> ?;
+
+/// `default(value, fallback)`
+///
+/// `value`, or `fallback` if that is `()` or an empty text. Unlike in a template, `false` and 0 stay.
+///
+/// Allowed in: every phase.
+fn default(value: ?, fallback: ?) -> ?;
+
 /// `from_yaml(text)`
 ///
 /// The data in a YAML text. Several documents give an array.
@@ -323,6 +358,69 @@ fn merge(base: ?, over: ?, argument3: ?, argument4: ?, argument5: ?) -> ?;
 /// Allowed in: every phase.
 fn secret(data: ?) -> ?;
 
+/// `join(array, separator)`
+///
+/// The items as one text: `hosts.join(",")`.
+///
+/// Allowed in: every phase.
+fn join(array: ?, separator: ?) -> ?;
+
+/// `matches(text, pattern)`
+///
+/// Whether a regular expression, in Go's syntax, matches somewhere in the text: `name.matches("^[a-z]+$")`.
+///
+/// Allowed in: every phase.
+fn matches(text: ?, pattern: ?) -> ?;
+
+/// `sha256(text)`
+///
+/// The SHA-256 of a text, in hexadecimal.
+///
+/// Allowed in: every phase.
+fn sha256(text: ?) -> ?;
+
+/// `b64enc(text)`
+///
+/// A text in Base64.
+///
+/// Allowed in: every phase.
+fn b64enc(text: ?) -> ?;
+
+/// `b64dec(text)`
+///
+/// The text that some Base64 stands for. Unlike in a template, bad input is an error.
+///
+/// Allowed in: every phase.
+fn b64dec(text: ?) -> ?;
+
+/// `semver_compare(range, version)`
+///
+/// Whether a version is in a range such as ">=1.2" or "~2.0".
+///
+/// Allowed in: every phase.
+fn semver_compare(range: ?, version: ?) -> ?;
+
+/// `render(path [, values])`
+///
+/// Renders a Go template as Helmfile would, with the map as `.Values`, and returns the data of the YAML that results. Several documents give an array.
+///
+/// Allowed in: every phase.
+fn render(path: ?) -> ?;
+
+/// `render(path [, values])`
+///
+/// Renders a Go template as Helmfile would, with the map as `.Values`, and returns the data of the YAML that results. Several documents give an array.
+///
+/// Allowed in: every phase.
+fn render(path: ?, values: ?) -> ?;
+
+/// `validate(value, schema)`
+///
+/// Checks a value against a JSON Schema, and returns it with the `default` of each property that it lacks. In a library, the error points at the project's line that called it. A function counts as an object.
+///
+/// Allowed in: every phase.
+fn validate(value: ?, schema: ?) -> ?;
+
 /// `sleep(length)`
 ///
 /// Waits for a number of seconds, or for a length such as "90s". Only in code that gets a `ctx`.
@@ -339,7 +437,7 @@ fn get release(ctx: ?) -> ?;
 
 /// `ctx.values`
 ///
-/// The environment's values in the release's file. For the release's own, call `values(name)`.
+/// The environment's values in the release's file. In an environment's own values file, the layers before it. For the release's own values, call `values(name)`.
 ///
 /// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
 fn get values(ctx: ?) -> ?;
@@ -504,6 +602,27 @@ fn apply(kube: ?, objects: ?) -> ?;
 ///
 /// Allowed in: preapply, presync, postsync, preuninstall, postuninstall, tasks, on_start, on_finish.
 fn apply(kube: ?, objects: ?, options: ?) -> ?;
+
+/// `ctx.kube.patch(kind, name, patch [, #{ namespace, type }])`
+///
+/// Changes an object that exists, named as for `get`, and returns it. A map is a JSON merge patch, in which `()` removes a key, or with `type: "strategic"` a strategic one. An array is a JSON patch.
+///
+/// Allowed in: preapply, presync, postsync, preuninstall, postuninstall, tasks, on_start, on_finish.
+fn patch(kube: ?, kind: ?, name: ?) -> ?;
+
+/// `ctx.kube.patch(kind, name, patch [, #{ namespace, type }])`
+///
+/// Changes an object that exists, named as for `get`, and returns it. A map is a JSON merge patch, in which `()` removes a key, or with `type: "strategic"` a strategic one. An array is a JSON patch.
+///
+/// Allowed in: preapply, presync, postsync, preuninstall, postuninstall, tasks, on_start, on_finish.
+fn patch(kube: ?, kind: ?, name: ?, patch: ?) -> ?;
+
+/// `ctx.kube.patch(kind, name, patch [, #{ namespace, type }])`
+///
+/// Changes an object that exists, named as for `get`, and returns it. A map is a JSON merge patch, in which `()` removes a key, or with `type: "strategic"` a strategic one. An array is a JSON patch.
+///
+/// Allowed in: preapply, presync, postsync, preuninstall, postuninstall, tasks, on_start, on_finish.
+fn patch(kube: ?, kind: ?, name: ?, patch: ?, options: ?) -> ?;
 
 /// `ctx.kube.delete(kind, name [, namespace])`
 ///

@@ -36,8 +36,8 @@ fn request(release: &Release) -> Option<Pin> {
     (!has_digest).then(|| Pin { name: name.into(), repository, version: version.into() })
 }
 
-/// The first pin that fits, and before all one that was made for the release's environment. As in Helmfile one of
-/// another repository will do, so that a mirror can be used.
+/// The first pin that fits. One that was made for the release's environment comes first, and one of only other
+/// environments last. As in Helmfile one of another repository will do, so that a mirror can be used.
 fn find<'a>(lock: &'a Lock, request: &Pin, release: &Release) -> Result<Option<&'a Pin>> {
     let (devel, environment) = (release.flag("devel") == Some(true), &release.file.environment.name);
     let range = if request.version.is_empty() && !devel { "*" } else { &request.version };
@@ -45,7 +45,14 @@ fn find<'a>(lock: &'a Lock, request: &Pin, release: &Release) -> Result<Option<&
     for pin in lock.pins.iter().filter(|pin| pin.name == request.name) {
         fitting.extend(admits(range, &pin.version)?.then_some(pin));
     }
-    Ok(fitting.into_iter().min_by_key(|pin| (!lock.is_for(pin, environment), !pin.is_from(&request.repository))))
+    let rank = |pin: &&Pin| {
+        (
+            !lock.is_for(pin, environment),
+            lock.environments.contains_key(pin),
+            !pin.is_from(&request.repository),
+        )
+    };
+    Ok(fitting.into_iter().min_by_key(rank))
 }
 
 /// [`Charts::locked_version`] for before the run, which reports any fault of the lock file itself.
@@ -117,17 +124,25 @@ impl Scope<'_> {
         lock.environments = lock.pins.iter().map(|pin| (pin.clone(), [chosen.clone()].into())).collect();
         let Some(old) = old else { return };
         let unselected = project.releases.iter().filter(|release| {
-            std::ptr::eq(&*release.file, self.file) && !selected.iter().any(|one| std::ptr::eq(*one, &***release))
+            std::ptr::eq(&*release.file, self.file)
+                && !selected.iter().any(|one| std::ptr::eq(*one, &***release))
         });
-        let in_use: Vec<_> = unselected.filter_map(|release| find(old, &request(release)?, release).ok()?).collect();
-        let has_own_pins = |name: &String| name == chosen || old.environments.values().any(|names| names.contains(name));
-        let mut declared = project.environments.iter().filter(|name| *name != DEFAULT_ENVIRONMENT || !project.lacks_default);
+        let in_use: Vec<_> =
+            unselected.filter_map(|release| find(old, &request(release)?, release).ok()?).collect();
+        let has_own_pins =
+            |name: &String| name == chosen || old.environments.values().any(|names| names.contains(name));
+        let mut declared =
+            project.environments.iter().filter(|name| *name != DEFAULT_ENVIRONMENT || !project.lacks_default);
         let all_have_own_pins = declared.all(has_own_pins);
         for pin in &old.pins {
             let mut names = old.environments.get(pin).cloned().unwrap_or_default();
             // A pin that names no environment may be that of any which has none of its own yet.
             let is_shared = names.is_empty() && !all_have_own_pins;
-            if in_use.contains(&pin) { names.insert(chosen.clone()) } else { names.remove(chosen) };
+            if in_use.contains(&pin) {
+                names.insert(chosen.clone())
+            } else {
+                names.remove(chosen)
+            };
             lock.pins.extend((is_shared || !names.is_empty()).then(|| pin.clone()));
             if !names.is_empty() {
                 lock.environments.entry(pin.clone()).or_default().append(&mut names);

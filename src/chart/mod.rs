@@ -29,11 +29,11 @@ use crate::sync::in_parallel;
 use dependencies::Build;
 use files::Files;
 pub use lock::pinned_version;
-pub use requirements::admits;
 pub use package::{Package, Tree};
 pub use rebuild::{Access, Rebuild};
 use remote::Downloads;
 use repositories::Repositories;
+pub use requirements::admits;
 use source::Source;
 
 #[derive(clap::Args, Default, Clone)]
@@ -167,7 +167,12 @@ impl Charts {
     }
 
     /// Updates the dependencies of local charts, and the file's lock file.
-    pub fn update_dependencies(&self, file: &StateFile, releases: &[&Release], project: &crate::model::Project) -> Result<()> {
+    pub fn update_dependencies(
+        &self,
+        file: &StateFile,
+        releases: &[&Release],
+        project: &crate::model::Project,
+    ) -> Result<()> {
         let helm = self.helms.of(file)?;
         let scope =
             Scope { charts: self, file, release: None, helm: &helm, refresh: !self.options.skip_refresh };

@@ -51,14 +51,18 @@ impl Lock {
             return Err(Diagnostic::new("a lock file must be a map with `dependencies`").at(&document.span));
         }
         if document.number("format").is_some_and(|format| format > FORMAT) {
-            return Err(Diagnostic::new("a later rrun has written this lock file").at(document.span_of("format")).help("upgrade rrun"));
+            return Err(Diagnostic::new("a later rrun has written this lock file")
+                .at(document.span_of("format"))
+                .help("upgrade rrun"));
         }
         let entries = document.items_of("dependencies");
         let named = entries.iter().filter(|entry| entry.get("environments").is_some());
         Ok(Some(Self {
             pins: entries.iter().map(Pin::of).collect(),
             digest: document.text("digest").unwrap_or_default().into(),
-            environments: named.map(|entry| (Pin::of(entry), entry.texts("environments").into_iter().collect())).collect(),
+            environments: named
+                .map(|entry| (Pin::of(entry), entry.texts("environments").into_iter().collect()))
+                .collect(),
         }))
     }
 
@@ -69,7 +73,11 @@ impl Lock {
             .map(|pin| json!({"name": pin.name, "version": pin.version, "repository": pin.repository}));
         let text = json!([wanted, pinned.collect::<Vec<_>>()]).to_string();
         let as_go_writes = text.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026");
-        Self { digest: format!("sha256:{}", cache::digest(as_go_writes.as_bytes())), pins, environments: BTreeMap::new() }
+        Self {
+            digest: format!("sha256:{}", cache::digest(as_go_writes.as_bytes())),
+            pins,
+            environments: BTreeMap::new(),
+        }
     }
 
     pub fn is_for(&self, pin: &Pin, environment: &str) -> bool {
@@ -82,7 +90,10 @@ impl Lock {
             let [name, repository, version] =
                 [&pin.name, &pin.repository, &pin.version].map(|text| scalar(text));
             let names = self.environments.get(pin).map(|names| format!("  environments: {}\n", json!(names)));
-            format!("- name: {name}  repository: {repository}  version: {version}{}", names.unwrap_or_default())
+            format!(
+                "- name: {name}  repository: {repository}  version: {version}{}",
+                names.unwrap_or_default()
+            )
         };
         let entries: String = self.pins.iter().map(entry).collect();
         let format = if self.environments.is_empty() { String::new() } else { format!("format: {FORMAT}\n") };

@@ -99,7 +99,10 @@ impl<'a> Session<'a> {
     pub fn plan_no_releases(&self, request: Request) -> Result<Arc<Run>> {
         self.plan_with(request, |loader| {
             let (project, script) = self.load(loader)?;
-            Ok((Project { releases: Vec::new(), tasks: Vec::new(), externals: Vec::new(), ..project }, script))
+            Ok((
+                Project { releases: Vec::new(), tasks: Vec::new(), externals: Vec::new(), ..project },
+                script,
+            ))
         })
     }
 

@@ -119,7 +119,11 @@ impl Clusters {
         let (ambient, mut state) = (self.ambient_of(route), lock(&self.state));
         match state.kubeconfig(&ambient) {
             Ok(pinned) => self.allowed_name(route, &ambient, pinned).map(drop),
-            Err(_) => self.rules.iter().filter(|rule| rule.applies_to(route.file)).try_for_each(|rule| rule.check(route.context)),
+            Err(_) => self
+                .rules
+                .iter()
+                .filter(|rule| rule.applies_to(route.file))
+                .try_for_each(|rule| rule.check(route.context)),
         }
     }
 
@@ -250,7 +254,8 @@ impl Clusters {
     fn check_rules(&self, route: &Route, ambient: &Ambient, pinned: &Pinned, name: &str) -> Result<()> {
         let is_current = route.context.is_empty();
         // The sandbox's own context stands for whichever is current, and no script lists it.
-        let mut rules = self.rules.iter().filter(|rule| rule.applies_to(route.file) && !(self.is_isolated && is_current));
+        let mut rules =
+            self.rules.iter().filter(|rule| rule.applies_to(route.file) && !(self.is_isolated && is_current));
         let server_of = |name: &str| pinned.entries().server(name).map(str::to_owned);
         let check = |rule: &ContextRule| {
             rule.check(name)?;

@@ -61,7 +61,7 @@ pub fn check_dry_run(run: &Run) -> Result<()> {
             .selected()
             .iter()
             .map(|index| &run.plan.items[*index])
-.all(|item| item.task().is_none() && item.release().is_none_or(|one| is_plain(one)));
+            .all(|item| item.task().is_none() && item.release().is_none_or(|one| is_plain(one)));
     if writes_itself && run.plan.releases().any(|(_, release)| is_dry_run(release)) {
         return Err(Diagnostic::new("helm's --dry-run would not hold back what rrun writes itself")
             .note("that is a script's hooks, tasks, manifests and namespaces, `kubectlApply` hooks, and --prune")

@@ -218,9 +218,12 @@ impl Deployment<'_> {
     fn finish(&mut self, result: Result<()>) -> Result<()> {
         let cause = self.failures.iter().next().filter(|_| self.ledger.endings.is_none());
         let error = result.as_ref().err().map(|error| match cause {
-            Some((index, cause)) => {
-                Diagnostic::new(format!("{}: {} failed: {}", error.message(), self.run.names[*index], cause.headline()))
-            }
+            Some((index, cause)) => Diagnostic::new(format!(
+                "{}: {} failed: {}",
+                error.message(),
+                self.run.names[*index],
+                cause.headline()
+            )),
             None => error.clone(),
         });
         let finished = self.fire_run_hooks(Phase::Finish, error.as_ref());
@@ -321,7 +324,8 @@ impl Deployment<'_> {
             return Box::new(move || Ok(turn::run_task(&run, index, &task, freshness)));
         }
         if let Some(declared) = self.run.plan.items[index].external().cloned() {
-            let (run, freshness, had_to_wait) = (self.run.clone(), self.snapshot.freshness, !self.unchanged.contains(&index));
+            let (run, freshness, had_to_wait) =
+                (self.run.clone(), self.snapshot.freshness, !self.unchanged.contains(&index));
             return Box::new(move || {
                 let result = external::wait(&run, index, &declared);
                 // It may have brought CRDs and objects that charts look up.

@@ -28,16 +28,24 @@ fn state(run: &Run, index: usize, external: &External) -> Result<State> {
     let (release, range) = (&external.release, &external.version);
     let destination = Destination::resolve(release, &run.services).at(release.span())?;
     // The Lease comes first: a run that ends in between has left its record by then.
-    let is_claimed = !is_in_run(run, index) && destination.cluster.as_ref().is_some_and(|cluster| lock::is_claimed(cluster, release));
+    let is_claimed = !is_in_run(run, index)
+        && destination.cluster.as_ref().is_some_and(|cluster| lock::is_claimed(cluster, release));
     let unfit = |problem: &str| {
-        let error = Diagnostic::new(format!("the external release `{}` {problem}", release.id)).at(release.span());
-        if is_claimed { State::BeingDeployed } else { State::Unfit(error.help("deploy the project that owns it first")) }
+        let error =
+            Diagnostic::new(format!("the external release `{}` {problem}", release.id)).at(release.span());
+        if is_claimed {
+            State::BeingDeployed
+        } else {
+            State::Unfit(error.help("deploy the project that owns it first"))
+        }
     };
     let Some(latest) = destination.latest().at(release.span())? else { return Ok(unfit("is not deployed")) };
     Ok(match latest.status {
         Status::Deployed => match latest.record()?.chart_version().unwrap_or_default() {
             version if admits(range, version)? => State::Deployed(version.into()),
-            version => unfit(&format!("is deployed at version {version}, which is not in the range `{range}`")),
+            version => {
+                unfit(&format!("is deployed at version {version}, which is not in the range `{range}`"))
+            }
         },
         status if status.is_pending() => State::BeingDeployed,
         status => unfit(&format!("has the status `{status}` at revision {}", latest.number)),
@@ -71,9 +79,10 @@ pub fn preview(run: &Run, index: usize, external: &External) -> Result<(Verdict,
         State::Deployed(version) => (verdict(format!("external, deployed at version {version}")), None),
         State::BeingDeployed => (verdict("external, and being deployed: `apply` waits for it".into()), None),
         State::Coming => (verdict("external, checked once this run has deployed it".into()), None),
-        State::Unfit(error) => {
-            (Verdict { refusals: vec![error.headline()], ..verdict("external".into()) }, Some(Refusal::Final(error)))
-        }
+        State::Unfit(error) => (
+            Verdict { refusals: vec![error.headline()], ..verdict("external".into()) },
+            Some(Refusal::Final(error)),
+        ),
     })
 }
 
@@ -83,7 +92,9 @@ pub fn wait(run: &Run, index: usize, external: &External) -> Result<Outcome> {
     let mut has_said = false;
     loop {
         match state(run, index, external)? {
-            State::Deployed(version) => return Ok(Outcome::Unchanged(format!("external, deployed at version {version}"))),
+            State::Deployed(version) => {
+                return Ok(Outcome::Unchanged(format!("external, deployed at version {version}")));
+            }
             State::Unfit(error) => return Err(error),
             _ if !std::mem::replace(&mut has_said, true) => {
                 reporter.enter("wait");
@@ -93,9 +104,11 @@ pub fn wait(run: &Run, index: usize, external: &External) -> Result<Outcome> {
         }
         if !poll.again()? {
             let (id, seconds) = (&external.release.id, external.timeout.as_secs());
-            return Err(Diagnostic::new(format!("the external release `{id}` is still being deployed after {seconds} s"))
-                .at(external.release.span())
-                .help("wait longer with `timeout`, or ask its owners whether their deployment is stuck"));
+            return Err(Diagnostic::new(format!(
+                "the external release `{id}` is still being deployed after {seconds} s"
+            ))
+            .at(external.release.span())
+            .help("wait longer with `timeout`, or ask its owners whether their deployment is stuck"));
         }
     }
 }

@@ -273,8 +273,7 @@ fn declared_namespaces(run: &Run) -> BTreeSet<(String, String)> {
     let mut declared = BTreeSet::new();
     for namespace in run.project.namespaces.iter().filter(|_| run.command().purpose != Purpose::Destroy) {
         let users = run.project.releases.iter().filter(|release| namespace.is_used_by(release));
-        let routes =
-            users.map(|release| Route::from(&**release)).chain([Route::from(&*namespace.file)]);
+        let routes = users.map(|release| Route::from(&**release)).chain([Route::from(&*namespace.file)]);
         let routes = routes
             .map(|route| Route { context: namespace.context.as_deref().unwrap_or(route.context), ..route });
         let clusters = routes.filter_map(|route| run.services.clusters.get(route).ok());

@@ -31,7 +31,8 @@ pub fn something_comes_before(item: &RunRelease) -> bool {
 pub fn a_hook_comes_before(run: &Run, index: usize) -> bool {
     let acts = |other: usize| {
         let item = &run.plan.items[other];
-        let has_hooks = |release: &Arc<Release>| run.script.has_hooks(release, &[Event::Presync, Event::Postsync]);
+        let has_hooks =
+            |release: &Arc<Release>| run.script.has_hooks(release, &[Event::Presync, Event::Postsync]);
         item.task().is_some() || item.release().is_some_and(has_hooks)
     };
     run.plan

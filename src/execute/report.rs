@@ -87,7 +87,8 @@ impl Ledger {
 
     /// A nested script hears only of its own releases and tasks.
     pub fn changed_something_in(&self, run: &Run, scope: &ScriptScope) -> bool {
-        let items = self.items.iter().filter(|(index, _)| scope.contains(&run.plan.items[**index].file().scope));
+        let items =
+            self.items.iter().filter(|(index, _)| scope.contains(&run.plan.items[**index].file().scope));
         let others = self.namespaces.iter().chain(&self.pruned).filter(|_| !scope.is_nested());
         items.map(|(_, row)| row).chain(others).any(|row| matches!(row.outcome, Outcome::Changed(_)))
     }

@@ -42,7 +42,10 @@ fn explain_item(run: &Arc<Run>, index: usize, key: Option<&str>) -> Result<Strin
     let environment = Stack::of_environment(item.file());
     let mut report = Report { text: String::new(), environment: &environment };
     let name = &item.file().environment.name;
-    report.line(0, format!("{} ({}), in the environment {name}", style(item.id()).bold(), item.span().with_caller()));
+    report.line(
+        0,
+        format!("{} ({}), in the environment {name}", style(item.id()).bold(), item.span().with_caller()),
+    );
     report.line(0, format!("{}:", selection::verdict(run, index)));
     selection::reasons(run, index)?.into_iter().for_each(|reason| report.line(2, reason));
     let Some(release) = item.release() else { return Ok(report.text) };

@@ -88,7 +88,8 @@ impl Report<'_> {
                 && (template.reads.iter().any(is_from_secrets) || self.holds_secret_text(setting))
         };
         // A script names no key that could be followed.
-        let is_scripted = crate::model::is_script(&setting.place.source.path) && self.holds_secret_text(setting);
+        let is_scripted =
+            crate::model::is_script(&setting.place.source.path) && self.holds_secret_text(setting);
         setting.layer.origin.is_secret || is_scripted || template_of(setting.node).is_some_and(is_made)
     }
 

@@ -20,7 +20,8 @@ pub fn releases(dir: &Path, text: &str) -> Vec<Release> {
         spec: schema::STATE.check(&documents[0]).unwrap(),
         environment: Environment::new("default"),
         values: Value::empty_map(),
-        selectors: vec![], scope: Default::default(),
+        selectors: vec![],
+        scope: Default::default(),
     });
     file.spec
         .items_of("releases")

@@ -184,8 +184,10 @@ impl Declaration<'_> {
             Data::Map(_) => self.patch(&entry.to_value()),
             _ => {
                 let name = self.file_name(key, entry);
-                let data = (name.contains(".gotmpl") || name.contains(".rhai") || paths::is_pattern(&name) && !fetch::is_remote(&name))
-                    .then(|| self.template_data());
+                let data = (name.contains(".gotmpl")
+                    || name.contains(".rhai")
+                    || paths::is_pattern(&name) && !fetch::is_remote(&name))
+                .then(|| self.template_data());
                 // The paths inside a file start from the helmfile that names it.
                 let inner = Source::read(Path::new(&name)).ok().map(|file| self.inner_paths(key, &file.text));
                 Value::list([name.into(), data.unwrap_or_default(), inner.unwrap_or_default()])
@@ -212,7 +214,9 @@ impl Declaration<'_> {
             let source = match &entry.data {
                 Data::Map(_) => Source::new("", yaml::to_string(&entry.to_value())),
                 Data::Late(_) => return None,
-                _ if may_rewrite_files || entry.as_text().is_some_and(crate::model::is_script) => return None,
+                _ if may_rewrite_files || entry.as_text().is_some_and(crate::model::is_script) => {
+                    return None;
+                }
                 _ => inputs.read(Path::new(&self.file_name(key, entry))).ok()?,
             };
             match key {

@@ -39,7 +39,12 @@ impl EnvironmentReader<'_> {
         };
         let missing = Missing::new("environment values file", &[spec, state]);
         let before = environment.clone();
-        let defaults = Layers { entries: spec.items_of("defaults"), before: &before, hcl_files: vec![], first_wins: false };
+        let defaults = Layers {
+            entries: spec.items_of("defaults"),
+            before: &before,
+            hcl_files: vec![],
+            first_wins: false,
+        };
         let defaults = self.layers(defaults, &missing, &mut environment.origins.defaults)?;
         environment.defaults.merge(&defaults, Merge::Replace);
 
@@ -70,7 +75,11 @@ impl EnvironmentReader<'_> {
 
     /// A list of files and maps, merged so that the last wins.
     pub fn values(&self, entries: &[Node], missing: &Missing, origins: &mut Vec<Origin>) -> Result<Value> {
-        self.layers(Layers { entries, before: self.known, hcl_files: vec![], first_wins: false }, missing, origins)
+        self.layers(
+            Layers { entries, before: self.known, hcl_files: vec![], first_wins: false },
+            missing,
+            origins,
+        )
     }
 
     fn layers(
@@ -98,7 +107,10 @@ impl EnvironmentReader<'_> {
                     continue;
                 }
                 if is_script(&path) {
-                    let values = Environment { values: before.values.merged(&merged, Merge::Sparse), ..before.clone() };
+                    let values = Environment {
+                        values: before.values.merged(&merged, Merge::Sparse),
+                        ..before.clone()
+                    };
                     let (environment, values) = (&*before.name, values.merged_values());
                     let request = ValuesRequest { environment, values, release: None };
                     let node = self.effects.script_values(&source, request)?;

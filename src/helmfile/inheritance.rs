@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{DEFAULT_ENVIRONMENT, Inputs, Options};
 use super::parts::{Given, PartReader, Reading, Role, State};
+use super::{DEFAULT_ENVIRONMENT, Inputs, Options};
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
 use crate::model::{Environment, Selector};
 use crate::paths;
@@ -98,7 +98,8 @@ impl Caller<'_> {
     ) -> Result<Choice> {
         let (name, ask_always) = (&self.own.below.name, self.asks_always());
         let lacks = !declared.contains(name);
-        let helmfile_loads = !lacks || name == DEFAULT_ENVIRONMENT || (declared.is_empty() && self.given_values);
+        let helmfile_loads =
+            !lacks || name == DEFAULT_ENVIRONMENT || (declared.is_empty() && self.given_values);
         let flag = options.missing_environment.filter(|_| lacks);
         let asked = flag.is_none() && (ask_always || (lacks && !(helmfile_loads && self.parent.is_none())));
         let by_default = options.missing_environment_default.filter(|_| lacks);
@@ -135,7 +136,8 @@ impl Caller<'_> {
 
     /// What a file gets if a policy loads it as the environment `name`, with `values` on top.
     pub fn given_as(&self, name: &str, values: &Value, inputs: &Inputs) -> Given {
-        let below = Environment { kube_context: self.inherited.below.kube_context.clone(), ..Environment::new(name) };
+        let below =
+            Environment { kube_context: self.inherited.below.kube_context.clone(), ..Environment::new(name) };
         let mut above = self.inherited.above.clone();
         above.values = values.merged(&above.values, Merge::Sparse);
         let place = Span::named("environment_policy");
@@ -144,10 +146,16 @@ impl Caller<'_> {
     }
 
     pub fn check_declared(&self, path: &Path, name: &str, declared: &[String]) -> Result<()> {
-        if name == self.own.below.name || name == DEFAULT_ENVIRONMENT || declared.iter().any(|known| known == name) {
+        if name == self.own.below.name
+            || name == DEFAULT_ENVIRONMENT
+            || declared.iter().any(|known| known == name)
+        {
             return Ok(());
         }
-        let message = format!("the environment policy loads {} as `{name}`, which it does not declare", paths::show(path));
+        let message = format!(
+            "the environment policy loads {} as `{name}`, which it does not declare",
+            paths::show(path)
+        );
         Err(Diagnostic::new(message).note(declares(declared)).suggest(name, declared))
     }
 }
@@ -193,15 +201,16 @@ impl Candidate<'_> {
 
     fn decide(&self, declared: &[String], own: Result<Option<State>>) -> Result<Verdict<State>> {
         let (caller, path) = (self.caller, &self.source.path);
-        let state = match caller.choose(self.reader.options, path, declared, || self.may_have_releases(&own))? {
+        let state = match caller
+            .choose(self.reader.options, path, declared, || self.may_have_releases(&own))?
+        {
             Choice::LeaveOut(why) => return Ok(Verdict::LeftOut(why)),
             Choice::Inherit => self.read(&caller.inherited, Role::Chosen).state?,
             Choice::As { environment, values } => self.read_as(&environment, &values)?,
-            Choice::Own if !declared.contains(&caller.own.below.name) && caller.parent.is_some() => {
-                own.map_err(|error| {
+            Choice::Own if !declared.contains(&caller.own.below.name) && caller.parent.is_some() => own
+                .map_err(|error| {
                     error.help("this file loads with its parent's values: pass --missing-environment inherit")
-                })?
-            }
+                })?,
             Choice::Own => own?,
         };
         Ok(state.map(Box::new).map_or(Verdict::LeftOut(Why::Skipped { chosen: false }), Verdict::Loaded))

@@ -50,7 +50,10 @@ impl Inputs {
     }
 
     pub fn scripts(&self) -> Result<Arc<dyn Scripts>> {
-        self.scripts.get().and_then(Weak::upgrade).ok_or_else(|| Diagnostic::new("a script cannot be run here"))
+        self.scripts
+            .get()
+            .and_then(Weak::upgrade)
+            .ok_or_else(|| Diagnostic::new("a script cannot be run here"))
     }
 
     /// Reads the file again, since a hook may have changed the file, but keeps what was made of an unchanged one.

@@ -8,7 +8,11 @@ use super::tree::Loader;
 use crate::diagnostic::{Result, Source};
 
 /// Returns the environments that the script and its helmfiles declare too, as far as they are known after an error.
-pub fn load(parent: &Loader, source: &Arc<Source>, caller: &Caller) -> (Vec<String>, Result<Verdict<Loader>>) {
+pub fn load(
+    parent: &Loader,
+    source: &Arc<Source>,
+    caller: &Caller,
+) -> (Vec<String>, Result<Verdict<Loader>>) {
     let scripts = match parent.inputs.scripts() {
         Ok(scripts) => scripts,
         Err(error) => return (Vec::new(), Err(error)),
@@ -21,7 +25,12 @@ pub fn load(parent: &Loader, source: &Arc<Source>, caller: &Caller) -> (Vec<Stri
         declared = read(&caller.inherited).0.declared_environments();
     }
     // A script needs no environments of its own, since it can ask for `env.name`.
-    let choice = Caller { given_values: true, ..caller.clone() }.choose(&parent.options, &source.path, &declared, || true);
+    let choice = Caller { given_values: true, ..caller.clone() }.choose(
+        &parent.options,
+        &source.path,
+        &declared,
+        || true,
+    );
     let verdict = choice.and_then(|choice| {
         let (loader, ran) = match choice {
             Choice::LeaveOut(why) => return Ok(Verdict::LeftOut(why)),

@@ -33,13 +33,24 @@ impl ScriptFile {
         loader.declare_environments(environments.entries().iter().map(|entry| entry.key.to_string()));
         let name = &loader.options.environment;
         if environments.get(name).is_some() {
-            let known = self.environment.clone().map_or_else(|| loader.given().map(|given| given.below), Ok)?;
+            let known =
+                self.environment.clone().map_or_else(|| loader.given().map(|given| given.below), Ok)?;
             let context = environments.get(name).and_then(|own| own.get("kubeContext"));
-            let is_other = |context: &&Node| context.as_text().is_some_and(|text| !["", &known.kube_context].contains(&text));
-            if let Some(context) = context.filter(is_other).filter(|_| self.environment.is_some() && !known.kube_context.is_empty()) {
-                return Err(Diagnostic::new(format!("the environment `{name}` has the context `{}` already", known.kube_context))
-                    .at(&context.span)
-                    .help("to give a script environments of its own, load it with `helmfile` instead of `import`"));
+            let is_other = |context: &&Node| {
+                context.as_text().is_some_and(|text| !["", &known.kube_context].contains(&text))
+            };
+            if let Some(context) = context
+                .filter(is_other)
+                .filter(|_| self.environment.is_some() && !known.kube_context.is_empty())
+            {
+                return Err(Diagnostic::new(format!(
+                    "the environment `{name}` has the context `{}` already",
+                    known.kube_context
+                ))
+                .at(&context.span)
+                .help(
+                    "to give a script environments of its own, load it with `helmfile` instead of `import`",
+                ));
             }
             let mut state = Node::map(vec![], &environments.span);
             state.insert("environments", environments);
@@ -74,8 +85,7 @@ impl ScriptFile {
             "repositories",
             Node::list(self.repositories.iter().chain(of_base).cloned().collect(), &place),
         );
-        let state =
-            State { spec, environment: environment.under(&given.above), conflicts: vec![] };
+        let state = State { spec, environment: environment.under(&given.above), conflicts: vec![] };
         loader.new_file(&self.path, dir, state, loader.options.selectors.clone()).map(Arc::new)
     }
 }

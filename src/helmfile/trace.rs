@@ -57,7 +57,9 @@ impl ReleaseValues<'_> {
             Data::Late(function) => Node::new(self.late(*function)?, &entry.span),
             Data::Map(_) => entry.clone(),
             _ => match self.find(entry, "values file", true)? {
-                Some(path) if is_script(&path) => self.run_script(&self.effects.inputs().read(&path).at(&entry.span)?)?,
+                Some(path) if is_script(&path) => {
+                    self.run_script(&self.effects.inputs().read(&path).at(&entry.span)?)?
+                }
                 Some(path) => self.rendered(self.effects.inputs().read(&path).at(&entry.span)?)?,
                 None => return Ok(None),
             },

@@ -14,7 +14,8 @@ use super::parts::{Given, PartReader, State};
 use super::{DEFAULT_ENVIRONMENT, Options, nested_script, release};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::model::{
-    Environment, LeftOut, Omission, Order, Origins, Project, ScriptScope, Selector, StateFile, WithoutContext, is_script,
+    Environment, LeftOut, Omission, Order, Origins, Project, ScriptScope, Selector, StateFile,
+    WithoutContext, is_script,
 };
 use crate::yaml::Node;
 use crate::{fetch, log, paths, redact};
@@ -45,7 +46,19 @@ impl Loader {
     pub fn new(inputs: Arc<Inputs>, options: Options) -> Self {
         let (project, policy, scope, given, files_before) = Default::default();
         let (environments, notices, refusals, open) = Default::default();
-        Self { inputs, options, project, policy, scope, given, files_before, environments, notices, refusals, open }
+        Self {
+            inputs,
+            options,
+            project,
+            policy,
+            scope,
+            given,
+            files_before,
+            environments,
+            notices,
+            refusals,
+            open,
+        }
     }
 
     pub(super) fn for_nested_script(&self, given: &Given, caller: &Caller) -> Self {
@@ -74,8 +87,12 @@ impl Loader {
 
     /// What lies under, and what over, the environment of a top file or a script.
     pub(super) fn given(&self) -> Result<Given> {
-        let from_command_line =
-            || Ok(Given { below: Environment::new(&self.options.environment), above: self.command_line_values()? });
+        let from_command_line = || {
+            Ok(Given {
+                below: Environment::new(&self.options.environment),
+                above: self.command_line_values()?,
+            })
+        };
         self.given.clone().map_or_else(from_command_line, Ok)
     }
 
@@ -98,9 +115,14 @@ impl Loader {
         values: &[Node],
     ) -> Result<Vec<Arc<StateFile>>> {
         let Given { below, above } = self.given()?;
-        let has_values = |environment: &Environment| environment.merged_values().as_map().is_some_and(|map| !map.is_empty());
-        let given_values =
-            outer.is_some() || self.has_command_line_values() || !values.is_empty() || has_values(&below) || has_values(&above);
+        let has_values = |environment: &Environment| {
+            environment.merged_values().as_map().is_some_and(|map| !map.is_empty())
+        };
+        let given_values = outer.is_some()
+            || self.has_command_line_values()
+            || !values.is_empty()
+            || has_values(&below)
+            || has_values(&above);
         let above = self.given_values(values, dir, &below.name)?.under(&above);
         let own = Given { below: outer.cloned().unwrap_or(below), above };
         let caller = Caller {
@@ -244,14 +266,24 @@ impl Loader {
 
     fn add_script(&mut self, source: &Arc<Source>, caller: &Caller) -> Result<Option<Order>> {
         let (declared, verdict) = nested_script::load(self, source, caller);
-        let Some(mut nested) = self.unless_left_out(&source.path, caller, &declared, verdict)? else { return Ok(None) };
+        let Some(mut nested) = self.unless_left_out(&source.path, caller, &declared, verdict)? else {
+            return Ok(None);
+        };
         self.notices.append(&mut nested.notices);
         self.refusals.append(&mut nested.refusals);
         let Project { files, without_context, .. } = &mut nested.project;
-        for file in files.iter().filter(|file| file.kube_context().is_empty() && !caller.outer_context.is_empty()) {
-            if let Some(entry) = caller.place.filter(|_| without_context.iter().all(|one| !Arc::ptr_eq(&one.file, file))) {
+        for file in
+            files.iter().filter(|file| file.kube_context().is_empty() && !caller.outer_context.is_empty())
+        {
+            if let Some(entry) =
+                caller.place.filter(|_| without_context.iter().all(|one| !Arc::ptr_eq(&one.file, file)))
+            {
                 let (file, entry) = (file.clone(), entry.clone());
-                without_context.push(WithoutContext { file, parent_context: caller.outer_context.into(), entry });
+                without_context.push(WithoutContext {
+                    file,
+                    parent_context: caller.outer_context.into(),
+                    entry,
+                });
             }
         }
         Ok(Some(self.project.absorb(nested.project)))
@@ -267,7 +299,9 @@ impl Loader {
             self.project.note_empty(if is_stdin { "the standard input".into() } else { paths::show(path) });
         }
         blank_bases.take().iter().for_each(|base| self.project.note_empty(paths::show(base)));
-        let Some(mut state) = self.unless_left_out(path, caller, &declared, verdict)? else { return Ok(None) };
+        let Some(mut state) = self.unless_left_out(path, caller, &declared, verdict)? else {
+            return Ok(None);
+        };
         if let Some((parent, keys)) = &caller.inherits {
             inherit_keys(&mut state.spec, parent, keys);
         }
@@ -381,12 +415,7 @@ impl Loader {
         Ok(Order::Sequence(sequence))
     }
 
-    fn load_entry(
-        &mut self,
-        entry: &Node,
-        parent: &StateFile,
-        outer_context: &str,
-    ) -> Result<Order> {
+    fn load_entry(&mut self, entry: &Node, parent: &StateFile, outer_context: &str) -> Result<Order> {
         let Some(pattern) = entry.text("path") else {
             return Err(Diagnostic::new("this entry has no `path`"));
         };

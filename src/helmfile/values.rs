@@ -88,7 +88,13 @@ impl<'a> ReleaseValues<'a> {
 
     /// A script's late values count as empty, and a values file in Rhai gets no cluster, command or task's result.
     pub fn without_late(release: &'a Release, effects: &'a Effects<'a>) -> Self {
-        Self { release, effects, run: None, values: release.file.values.clone().into(), later: RefCell::default() }
+        Self {
+            release,
+            effects,
+            run: None,
+            values: release.file.values.clone().into(),
+            later: RefCell::default(),
+        }
     }
 
     pub(super) fn late(&self, function: usize) -> Result<Value> {

@@ -46,8 +46,11 @@ impl<'spec> CommandHook<'spec> {
     /// Its script, unless it has none or a template names it.
     pub fn fixed_script(&self, dir: &Path) -> Result<Option<PathBuf>> {
         let Some(name) = self.0.text("script") else { return Ok(None) };
-        if let Some(other) = ["command", "args", "kubectlApply"].into_iter().find(|key| self.0.get(key).is_some()) {
-            return Err(Diagnostic::new(format!("a hook with a `script` takes no `{other}`")).at(self.0.span_of(other)));
+        if let Some(other) =
+            ["command", "args", "kubectlApply"].into_iter().find(|key| self.0.get(key).is_some())
+        {
+            return Err(Diagnostic::new(format!("a hook with a `script` takes no `{other}`"))
+                .at(self.0.span_of(other)));
         }
         if !name.contains("{{") && !is_script(name) {
             return Err(Diagnostic::new("`script` names a file of Rhai code, whose name ends in `.rhai`")
@@ -75,7 +78,9 @@ impl<'spec> CommandHook<'spec> {
         let effects = Effects::postponing(&call.services.inputs);
         match self.action(call, &effects) {
             Err(error) if !effects.postponed_something() => Err(error.at(&self.0.span)),
-            Ok(Action::Script(path)) => call.services.inputs.read(&path).map(drop).at(self.0.span_of("script")),
+            Ok(Action::Script(path)) => {
+                call.services.inputs.read(&path).map(drop).at(self.0.span_of("script"))
+            }
             Ok(Action::ApplyFiles(name)) => {
                 sources::check_folder(&call.file.dir.join(name), false).at(&self.0.span)
             }
@@ -108,7 +113,12 @@ impl<'spec> CommandHook<'spec> {
         self.action(call, &Effects::new(&call.services.inputs))
             .and_then(|action| self.perform(action, call))
             .map_err(|error| error.about(&format!("{event} hook{name}")))
-            .at(self.0.span_of(["kubectlApply", "script"].into_iter().find(|key| self.0.get(key).is_some()).unwrap_or("command")))
+            .at(self.0.span_of(
+                ["kubectlApply", "script"]
+                    .into_iter()
+                    .find(|key| self.0.get(key).is_some())
+                    .unwrap_or("command"),
+            ))
     }
 
     fn action(&self, call: &Call, effects: &Effects) -> Result<Action> {

@@ -6,7 +6,8 @@ use super::{Call, CommandHook, Function, RunHook, Scripted};
 use crate::diagnostic::Result;
 use crate::model::{Event, Release};
 
-pub(super) const ENDED_EARLY: &str = "the rest of this hook is skipped: it reads the result of what was not run";
+pub(super) const ENDED_EARLY: &str =
+    "the rest of this hook is skipped: it reads the result of what was not run";
 
 pub struct ScriptHook {
     pub event: Event,
@@ -72,7 +73,11 @@ impl Hooks<'_> {
     /// Each hook's name, command or place.
     pub fn titles(&self) -> Vec<String> {
         let title = |hook: &CommandHook| {
-            ["name", "command", "script"].iter().find_map(|key| hook.0.text(key)).unwrap_or("kubectlApply").to_owned()
+            ["name", "command", "script"]
+                .iter()
+                .find_map(|key| hook.0.text(key))
+                .unwrap_or("kubectlApply")
+                .to_owned()
         };
         let places = self.functions.iter().map(|(function, _)| function.place().to_string());
         self.commands.iter().map(title).chain(places).collect()

@@ -24,9 +24,9 @@ use crate::cluster::ContextRule;
 use crate::diagnostic::{Result, Source, Span};
 use crate::diff::Ignored;
 use crate::helmfile::ValuesRequest;
-use crate::yaml::Node;
 use crate::model::{BySelector, Release, StateFile};
 use crate::value::Value;
+use crate::yaml::Node;
 
 /// A script's function.
 pub trait Function: Send + Sync {

@@ -28,7 +28,9 @@ impl Scripted {
             let concerning = |error: Diagnostic| {
                 error.note(format!("while patching {}", ObjectId::of(&document.object, "")))
             };
-            let result = self.patches.of(release)
+            let result = self
+                .patches
+                .of(release)
                 .try_fold(Some(document.readable()?.clone()), patch)
                 .map_err(concerning)?;
             let is_same =

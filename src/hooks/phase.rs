@@ -74,7 +74,13 @@ impl Phase {
             Access::Read => (
                 !matches!(
                     self,
-                    Self::TopLevel | Self::Import | Self::EnvironmentValues | Self::EnvironmentPolicy | Self::Transform | Self::Patch | Self::Policy
+                    Self::TopLevel
+                        | Self::Import
+                        | Self::EnvironmentValues
+                        | Self::EnvironmentPolicy
+                        | Self::Transform
+                        | Self::Patch
+                        | Self::Policy
                 ),
                 "it belongs in a hook (prepare, presync and the rest), a task or a release's values, which get a `ctx`",
             ),
@@ -89,7 +95,9 @@ impl Phase {
         let (place, reason) = match self {
             Self::TopLevel => ("at the top level".into(), "top-level code only declares"),
             Self::Import => ("here".into(), "a values file or a hook imports this module"),
-            Self::EnvironmentValues => ("in an environment's values".into(), "these are read while the project loads"),
+            Self::EnvironmentValues => {
+                ("in an environment's values".into(), "these are read while the project loads")
+            }
             Self::EnvironmentPolicy | Self::Transform => {
                 (format!("in `{}`", self.name()), "this runs while the project loads")
             }

@@ -56,7 +56,9 @@ impl Project {
         };
         let files = self.files.iter().enumerate();
         files
-            .map(|(rank, file)| counts.get(&Arc::as_ptr(file)).map_or_else(|| in_scope(rank), |count| rank.min(*count)))
+            .map(|(rank, file)| {
+                counts.get(&Arc::as_ptr(file)).map_or_else(|| in_scope(rank), |count| rank.min(*count))
+            })
             .collect()
     }
 

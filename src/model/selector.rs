@@ -104,7 +104,9 @@ impl<T> BySelector<T> {
     pub fn push(&mut self, selector: Selector, item: T) {
         let equal = selector.terms.iter().filter(|term| term.equal);
         let positions = match equal.max_by_key(|term| term.key == "name") {
-            Some(term) => self.by_label.entry(term.key.clone()).or_default().entry(term.value.clone()).or_default(),
+            Some(term) => {
+                self.by_label.entry(term.key.clone()).or_default().entry(term.value.clone()).or_default()
+            }
             None => &mut self.others,
         };
         positions.push(self.all.len());
@@ -121,7 +123,8 @@ impl<T> BySelector<T> {
 
     /// In the order in which they were added.
     pub fn of<'a>(&'a self, release: &'a Release) -> impl Iterator<Item = &'a T> {
-        let labelled = self.by_label.iter().filter_map(|(key, by_value)| by_value.get(release.labels.get(key)?));
+        let labelled =
+            self.by_label.iter().filter_map(|(key, by_value)| by_value.get(release.labels.get(key)?));
         let candidates = labelled.chain([&self.others]).kmerge().map(|position| &self.all[*position]);
         candidates.filter(|(selector, _)| selector.selects(release)).map(|(_, item)| item)
     }

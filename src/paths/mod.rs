@@ -21,7 +21,8 @@ pub fn show_as(root: &Path, dir: &Path, name: &str) {
 pub fn by_name(path: &Path) -> Option<String> {
     let named = crate::sync::lock(&NAMED);
     let holding = named.iter().filter(|(root, ..)| path.starts_with(root));
-    let (_, dir, name) = holding.max_by_key(|(_, dir, _)| path.starts_with(dir).then(|| dir.as_os_str().len()))?;
+    let (_, dir, name) =
+        holding.max_by_key(|(_, dir, _)| path.starts_with(dir).then(|| dir.as_os_str().len()))?;
     Some(Path::new(name).join(relative(path, dir)).display().to_string())
 }
 

@@ -92,8 +92,7 @@ fn with_defaults(release: &Release, clusters: &Clusters) -> ReleaseId {
 fn conflict(project: &Project, first: &Release, second: &Release) -> Option<Diagnostic> {
     let mut differences: Vec<_> =
         helmfile::differences(first, second).iter().map(|key| format!("`{key}`")).collect();
-    let patches_one =
-        |selector: &Selector| selector.selects(first) != selector.selects(second);
+    let patches_one = |selector: &Selector| selector.selects(first) != selector.selects(second);
     if first.installed && second.installed && project.patch_selectors.iter().any(patches_one) {
         differences.push("the script's patches".into());
     }

@@ -33,6 +33,15 @@ fn after_its_declaration(external: External, project: &Project) -> External {
         return external;
     };
     let (id, span) = (declared.declared_id(), external.release.span().clone());
-    let need = Need { text: id.to_string(), context: Some(id.context), namespace: Some(id.namespace), name: id.name, span };
-    External { release: Arc::new(Release { needs: vec![need], ..Release::clone(&external.release) }), ..external }
+    let need = Need {
+        text: id.to_string(),
+        context: Some(id.context),
+        namespace: Some(id.namespace),
+        name: id.name,
+        span,
+    };
+    External {
+        release: Arc::new(Release { needs: vec![need], ..Release::clone(&external.release) }),
+        ..external
+    }
 }

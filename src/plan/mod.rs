@@ -54,7 +54,9 @@ impl Item {
         match self {
             Self::Release(release) => release.id.clone(),
             Self::External(external) => external.release.id.clone(),
-            Self::Task(task) => ReleaseId { context: task.context.clone(), namespace: String::new(), name: task.name.clone() },
+            Self::Task(task) => {
+                ReleaseId { context: task.context.clone(), namespace: String::new(), name: task.name.clone() }
+            }
         }
     }
 

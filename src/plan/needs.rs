@@ -62,10 +62,15 @@ pub fn resolve(items: &[Item], selected: &[bool]) -> Vec<Vec<Link>> {
         let exact = pick(addressed, &|index| context_of(index) == context);
         let own = exact.clone().filter(|found| found.iter().any(|index| is_own(*index)));
         let outside = external.iter().filter(|(_, external)| {
-            let is_there = external.names_context || external.release.id.context == need.context.as_deref().unwrap_or(item.context());
-            item.external().is_none() && externals::is_for(external, item) && external.is_named_by(need) && is_there
+            let is_there = external.names_context
+                || external.release.id.context == need.context.as_deref().unwrap_or(item.context());
+            item.external().is_none()
+                && externals::is_for(external, item)
+                && external.is_named_by(need)
+                && is_there
         });
-        let outside = Some(outside.map(|(index, _)| *index).collect::<Vec<_>>()).filter(|found| !found.is_empty());
+        let outside =
+            Some(outside.map(|(index, _)| *index).collect::<Vec<_>>()).filter(|found| !found.is_empty());
         if let Some(found) = outside.filter(|_| own.is_none()) {
             let differs = found.iter().any(|index| items[*index].id() != items[found[0]].id());
             return if differs { Link::Ambiguous(found) } else { Link::Found(found) };
@@ -106,7 +111,10 @@ pub fn check(
 ) -> Result<()> {
     const MAX_REPORTED: usize = 20;
     Diagnostic::all(project.tasks.iter().filter_map(|task| {
-        let release = project.releases.iter().find(|release| release.id.name == task.name && release.file.scope == task.file.scope)?;
+        let release = project
+            .releases
+            .iter()
+            .find(|release| release.id.name == task.name && release.file.scope == task.file.scope)?;
         let clash = Diagnostic::new(format!("a task and a release are both named `{}`", task.name));
         Some(clash.at(&task.span).related(release.span(), "the release").help("rename the task"))
     }))?;
@@ -148,7 +156,8 @@ fn unknown(item: &Item, need: &Need, items: &[Item], project: &Project) -> Diagn
         error = error.help(format!("did you mean {}?", named.join(" or ")));
     }
     if let Some(external) = project.externals.iter().find(|external| external.is_named_by(need)) {
-        error = error.related(external.release.span(), "this makes it an external release only for that script");
+        error =
+            error.related(external.release.span(), "this makes it an external release only for that script");
     }
     if !project.left_out.is_empty() {
         let files: Vec<_> = project.left_out.iter().map(|file| paths::show(&file.path)).collect();

@@ -24,7 +24,8 @@ pub fn build(
         |index: usize| purpose == Purpose::Deploy && selected[index] && !items[index].is_wanted();
     let mut builder = Builder { graph: nodes.clone(), by_file: HashMap::new(), removal_starts: Vec::new() };
     // The entry script's tasks wait only for their needs.
-    let is_in_file = |item: &Item| item.release().is_some() || (item.task().is_some() && item.file().scope.is_nested());
+    let is_in_file =
+        |item: &Item| item.release().is_some() || (item.task().is_some() && item.file().scope.is_nested());
     for index in (0..items.len()).filter(|index| selected[*index] && is_in_file(&items[*index])) {
         let (removals, installs) = builder.by_file.entry(Arc::as_ptr(items[index].file())).or_default();
         if is_removal(index) { removals } else { installs }.push(index);

@@ -86,7 +86,9 @@ pub fn check_left_out(
 ) -> Result<()> {
     let mut errors = Vec::new();
     let is_enabled = |item: &Item| item.release().is_none_or(|release| matches!(release.enabled(), Ok(true)));
-    for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_wanted() && item.external().is_none()) {
+    for (index, item) in
+        items.iter().enumerate().filter(|(_, item)| item.is_wanted() && item.external().is_none())
+    {
         let targets = item.needs().iter().zip(&links[index]);
         for (need, target) in targets.filter_map(|(need, link)| Some((need, *link.targets().last()?))) {
             let about = |state: &str| {

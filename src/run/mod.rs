@@ -145,7 +145,11 @@ impl Run {
     pub fn check_context(&self, index: usize) -> Result<()> {
         let (item, rules) = (&self.plan.items[index], &self.script.context_rules);
         if item.release().is_some() && item.context().is_empty() {
-            rules.iter().filter(|rule| rule.applies_to(item.file())).try_for_each(ContextRule::check_unnamed).at(item.span())?;
+            rules
+                .iter()
+                .filter(|rule| rule.applies_to(item.file()))
+                .try_for_each(ContextRule::check_unnamed)
+                .at(item.span())?;
         }
         self.services.clusters.check_allowed(&item.route()).at(item.span())
     }
@@ -177,7 +181,12 @@ impl Run {
             source: None,
             file: file.clone(),
             reporter: self.reporter(phase.name()),
-            outputs: Outputs { results: self.tasks.clone(), needed: None, scope: file.scope.clone(), placeholders: None },
+            outputs: Outputs {
+                results: self.tasks.clone(),
+                needed: None,
+                scope: file.scope.clone(),
+                placeholders: None,
+            },
             error: None,
             changed: self.command().deploys(),
             effects: Default::default(),
@@ -199,7 +208,9 @@ impl Run {
         if let Some(index) = release {
             return Ok(Arc::new(RunRelease::new(self, index, &Snapshot::now()).call(phase)));
         }
-        let is_entry = |file: &&Arc<StateFile>| file.is_script() && !file.scope.is_nested() && file.path.parent() == Some(&file.dir);
+        let is_entry = |file: &&Arc<StateFile>| {
+            file.is_script() && !file.scope.is_nested() && file.path.parent() == Some(&file.dir)
+        };
         let top = self.project.files.iter().find(is_entry).or(self.project.files.last());
         let mut file =
             StateFile::clone(top.ok_or_else(|| Diagnostic::new("no file is loaded in this environment"))?);

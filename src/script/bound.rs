@@ -104,7 +104,9 @@ impl Function for Bound {
             Phase::LateValues | Phase::Task => convert::to_value(&result),
             _ => Ok(Value::Null),
         };
-        if let (Phase::LateValues, Some(path)) = (call.phase, value.as_ref().ok().and_then(|_| first_nothing(&result))) {
+        if let (Phase::LateValues, Some(path)) =
+            (call.phase, value.as_ref().ok().and_then(|_| first_nothing(&result)))
+        {
             let message = format!("the late value `{path}` is `()`, which would remove the chart's own");
             let error = Diagnostic::new(message)
                 .at(&self.closure.span)

@@ -75,8 +75,12 @@ impl Captures {
             }
             let snapshot = self.snapshot(value, &content);
             // A function inside it has variables of its own, whose changes would go unnoticed.
-            if let Some(address) = address.filter(|_| content.size >= LEAST_REUSED && !content.has_functions) {
-                self.last_seen.insert((function.fn_name().into(), index), address).into_iter().for_each(forget);
+            if let Some(address) = address.filter(|_| content.size >= LEAST_REUSED && !content.has_functions)
+            {
+                self.last_seen
+                    .insert((function.fn_name().into(), index), address)
+                    .into_iter()
+                    .for_each(forget);
                 UNCHANGED.with_borrow_mut(|all| all.insert(address, (captured.clone(), snapshot.clone())));
             }
             *captured = Dynamic::from(snapshot);
@@ -93,7 +97,13 @@ impl Captures {
         }
     }
 
-    fn detach(&mut self, value: &mut Dynamic, content: &mut Content, depth: usize, budget: &mut usize) -> Result<()> {
+    fn detach(
+        &mut self,
+        value: &mut Dynamic,
+        content: &mut Content,
+        depth: usize,
+        budget: &mut usize,
+    ) -> Result<()> {
         *budget = budget.saturating_sub(1);
         if depth > MAX_DEPTH || *budget == 0 || value.is_shared() {
             return Err(Diagnostic::new("this function captures a value that holds the function itself")
@@ -134,7 +144,12 @@ impl Content {
             number.0.hash(&mut self.hasher);
         } else if value.is::<super::api::Env>() {
             "env".hash(&mut self.hasher);
-        } else if value.is_string() || value.is_int() || value.is_float() || value.is_bool() || value.is_unit() {
+        } else if value.is_string()
+            || value.is_int()
+            || value.is_float()
+            || value.is_bool()
+            || value.is_unit()
+        {
             (value, value.tag()).hash(&mut self.hasher);
         } else {
             self.is_comparable = false;

@@ -80,7 +80,12 @@ impl Closure {
     ) -> Result<Option<Dynamic>> {
         let mut global = self.global.clone();
         global.level = 0;
-        global.tag = Dynamic::from(Frame { phase, dir: self.dir.clone(), call: call.cloned(), callers: self.callers.clone() });
+        global.tag = Dynamic::from(Frame {
+            phase,
+            dir: self.dir.clone(),
+            call: call.cloned(),
+            callers: self.callers.clone(),
+        });
         let parameters = self.add_home(host, &mut global);
         let count = parameters.map_or(1, |count| count.saturating_sub(self.function.curry().len()));
         if count > offered.len() {
@@ -99,7 +104,9 @@ impl Closure {
             if parameters.is_some() { Position::NONE } else { self.position },
         );
         let call = |function: &FnPtr| {
-            limits::within(self.span.clone(), || function.call_raw(&context, None, offered).map(Dynamic::flatten))
+            limits::within(self.span.clone(), || {
+                function.call_raw(&context, None, offered).map(Dynamic::flatten)
+            })
         };
         match captures::thawed(&self.function, call) {
             Ok(result) => Ok(Some(result).filter(|result| !result.is::<HeldBack>())),

@@ -145,7 +145,8 @@ impl Reader<'_> {
 
     fn scalar(&self, value: &Dynamic, span: &Span) -> Result<Node> {
         if let Some(error) = missing::reason(value) {
-            let is_elsewhere = self.call.is_some() && error.span().is_some_and(|read| read.to_string() != span.to_string());
+            let is_elsewhere =
+                self.call.is_some() && error.span().is_some_and(|read| read.to_string() != span.to_string());
             let error = if is_elsewhere { error.related(span, "used here") } else { error };
             return Err(error.called_from(span.caller()));
         }
@@ -238,8 +239,10 @@ pub fn check_version(spec: &Dynamic) -> Result<()> {
     if !version.is_float() || spelling(&version).is_some() {
         return Ok(());
     }
-    Err(Diagnostic::new(format!("`version` is the number {version}, which may have been written as {version}0"))
-        .help("put the version in quotes where it is written"))
+    Err(Diagnostic::new(format!(
+        "`version` is the number {version}, which may have been written as {version}0"
+    ))
+    .help("put the version in quotes where it is written"))
 }
 
 /// What to call this kind of value in an error.

@@ -66,7 +66,9 @@ impl Declarations {
 
     /// A module that loads a helmfile and declares releases beside it was written as a script of its own.
     fn check_modules(&self) -> Result<()> {
-        let is_mixed = |(module, _): &&(PathBuf, Span)| *module != self.file.path && self.declaring_modules.contains_key(module);
+        let is_mixed = |(module, _): &&(PathBuf, Span)| {
+            *module != self.file.path && self.declaring_modules.contains_key(module)
+        };
         let Some((module, helmfile)) = self.later_helmfiles.iter().find(is_mixed) else { return Ok(()) };
         let name = paths::relative(module, paths::parent(&self.file.path));
         Err(Diagnostic::new(format!("the releases of {} would get the context and values of another helmfile", paths::show(module)))
@@ -180,7 +182,8 @@ pub fn finish(host: &Arc<Host>, engine: &Arc<Engine>) -> Result<()> {
     let project = &mut host.loader().project;
     project.releases = releases;
     declared.nested_tasks.into_iter().for_each(|(tasks, before)| project.add_tasks(tasks, before));
-    let tasks = declared.tasks.iter().map(|(spec, function, before)| Arc::new(task(spec, *function, *before, &main)));
+    let tasks =
+        declared.tasks.iter().map(|(spec, function, before)| Arc::new(task(spec, *function, *before, &main)));
     project.add_tasks(tasks.collect(), 0);
     project.conflicts.extend(declared.tasks.iter().filter_map(|(spec, ..)| overwritten_name(spec)));
     for spec in &declared.externals {
@@ -200,9 +203,11 @@ pub fn finish(host: &Arc<Host>, engine: &Arc<Engine>) -> Result<()> {
     };
     scripted.functions = declared.closures.into_iter().map(bind).collect();
     // A policy that matches nothing must not go unnoticed.
-    for (selector, function) in scripted.policies.iter().filter(|(selector, _)| !selector.terms().is_empty()) {
+    for (selector, function) in scripted.policies.iter().filter(|(selector, _)| !selector.terms().is_empty())
+    {
         if !project.releases.iter().any(|release| selector.selects(release)) {
-            let warning = Diagnostic::new(format!("this policy has no effect: no release matches `{selector}`"));
+            let warning =
+                Diagnostic::new(format!("this policy has no effect: no release matches `{selector}`"));
             log::warn(&warning.at(scripted.functions[function].place()));
         }
     }
@@ -212,7 +217,11 @@ pub fn finish(host: &Arc<Host>, engine: &Arc<Engine>) -> Result<()> {
 
 fn overwritten_name(task: &Node) -> Option<Diagnostic> {
     let label = task.get("labels")?.get("name").filter(|label| label.as_text() != task.text("name"))?;
-    Some(Diagnostic::new("the label `name` is always the task's own name").at(&label.span).help("give the label another key"))
+    Some(
+        Diagnostic::new("the label `name` is always the task's own name")
+            .at(&label.span)
+            .help("give the label another key"),
+    )
 }
 
 /// Several declarations of one namespace add up.

@@ -56,8 +56,9 @@ pub fn describe(host: &Host, mut error: EvalAltResult) -> Diagnostic {
     let mut shown: Vec<_> = diagnostic.places().map(ToString::to_string).collect();
     for (index, (place, label)) in places.into_iter().take(MAX_CALLERS).enumerate() {
         // A key of a call's argument is as good a place as the call.
-        let is_same_call =
-            index == 0 && !diagnostic.is(ErrorKind::MissingKey) && diagnostic.span().is_some_and(|span| span.source.path == place.source.path);
+        let is_same_call = index == 0
+            && !diagnostic.is(ErrorKind::MissingKey)
+            && diagnostic.span().is_some_and(|span| span.source.path == place.source.path);
         if diagnostic.span().is_none() {
             diagnostic = diagnostic.at(&place);
         } else if !shown.contains(&place.to_string()) && !is_same_call {
@@ -111,7 +112,9 @@ pub fn reads_into_nothing(error: &EvalAltResult) -> bool {
     match error.unwrap_inner() {
         EvalAltResult::ErrorDotExpr(text, _) => text.contains("'()'"),
         EvalAltResult::ErrorRuntime(message, _) => LAST_THROWN.with_borrow(|last| {
-            last.as_ref().is_some_and(|last| last.is(ErrorKind::MissingKey) && last.hidden_message() == message.to_string())
+            last.as_ref().is_some_and(|last| {
+                last.is(ErrorKind::MissingKey) && last.hidden_message() == message.to_string()
+            })
         }),
         _ => false,
     }

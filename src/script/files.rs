@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use rhai::{AST, Caches, Dynamic, Engine, EvalAltResult, EvalContext, Expr, Expression, Position, Scope, StmtBlock};
+use rhai::{
+    AST, Caches, Dynamic, Engine, EvalAltResult, EvalContext, Expr, Expression, Position, Scope, StmtBlock,
+};
 
 use super::api::{self, Context, HeldBack};
 use super::closure::Frame;
@@ -63,7 +65,9 @@ impl NamedScripts {
         let project = Project { patch_selectors, ..project? };
         self.shared.releases.get_or_init(|| project.releases.clone());
         let of_files = project.files.iter().map(|file| (&file.spec, file));
-        for (spec, file) in of_files.chain(project.releases.iter().map(|release| (&release.spec, &release.file))) {
+        for (spec, file) in
+            of_files.chain(project.releases.iter().map(|release| (&release.spec, &release.file)))
+        {
             for hook in spec.items_of("hooks") {
                 if let Some(path) = CommandHook(hook).fixed_script(&file.dir)? {
                     let source = self.shared.inputs.read(&path).at(hook.span_of("script"))?;
@@ -74,9 +78,15 @@ impl NamedScripts {
         Ok((project, Scripted { files: Some(self), ..scripted }))
     }
 
-    fn run_values(&self, source: &Arc<Source>, request: ValuesRequest, call: Option<Arc<Call>>) -> Result<Node> {
+    fn run_values(
+        &self,
+        source: &Arc<Source>,
+        request: ValuesRequest,
+        call: Option<Arc<Call>>,
+    ) -> Result<Node> {
         let program = self.program(source, request.environment)?;
-        let key = (source.path.clone(), request.release.map(|release| release.id.to_string()).unwrap_or_default());
+        let key =
+            (source.path.clone(), request.release.map(|release| release.id.to_string()).unwrap_or_default());
         if RUNNING.with_borrow(|running| running.contains(&key)) {
             let message = format!("the values of `{}` depend on themselves", key.1);
             return Err(Diagnostic::new(message).note(format!("{} asks for them", paths::show(&key.0))));
@@ -88,11 +98,16 @@ impl NamedScripts {
         let (result, place) = (result?.unwrap_or_default(), program.result_span());
         missing::refuse(&result)?;
         match result {
-            map if map.is_map() => convert::file_to_node(&map, &place, self.shared.inputs.is_traced).at(&place),
+            map if map.is_map() => {
+                convert::file_to_node(&map, &place, self.shared.inputs.is_traced).at(&place)
+            }
             _ if imports::is_blank(&program.engine, &source.text) => Ok(Node::map(vec![], &place)),
             other => {
-                let message = format!("a values file must end in a map, but this gives {}", convert::kind(&other));
-                Err(Diagnostic::new(message).at(&place).help("end the file with the values: #{ replicas: 2 }"))
+                let message =
+                    format!("a values file must end in a map, but this gives {}", convert::kind(&other));
+                Err(Diagnostic::new(message)
+                    .at(&place)
+                    .help("end the file with the values: #{ replicas: 2 }"))
             }
         }
     }
@@ -121,8 +136,10 @@ impl NamedScripts {
         });
         let owner = self.shared.owner_of(source).map(|owner| owner.library);
         let (ast, file) = host.sources.compile(engine, source.clone(), owner)?;
-        let body = Expr::Stmt(StmtBlock::new(ast.statements().to_vec(), Position::NONE, Position::NONE).into());
-        let program = Program { source: source.clone(), host: host.clone(), engine: engine.clone(), ast, body };
+        let body =
+            Expr::Stmt(StmtBlock::new(ast.statements().to_vec(), Position::NONE, Position::NONE).into());
+        let program =
+            Program { source: source.clone(), host: host.clone(), engine: engine.clone(), ast, body };
 
         // Under the lock, so that a module's top level runs once, and that of a hook's before any write.
         let mut modules = HashMap::new();
@@ -152,10 +169,15 @@ impl Program {
         let mut evaluate = || {
             let mut caches = Caches::new();
             let mut evaluation = EvalContext::new(&self.engine, &mut global, &mut caches, &mut scope, None);
-            #[allow(deprecated, reason = "Rhai marks its low-level functions so, to say that they may change")]
+            #[allow(
+                deprecated,
+                reason = "Rhai marks its low-level functions so, to say that they may change"
+            )]
             evaluation.eval_expression_tree_raw(&Expression::from(&self.body), false)
         };
-        let result = limits::within(self.source.span(0..0), || api::printing_for(context.call.as_ref(), &mut evaluate));
+        let result = limits::within(self.source.span(0..0), || {
+            api::printing_for(context.call.as_ref(), &mut evaluate)
+        });
         match result.map_err(|error| *error) {
             Ok(value) | Err(EvalAltResult::Return(value, _) | EvalAltResult::Exit(value, _)) => {
                 Ok(Some(value.flatten()).filter(|value| !value.is::<HeldBack>()))

@@ -84,13 +84,17 @@ impl Shared {
         let sets: Vec<_> = lock(&self.libraries).values().flatten().cloned().collect();
         let owners = sets.iter().flat_map(|libraries| {
             let holds = |library: &&Arc<Library>| {
-                let is_projects = |project: &PathBuf| is_inside(project, &library.root) && is_inside(&source.path, project);
+                let is_projects =
+                    |project: &PathBuf| is_inside(project, &library.root) && is_inside(&source.path, project);
                 is_inside(&source.path, &library.root) && !libraries.project.as_ref().is_some_and(is_projects)
             };
-            let owner = |library: &Arc<Library>| Owner { library: library.clone(), libraries: libraries.clone() };
+            let owner =
+                |library: &Arc<Library>| Owner { library: library.clone(), libraries: libraries.clone() };
             libraries.all().into_iter().filter(holds).map(owner)
         });
-        owners.max_by_key(|Owner { library, .. }| (source.path.starts_with(&library.dir), library.root.as_os_str().len(), library.is_limited()))
+        owners.max_by_key(|Owner { library, .. }| {
+            (source.path.starts_with(&library.dir), library.root.as_os_str().len(), library.is_limited())
+        })
     }
 
     pub fn note_standard_copy(&self, source: &Arc<Source>, owner: Owner) {

@@ -48,9 +48,16 @@ impl ModuleResolver for Imports {
     }
 }
 
-pub fn import(host: &Host, engine: &Engine, name: &str, position: Position, phase: Phase) -> Thrown<Shared<Module>> {
+pub fn import(
+    host: &Host,
+    engine: &Engine,
+    name: &str,
+    position: Position,
+    phase: Phase,
+) -> Thrown<Shared<Module>> {
     // Finding a module may mean fetching its library.
-    let (path, owner) = limits::exempt(|| locate(host, name, position)).map_err(|error| throw(error, position))?;
+    let (path, owner) =
+        limits::exempt(|| locate(host, name, position)).map_err(|error| throw(error, position))?;
     let name_of = |owner: &Option<Arc<Library>>| owner.as_ref().map(|library| library.name.clone());
     let mut known = host.sources.all().into_iter().rev();
     let known = known.find(|file| file.path() == path && name_of(&file.owner) == name_of(&owner));

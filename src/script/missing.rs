@@ -133,7 +133,8 @@ fn is_about_nothing(error: &EvalAltResult) -> bool {
 /// The map under `field` of `ctx` or `env`, with only as much of it as the chain that is being read can reach.
 pub fn convert_for_reading(values: &Value, field: &str) -> Dynamic {
     CURRENT.with_borrow(|reading| {
-        let links = reading.iter().filter(|reading| !reading.is_assignment).flat_map(|reading| &reading.links);
+        let links =
+            reading.iter().filter(|reading| !reading.is_assignment).flat_map(|reading| &reading.links);
         let keys: Vec<_> = links.map_while(Link::key).map(ImmutableString::as_str).collect();
         convert::from_value_along(values, keys.strip_prefix(&[field]).unwrap_or_default())
     })

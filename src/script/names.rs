@@ -63,7 +63,8 @@ pub fn check<'module>(
 ) -> Result<()> {
     let native = engine.collect_fn_metadata(None, |function| Some(function.metadata.name.clone()), true);
     let written = all.iter().filter_map(|file| file.functions.as_deref()).flat_map(function_names);
-    let known: HashSet<&str> = native.iter().map(|name| name.as_str()).chain(written).chain(KEYWORDS.iter().copied()).collect();
+    let known: HashSet<&str> =
+        native.iter().map(|name| name.as_str()).chain(written).chain(KEYWORDS.iter().copied()).collect();
     let mut reported = BTreeSet::new();
     let problem = |call: &Call| {
         let name = call.name.as_str();
@@ -74,14 +75,15 @@ pub fn check<'module>(
                 template::check_pure_call(name, call.arguments).err()
             }
             Some((root, inner)) => match module_of(root) {
-                Some(module) => {
-                    check_in_module(inner.iter().try_fold(module, |outer, name| outer.get_sub_module(name))?, call)
-                }
-                None if all.iter().any(|file| file.names.has_alias(root)) => None,
-                None => Some(
-                    Diagnostic::new(format!("no module is imported as `{root}`"))
-                        .suggest(root, file.names.imports.iter().map(|import| import.alias.as_str()).chain([SPRIG])),
+                Some(module) => check_in_module(
+                    inner.iter().try_fold(module, |outer, name| outer.get_sub_module(name))?,
+                    call,
                 ),
+                None if all.iter().any(|file| file.names.has_alias(root)) => None,
+                None => Some(Diagnostic::new(format!("no module is imported as `{root}`")).suggest(
+                    root,
+                    file.names.imports.iter().map(|import| import.alias.as_str()).chain([SPRIG]),
+                )),
             },
         }?;
         reported.insert(error.message().to_owned()).then(|| error.at(&file.locator.span(call.position)))
@@ -92,7 +94,8 @@ pub fn check<'module>(
 /// For a file that runs only later, and is given the variables `ctx` and `env`.
 pub fn check_variables(file: &File) -> Result<()> {
     let functions = || file.functions.as_deref().into_iter().flat_map(function_names);
-    let is_known = |name: &str| ["ctx", "env"].contains(&name) || functions().any(|function| function == name);
+    let is_known =
+        |name: &str| ["ctx", "env"].contains(&name) || functions().any(|function| function == name);
     match file.names.free_variables.iter().find(|(name, _)| !is_known(name)) {
         Some((name, position)) => {
             Err(Diagnostic::new(format!("there is no variable `{name}`")).at(&file.locator.span(*position)))

@@ -37,7 +37,9 @@ impl<'a> Guard<'a> {
     pub fn effect(&self, effect: Effect) -> Result<()> {
         match effect {
             Effect::Exec => self.library.admit(Permission::Exec, "run commands"),
-            Effect::Variable(name) => self.library.admit(Permission::Env, &format!("read the variable {name}")),
+            Effect::Variable(name) => {
+                self.library.admit(Permission::Env, &format!("read the variable {name}"))
+            }
             Effect::File(path) => self.file(path),
             Effect::HostName(name) => self.library.admit(Permission::Net, &format!("look up {name}")),
             Effect::References(value) => {
@@ -48,7 +50,9 @@ impl<'a> Guard<'a> {
 
     /// Lets a call of the builtin `function` through. Arguments that make no sense are left for it to refuse.
     pub fn call(&self, function: &str, arguments: &[Dynamic], place: &Span) -> Result<()> {
-        let first = arguments.first().and_then(|first| convert::to_node(&super::missing::forgiven(first), place, &mut |_| Ok(0)).ok());
+        let first = arguments
+            .first()
+            .and_then(|first| convert::to_node(&super::missing::forgiven(first), place, &mut |_| Ok(0)).ok());
         let first = first.unwrap_or_else(|| Node::map(vec![], place));
         let text = first.as_text().unwrap_or_default();
         if function.starts_with("ctx.kube.") {
@@ -127,10 +131,9 @@ impl<'a> Guard<'a> {
             }
             "files" | "kustomize" => self.objects(value)?,
             "valuesPathPrefix" => self.path(text)?,
-            "set" | "setString" | "setTemplate" => items
-                .iter()
-                .filter_map(|set| set.text("file"))
-                .try_for_each(|name| self.path(name))?,
+            "set" | "setString" | "setTemplate" => {
+                items.iter().filter_map(|set| set.text("file")).try_for_each(|name| self.path(name))?
+            }
             "dependencies" => items
                 .iter()
                 .filter_map(|item| item.get("chart"))
@@ -177,13 +180,15 @@ impl<'a> Guard<'a> {
         if self.libraries.hold(path) {
             return Ok(());
         }
-        self.library.admit(Permission::Files, &format!("read {}, which is outside the project", paths::show(path)))
+        self.library
+            .admit(Permission::Files, &format!("read {}, which is outside the project", paths::show(path)))
     }
 
     /// A remote file is in no library, so nothing would limit its calls.
     fn values_file(&self, name: &str) -> Result<()> {
         if fetch::is_remote(name) && (name.contains(".gotmpl") || name.contains(".rhai")) {
-            self.library.admit(Permission::Exec, "use a remote template or script, which can run commands")?;
+            self.library
+                .admit(Permission::Exec, "use a remote template or script, which can run commands")?;
         }
         self.path(name)
     }

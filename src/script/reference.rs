@@ -52,7 +52,10 @@ pub fn entries() -> Vec<Entry> {
          `sprig::trunc(63, name)`. One that changes a map returns a changed copy. A call that uses the clock or draws at \
          random is an error. The names are: {names}."
     );
-    entries.push(Entry { usage: "sprig::NAME(arguments)".into(), ..field("Anywhere", "sprig".into(), &sprig, Access::Local) });
+    entries.push(Entry {
+        usage: "sprig::NAME(arguments)".into(),
+        ..field("Anywhere", "sprig".into(), &sprig, Access::Local)
+    });
     entries.sort_by_key(|entry| TOPICS.iter().position(|topic| *topic == entry.topic));
     entries.extend(stdlib::MODULES.iter().flat_map(|(name, text)| of_module(name, text)));
     entries

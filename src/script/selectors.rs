@@ -12,7 +12,8 @@ pub fn conflicts(selectors: &[(Selector, Span)], project: &Project) -> Vec<Diagn
     for (key, value) in project.releases.iter().map(|release| &release.labels).chain(of_tasks).flatten() {
         known.entry(key).or_default().insert(value);
     }
-    let overwritten: Vec<_> = project.releases.iter().filter(|release| release.has_overwritten_label()).collect();
+    let overwritten: Vec<_> =
+        project.releases.iter().filter(|release| release.has_overwritten_label()).collect();
     let (mut seen, mut conflicts) = (BTreeSet::new(), Vec::new());
     for (selector, place) in selectors.iter().filter(|(selector, _)| seen.insert(selector.to_string())) {
         // What it means may be in a file that this run has not read.

@@ -59,7 +59,12 @@ impl Locator {
 }
 
 impl Sources {
-    pub fn compile(&self, engine: &Engine, source: Arc<Source>, owner: Option<Arc<Library>>) -> Result<(AST, File)> {
+    pub fn compile(
+        &self,
+        engine: &Engine,
+        source: Arc<Source>,
+        owner: Option<Arc<Library>>,
+    ) -> Result<(AST, File)> {
         let locator = self.reserve(&source, owner.clone())?;
         let text =
             source.text.strip_prefix("#!").map_or_else(|| source.text.clone(), |rest| format!("//{rest}"));
@@ -86,14 +91,23 @@ impl Sources {
             return Err(Diagnostic::new(format!("{shown} is larger than {} MiB", MAX_SCRIPT_BYTES >> 20))
                 .help("keep data in a file of its own, for `read_file`"));
         }
-        let line_starts = [0].into_iter().chain(source.text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let line_starts =
+            [0].into_iter().chain(source.text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let mut files = lock(&self.0);
         let lines_before = files.last().map_or(0, |last| last.locator.end());
         let locator = Arc::new(Locator { source: source.clone(), lines_before, line_starts });
         if locator.end() > MAX_LINES {
-            return Err(Diagnostic::new(format!("with {shown}, the scripts have more than {MAX_LINES} lines")));
+            return Err(Diagnostic::new(format!(
+                "with {shown}, the scripts have more than {MAX_LINES} lines"
+            )));
         }
-        files.push(File { locator: locator.clone(), owner, functions: None, names: Arc::default(), module: None });
+        files.push(File {
+            locator: locator.clone(),
+            owner,
+            functions: None,
+            names: Arc::default(),
+            module: None,
+        });
         Ok(locator)
     }
 
@@ -105,7 +119,10 @@ impl Sources {
 
     pub fn update(&self, file: &File) {
         let mut files = lock(&self.0);
-        files.iter_mut().filter(|known| Arc::ptr_eq(&known.locator, &file.locator)).for_each(|known| *known = file.clone());
+        files
+            .iter_mut()
+            .filter(|known| Arc::ptr_eq(&known.locator, &file.locator))
+            .for_each(|known| *known = file.clone());
     }
 
     pub fn all(&self) -> Vec<File> {
@@ -134,7 +151,8 @@ impl Sources {
         let file = self.file(position)?;
         let caller = callers.iter().rev().find_map(|position| {
             let other = self.file(*position).filter(|other| other.owner.is_none())?;
-            (other.path() != file.path() && !super::stdlib::holds(other.path())).then(|| other.locator.span(*position))
+            (other.path() != file.path() && !super::stdlib::holds(other.path()))
+                .then(|| other.locator.span(*position))
         });
         Some(file.locator.span(position).called_from(caller))
     }

@@ -26,7 +26,8 @@ fn load_files(files: &[(&str, &str)]) -> (Project, Vec<String>) {
         missing_environment: None,
         missing_environment_default: None,
     };
-    let (project, _) = load(&Entry::Script(root.path().join("deploy.rhai")), Loader::new(Arc::default(), options)).unwrap();
+    let (project, _) =
+        load(&Entry::Script(root.path().join("deploy.rhai")), Loader::new(Arc::default(), options)).unwrap();
     let folder = format!("{}/", paths::show(root.path()));
     let empty = project.empty_inputs.iter().map(|input| input.replace(&folder, "")).collect();
     (project, empty)

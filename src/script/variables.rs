@@ -13,9 +13,9 @@ use rhai::{
 use super::api::{Context, Env};
 use super::closure::Frame;
 use super::errors::Thrown;
+use super::limits;
 use super::rewrite::is_closure;
 use super::testing::Subject;
-use super::limits;
 
 /// The state in which a script's code starts.
 pub fn new_state(engine: &Engine, frame: Frame) -> GlobalRuntimeState {

@@ -31,9 +31,12 @@ pub fn check_pure_call(name: &str, arguments: usize) -> Result<()> {
 
 fn checked(name: &str, arguments: usize) -> Result<&'static Function> {
     let function = find(name).ok_or_else(|| match Dialect::Helmfile.find(name) {
-        Some(_) => Diagnostic::new(format!("a script cannot call the template function `{name}`"))
-            .help("a script has `env_var`, `required_env`, `read_file`, `glob`, `render` and `ctx.exec` of its own"),
-        None => Diagnostic::new(format!("there is no function `sprig::{name}`")).suggest(name, pure_functions()),
+        Some(_) => Diagnostic::new(format!("a script cannot call the template function `{name}`")).help(
+            "a script has `env_var`, `required_env`, `read_file`, `glob`, `render` and `ctx.exec` of its own",
+        ),
+        None => {
+            Diagnostic::new(format!("there is no function `sprig::{name}`")).suggest(name, pure_functions())
+        }
     })?;
     function.check_count(arguments, 0).map(|()| function)
 }

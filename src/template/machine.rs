@@ -8,7 +8,6 @@ use bstr::ByteSlice;
 use itertools::Itertools;
 use rand::rngs::StdRng;
 
-use super::{Context, Effect};
 use super::budget::{self, Held};
 use super::cache::{Cache, Origin, Unit};
 use super::chance::{Chance, Draws};
@@ -19,6 +18,7 @@ use super::functions::Dialect;
 use super::object::{Buffer, Cycles, Dict, Int, Object, Text};
 use super::syntax::{Definition, Node, Pipeline, Variable, main_name};
 use super::time::{Time, Zone};
+use super::{Context, Effect};
 use crate::diagnostic::{Diagnostic, Mark, Result, Source, Span};
 use crate::value::Key;
 
@@ -175,7 +175,11 @@ impl<'run> Machine<'run> {
 
     pub fn admit(&self, effect: Effect) -> Result<()> {
         let context = self.context()?;
-        self.run.effect_place.borrow().iter().try_for_each(|place| context.host.admit(place, effect, context.dir))
+        self.run
+            .effect_place
+            .borrow()
+            .iter()
+            .try_for_each(|place| context.host.admit(place, effect, context.dir))
     }
 
     pub fn chart(&self) -> Result<&'run Session<'run>> {

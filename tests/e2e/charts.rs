@@ -170,6 +170,39 @@ fn helmfile_and_rrun_read_each_others_lock_files() {
 }
 
 #[test]
+fn a_scripts_lock_serves_all_of_its_environments() {
+    let project = Project::new();
+    publish(&project, &[("web", "1.0.0"), ("web", "2.0.0"), ("db", "1.0.0")]);
+    let server = HttpServer::folder(project.path("repo"));
+    let script = r#"
+        let site = environments(#{ staging: #{ web: "*" }, production: #{ web: "^1" } });
+        repository(#{ name: "r", url: "URL" });
+        release(#{ name: "web", chart: "r/web", version: site.web });
+        release(#{ name: "db", chart: "r/db" });
+    "#;
+    project.write("deploy.rhai", &script.replace("URL", &server.url()));
+    let rrun =
+        |environment: &str, command: &str| project.rrun(&format!("deploy.rhai -e {environment} {command}"));
+    let pinned = |environment: &str| charts(&rrun(environment, "template")).join(", ").replace(" first", "");
+
+    let pin = |name: &str, version: &str| {
+        format!("{{name: {name}, repository: '{}', version: {version}}}", server.url())
+    };
+    project.write("deploy.lock", &format!("dependencies: [{}, {}]", pin("web", "1.0.0"), pin("db", "1.0.0")));
+    assert_eq!(pinned("staging"), "web 1.0.0, db 1.0.0");
+
+    publish(&project, &[("web", "1.1.0"), ("db", "1.1.0")]);
+    rrun("staging", "deps").succeeds();
+    assert_eq!([pinned("staging"), pinned("production")], ["web 2.0.0, db 1.1.0", "web 1.0.0, db 1.0.0"]);
+    rrun("production", "deps -l name=web").succeeds();
+    assert_eq!([pinned("staging"), pinned("production")], ["web 2.0.0, db 1.1.0", "web 1.1.0, db 1.0.0"]);
+    assert_eq!(project.read("deploy.lock").matches("- name: web").count(), 2);
+
+    project.write("deploy.lock", &project.read("deploy.lock").replace("format: 2", "format: 3"));
+    rrun("staging", "template").fails().stderr_has("a later rrun has written this lock file");
+}
+
+#[test]
 fn a_shared_local_chart_gets_the_dependencies_that_are_missing_or_stale() {
     let project = Project::new();
     publish(&project, &[("db", "1.0.0")]);

@@ -19,7 +19,7 @@ impl Block {
 }
 
 fn blocks(page: &str) -> Vec<Block> {
-    const KEYS: [&str; 6] = ["file", "run", "project", "before", "after", "fails"];
+    const KEYS: [&str; 7] = ["file", "replaces", "run", "project", "before", "after", "fails"];
     let (mut lines, mut blocks, mut comments) = (page.lines().zip(1..), Vec::new(), Vec::new());
     while let Some((line, number)) = lines.next() {
         let comment =
@@ -76,6 +76,10 @@ fn run_page(path: &Path) -> (Project, Vec<Option<String>>) {
             block.comment("file").inspect(|name| project.write(name, &block.text));
             continue;
         }
+        if let Some(old) = block.comment("replaces") {
+            reports.push(move_to_rhai(&project, old, name));
+            continue;
+        }
         let usual = match block.text.contains("fn test_") {
             true => format!("check {name}"),
             false => format!("{name} list --allow-no-matching-release"),
@@ -90,6 +94,17 @@ fn run_page(path: &Path) -> (Project, Vec<Option<String>>) {
         );
     }
     (project, reports)
+}
+
+/// Has the helmfile name `new` in place of `old`, and reports it if that changes what is rendered.
+fn move_to_rhai(project: &Project, old: &str, new: &str) -> Option<String> {
+    let (before, helmfile) = (project.rrun("-e production template"), project.read("helmfile.yaml"));
+    assert!(before.succeeds().stdout.contains("kind:") && helmfile.contains(old));
+    project.write("helmfile.yaml", &helmfile.replace(old, new));
+    fs::remove_file(project.path(old)).unwrap();
+    let after = project.rrun("-e production template");
+    (after.stdout != before.stdout)
+        .then(|| format!("{new} differs from {old}\n{}{}", after.stdout, after.stderr))
 }
 
 fn pages(folder: &Path) -> Vec<PathBuf> {
@@ -107,41 +122,6 @@ fn every_rhai_snippet_runs() {
     assert_eq!(reports.len(), written, "a snippet was passed over");
     let failures: Vec<_> = reports.into_iter().flatten().collect();
     assert!(failures.is_empty(), "see tests/snippets/README.md\n\n{}", failures.join("\n"));
-}
-
-#[test]
-fn the_guides_helmfile_and_script_give_the_same_releases() {
-    let (project, _) = run_page(&repository("docs/from-templates-to-rhai.md"));
-    project.write(
-        "same_test.rhai",
-        r#"
-        fn summary(project) {
-            let all = #{};
-            for r in project.releases() {
-                r.values = project.values(r.name);
-                r.waits_for = project.order().filter(|other| project.waits_for(r.name, other));
-                all[r.name] = r;
-            }
-            all
-        }
-        fn test_same() {
-            for (environment, index) in ["staging", "production"] {
-                let yaml = summary(load(|| helmfile("helmfile.yaml.gotmpl"), environment));
-                assert_eq(yaml.len(), 3 + index);
-                assert_eq(summary(load("deploy.rhai", environment)), yaml);
-            }
-        }
-        "#,
-    );
-    project.rrun("check same_test.rhai").succeeds();
-    let sorted = |text: &str| {
-        let mut lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect();
-        lines.sort();
-        lines
-    };
-    let by_helmfile = project.helmfile("-f helmfile.yaml.gotmpl -e production template");
-    let by_script = project.rrun("deploy.rhai -e production template");
-    assert_eq!(sorted(&by_script.succeeds().stdout), sorted(&by_helmfile.succeeds().stdout));
 }
 
 #[test]

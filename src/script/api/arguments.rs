@@ -82,7 +82,11 @@ impl<'a> Arguments<'a> {
             let misuse = || self.misuse(&format!("needs {what}, but one item is {}", item.kind()));
             item.as_text().map(str::to_owned).ok_or_else(misuse)
         };
-        if given.as_text().is_some() { text(&given).map(|one| vec![one]) } else { given.items().iter().map(text).collect() }
+        if given.as_text().is_some() {
+            text(&given).map(|one| vec![one])
+        } else {
+            given.items().iter().map(text).collect()
+        }
     }
 
     pub fn map(&mut self, what: &str) -> Result<Value> {

@@ -11,9 +11,9 @@ use crate::helmfile::ValuesRequest;
 use crate::hooks::{Call, Phase};
 use crate::log;
 use crate::model::Release;
-use crate::value::Value;
 use crate::script::errors::{Thrown, throw};
 use crate::script::{convert, missing, release_view};
+use crate::value::Value;
 
 #[derive(Clone)]
 pub struct Context {
@@ -30,7 +30,10 @@ impl Context {
         Self { phase: call.phase, values, release, call: Some(call.clone()) }
     }
 
-    pub fn of_values_file(ValuesRequest { values, release, .. }: ValuesRequest, call: Option<Arc<Call>>) -> Self {
+    pub fn of_values_file(
+        ValuesRequest { values, release, .. }: ValuesRequest,
+        call: Option<Arc<Call>>,
+    ) -> Self {
         let phase = if release.is_some() { Phase::LateValues } else { Phase::EnvironmentValues };
         Self { phase, values, release: release.cloned().map(Arc::new), call }
     }
@@ -45,7 +48,8 @@ impl Context {
 }
 
 pub fn needs_run(what: &str) -> Diagnostic {
-    Diagnostic::new(format!("{what} works only once the run reads the release's values")).with_kind(ErrorKind::NeedsRun)
+    Diagnostic::new(format!("{what} works only once the run reads the release's values"))
+        .with_kind(ErrorKind::NeedsRun)
 }
 
 #[derive(Clone)]
@@ -80,7 +84,9 @@ pub const FIELDS: &[Field] = &[
     (
         "release",
         "The release, as a map with the keys of a YAML one. `()` in a task, `on_start` and `on_finish`.",
-        Always(|context| context.release.as_ref().map_or(Dynamic::UNIT, |release| release_view::view(release))),
+        Always(|context| {
+            context.release.as_ref().map_or(Dynamic::UNIT, |release| release_view::view(release))
+        }),
     ),
     (
         "values",
@@ -88,9 +94,21 @@ pub const FIELDS: &[Field] = &[
          For the release's own values, call `values(name)`.",
         Always(|context| missing::convert_for_reading(&context.values, "values")),
     ),
-    ("event", "The hook's event, or \"task\", \"values\", \"start\" or \"finish\".", Always(|context| context.phase.name().into())),
-    ("command", "The command: \"apply\", \"sync\", \"destroy\", \"template\" and so on.", InRun(|call| call.services.command.name.into())),
-    ("error", "What went wrong, in `postsync`, `cleanup` and `on_finish`. Otherwise `()`.", InRun(|call| call.error.clone().map_or(Dynamic::UNIT, Dynamic::from))),
+    (
+        "event",
+        "The hook's event, or \"task\", \"values\", \"start\" or \"finish\".",
+        Always(|context| context.phase.name().into()),
+    ),
+    (
+        "command",
+        "The command: \"apply\", \"sync\", \"destroy\", \"template\" and so on.",
+        InRun(|call| call.services.command.name.into()),
+    ),
+    (
+        "error",
+        "What went wrong, in `postsync`, `cleanup` and `on_finish`. Otherwise `()`.",
+        InRun(|call| call.error.clone().map_or(Dynamic::UNIT, Dynamic::from)),
+    ),
     (
         "changed",
         "Whether this run changes the release; in `on_finish`, whether it changed anything.",

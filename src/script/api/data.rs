@@ -69,7 +69,8 @@ pub const BUILTINS: &[Builtin] = &[
         arity: 2..=2,
         run: |_, arguments| {
             let (value, fallback) = (arguments.any(), arguments.any());
-            let is_empty = value.is_unit() || value.as_immutable_string_ref().is_ok_and(|text| text.is_empty());
+            let is_empty =
+                value.is_unit() || value.as_immutable_string_ref().is_ok_and(|text| text.is_empty());
             Ok(if is_empty { fallback } else { value })
         },
     },

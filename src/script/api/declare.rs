@@ -8,9 +8,9 @@ use crate::hooks::Access;
 use crate::model::schema::{RELEASE, REPOSITORY};
 use crate::model::shape::{Record, Shape};
 use crate::script::closure::Closure;
+use crate::script::declarations::Declared;
 use crate::script::{convert, imports};
 use crate::semver::Range;
-use crate::script::declarations::Declared;
 use crate::sync::lock;
 use crate::yaml::Node;
 

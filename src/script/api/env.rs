@@ -19,7 +19,9 @@ pub fn register(engine: &mut Engine, host: &Arc<Host>) {
         move |_: &mut Env, field: ImmutableString| -> Thrown<Dynamic> {
             let read = match field.as_str() {
                 "name" => Ok(host.environment.as_str().into()),
-                "values" => host.given_values.clone().map(|values| missing::convert_for_reading(&values, "values")),
+                "values" => {
+                    host.given_values.clone().map(|values| missing::convert_for_reading(&values, "values"))
+                }
                 _ => Err(Diagnostic::new(format!("`env` has no field `{field}`"))
                     .suggest(&field, ["name", "values"])
                     .help("an environment variable is read with `env_var` or `required_env`")),

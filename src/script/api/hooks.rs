@@ -47,7 +47,10 @@ fn on(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let only_changed = options.iter().any(|options| options.flag("only_changed") == Some(true));
     let function = site.host.keep(closure);
     for event in events {
-        lock(&site.host.declarations).scripted.hooks.push(selector.clone(), ScriptHook { event, only_changed, function });
+        lock(&site.host.declarations)
+            .scripted
+            .hooks
+            .push(selector.clone(), ScriptHook { event, only_changed, function });
     }
     Ok(Dynamic::UNIT)
 }

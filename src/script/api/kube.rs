@@ -252,7 +252,8 @@ fn apply(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 
 fn patch(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let mut target = target(site, arguments)?;
-    let patch = convert::to_value(&arguments.take("a map or an array", |next| next.is_map() || next.is_array())?)?;
+    let patch =
+        convert::to_value(&arguments.take("a map or an array", |next| next.is_map() || next.is_array())?)?;
     let (named, options) = (arguments.optional_text(), arguments.options(site, &PATCH)?);
     arguments.finish()?;
     target.namespace = named.or(options.text("namespace").map(str::to_owned)).or(target.namespace);

@@ -139,7 +139,10 @@ pub struct Site<'a> {
 
 impl Site<'_> {
     pub fn span(&self) -> Span {
-        self.host.sources.call_span(self.context.call_position(), &self.frame.callers).unwrap_or_else(|| Span::named("the script"))
+        self.host
+            .sources
+            .call_span(self.context.call_position(), &self.frame.callers)
+            .unwrap_or_else(|| Span::named("the script"))
     }
 
     /// The only way to commands, HTTP and the cluster.

@@ -154,7 +154,8 @@ fn restrict_contexts(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> 
     let given = contexts.check(&Node::new(arguments.map("a map of contexts")?, &span), "the contexts")?;
     let allowed =
         given.entries().iter().map(|entry| (entry.key.to_string(), given.texts(&entry.key))).collect();
-    let rule = ContextRule { environment: site.host.environment.clone(), allowed, scope: site.host.scope.clone() };
+    let rule =
+        ContextRule { environment: site.host.environment.clone(), allowed, scope: site.host.scope.clone() };
     lock(&site.host.declarations).scripted.context_rules.push(rule);
     Ok(Dynamic::UNIT)
 }

@@ -32,10 +32,16 @@ pub const BUILTINS: &[Builtin] = &[
 
 fn declared(site: &Site) -> Result<Vec<Arc<Release>>> {
     if matches!(site.frame.phase, Phase::Import | Phase::EnvironmentValues) {
-        return Err(Diagnostic::new("the releases are not known here").note("this code runs while the project loads"));
+        return Err(
+            Diagnostic::new("the releases are not known here").note("this code runs while the project loads")
+        );
     }
     if let Some(all) = site.host.shared.releases.get() {
-        return Ok(all.iter().filter(|release| site.host.scope.contains(&release.file.scope)).cloned().collect());
+        return Ok(all
+            .iter()
+            .filter(|release| site.host.scope.contains(&release.file.scope))
+            .cloned()
+            .collect());
     }
     if site.frame.phase == Phase::TopLevel {
         limits::exempt(|| declarations::settle(site.host, site.context.engine()))?;

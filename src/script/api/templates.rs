@@ -8,10 +8,10 @@ use crate::diagnostic::Result;
 use crate::helmfile::{Effects, template_data};
 use crate::hooks::{Access, Phase};
 use crate::model::Environment;
+use crate::paths;
 use crate::script::{convert, missing};
 use crate::template::{self, Context};
 use crate::value::Value;
-use crate::paths;
 
 pub const BUILTINS: &[Builtin] = &[Builtin {
     usage: "render(path [, values])",

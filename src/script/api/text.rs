@@ -60,7 +60,10 @@ pub const BUILTINS: &[Builtin] = &[
         access: Access::Local,
         arity: 2..=2,
         run: |_, arguments| {
-            as_in_templates("semverCompare", [arguments.text("a range")?, arguments.text("a version as text")?])
+            as_in_templates(
+                "semverCompare",
+                [arguments.text("a range")?, arguments.text("a version as text")?],
+            )
         },
     },
 ];
@@ -72,8 +75,11 @@ fn as_in_templates<const N: usize>(function: &str, texts: [String; N]) -> Result
 fn decode(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let encoded = arguments.text("text")?;
     // The decoder's own message would quote a part of what may be a secret.
-    let bytes = STANDARD.decode(encoded.replace(['\r', '\n'], "")).map_err(|_| Diagnostic::new("the text is not Base64"))?;
-    let text = String::from_utf8(bytes).map_err(|_| Diagnostic::new("this Base64 stands for bytes that are not UTF-8 text"))?;
+    let bytes = STANDARD
+        .decode(encoded.replace(['\r', '\n'], ""))
+        .map_err(|_| Diagnostic::new("the text is not Base64"))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| Diagnostic::new("this Base64 stands for bytes that are not UTF-8 text"))?;
     if redact::is_secret(&encoded) {
         redact::register(&text);
     }

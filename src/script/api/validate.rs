@@ -29,13 +29,16 @@ fn validate(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     // With no scheme registered, a `$ref` can read no file.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
     compiler.enable_format_assertions();
-    let compiled = compiler.add_resource(URL, schema.clone()).and_then(|()| compiler.compile(URL, &mut schemas));
-    let index = compiled.map_err(|error| Diagnostic::new(format!("this is no valid JSON Schema: {error:#}")))?;
+    let compiled =
+        compiler.add_resource(URL, schema.clone()).and_then(|()| compiler.compile(URL, &mut schemas));
+    let index =
+        compiled.map_err(|error| Diagnostic::new(format!("this is no valid JSON Schema: {error:#}")))?;
 
     add_defaults(&mut value, &schema, &schema, 0)?;
     let json = as_json(&value, 0)?;
     let Err(error) = schemas.validate(&json, index) else { return Ok(value) };
-    let problems = leaves(&error).into_iter().take(MAX_REPORTED).map(|leaf| describe(leaf, &schema, &site.span()));
+    let problems =
+        leaves(&error).into_iter().take(MAX_REPORTED).map(|leaf| describe(leaf, &schema, &site.span()));
     Diagnostic::all(problems).map(|()| value)
 }
 
@@ -64,9 +67,10 @@ fn as_json(value: &Dynamic, depth: usize) -> Result<Json> {
     convert::check_depth(depth)?;
     Ok(match (value.as_array_ref(), value.as_map_ref()) {
         (Ok(items), _) => items.iter().map(|item| as_json(item, depth + 1)).collect::<Result<_>>()?,
-        (_, Ok(entries)) => {
-            entries.iter().map(|(key, inner)| Ok((key.to_string(), as_json(inner, depth + 1)?))).collect::<Result<_>>()?
-        }
+        (_, Ok(entries)) => entries
+            .iter()
+            .map(|(key, inner)| Ok((key.to_string(), as_json(inner, depth + 1)?)))
+            .collect::<Result<_>>()?,
         _ if value.is_fnptr() || value.is::<convert::LateValues>() => Json::Object(Default::default()),
         _ => convert::to_value(value)?.to_json(),
     })
@@ -84,17 +88,23 @@ fn leaves<'e, 's, 'v>(error: &'e ValidationError<'s, 'v>) -> Vec<&'e ValidationE
 
 fn describe(error: &ValidationError, schema: &Json, call: &Span) -> Diagnostic {
     let pointer = error.instance_location.to_string();
-    let mut keys: Vec<_> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
+    let mut keys: Vec<_> =
+        pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
     let subject = if keys.is_empty() { "the value".into() } else { format!("`{}`", keys.iter().join(".")) };
     let mut problem = Diagnostic::new(format!("{subject} is not valid: {}", error.kind));
     if let ErrorKind::AdditionalProperties { got } = &error.kind {
         let own = error.schema_url.split_once('#').and_then(|(_, pointer)| schema.pointer(pointer));
-        let known = || own.and_then(|own| own["properties"].as_object()).into_iter().flat_map(|all| all.keys());
+        let known =
+            || own.and_then(|own| own["properties"].as_object()).into_iter().flat_map(|all| all.keys());
         problem = got.iter().fold(problem, |problem, key| problem.suggest(key, known()));
         keys.extend(got.first().map(ToString::to_string));
     }
     let alternatives = error.causes.iter().flat_map(leaves).map(|cause| cause.kind.to_string());
     let problem = alternatives.fold(problem, Diagnostic::note);
     let place = convert::place_in_call(call.caller().unwrap_or(call), keys.iter().map(String::as_str));
-    if call.caller().is_some() { problem.at(&place).related(call, "checked here") } else { problem.at(&place) }
+    if call.caller().is_some() {
+        problem.at(&place).related(call, "checked here")
+    } else {
+        problem.at(&place)
+    }
 }

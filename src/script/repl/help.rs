@@ -75,7 +75,12 @@ fn of_modules(host: &Host) -> Vec<Topic> {
     for ((group, alias), path) in modules {
         for function in Source::read(&path).iter().flat_map(|source| reference::functions_in(&source.text)) {
             let (name, about) = (format!("{alias}::{}", function.name), function.comment.join("\n  "));
-            topics.push(Topic { usage: format!("{name}({})", function.parameters), name, group: group.clone(), about });
+            topics.push(Topic {
+                usage: format!("{name}({})", function.parameters),
+                name,
+                group: group.clone(),
+                about,
+            });
         }
     }
     topics
@@ -85,8 +90,11 @@ fn of_modules(host: &Host) -> Vec<Topic> {
 pub(super) fn about(host: &Host, name: &str) -> Result<String> {
     let name = name.trim_end_matches("()").replacen("ctx.kube", "kube", 1);
     let topics: Vec<_> = of_modules(host).into_iter().chain(topics()).collect();
-    let is_in_group =
-        |topic: &Topic| topic.group == name || topic.group.split_once('/').is_some_and(|(library, _)| library == name) || topic.name.split(['.', ':']).next() == Some(&name);
+    let is_in_group = |topic: &Topic| {
+        topic.group == name
+            || topic.group.split_once('/').is_some_and(|(library, _)| library == name)
+            || topic.name.split(['.', ':']).next() == Some(&name)
+    };
     let tests: [&dyn Fn(&Topic) -> bool; 3] = [&|topic| topic.name == name, &is_in_group, &|topic| {
         topic.name.rsplit(['.', ':']).next() == Some(&name)
     }];

@@ -117,7 +117,12 @@ impl Interpreter {
 
     /// Makes `call` the one that `ctx` and `kube` stand for.
     pub fn enter(&mut self, call: Arc<Call>) {
-        let frame = Frame { phase: call.phase, dir: paths::working_dir().into(), call: Some(call.clone()), callers: Vec::new() };
+        let frame = Frame {
+            phase: call.phase,
+            dir: paths::working_dir().into(),
+            call: Some(call.clone()),
+            callers: Vec::new(),
+        };
         self.engine.set_default_tag(Dynamic::from(frame));
         self.scope.set_or_push("ctx", api::Context::of(&call)).set_or_push("kube", api::Kube);
         self.call = call;
@@ -162,8 +167,8 @@ impl Interpreter {
             .filter(|statement| matches!(statement, Stmt::Import(..)))
             .cloned()
             .collect();
-        let is_lasting =
-            !imports.is_empty() || ast.iter_functions().any(|function| !super::rewrite::is_closure(function.name));
+        let is_lasting = !imports.is_empty()
+            || ast.iter_functions().any(|function| !super::rewrite::is_closure(function.name));
         let functions: &rhai::Shared<Module> = ast.shared_lib();
         let prelude = self.prelude.merge(&AST::new(imports, functions.clone()));
         // An import that no longer works must not fail every input after it.

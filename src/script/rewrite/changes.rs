@@ -6,8 +6,27 @@ use rhai::{AST, ASTNode, Dynamic, Expr, FnCallExpr, FnPtr, ImmutableString, Scri
 
 /// Rhai's functions that change their first argument, and give `()`.
 pub const IN_PLACE: &[&str] = &[
-    "append", "chop", "clear", "crop", "dedup", "fill_with", "insert", "make_lower", "make_upper", "mixin",
-    "pad", "push", "remove", "replace", "reverse", "set", "sort", "sort_by", "sort_desc", "splice", "trim",
+    "append",
+    "chop",
+    "clear",
+    "crop",
+    "dedup",
+    "fill_with",
+    "insert",
+    "make_lower",
+    "make_upper",
+    "mixin",
+    "pad",
+    "push",
+    "remove",
+    "replace",
+    "reverse",
+    "set",
+    "sort",
+    "sort_by",
+    "sort_desc",
+    "splice",
+    "trim",
     "truncate",
 ];
 /// Those that change it, and give what they take out.
@@ -15,8 +34,23 @@ const TAKE_OUT: &[&str] = &["drain", "pop", "retain", "shift"];
 
 /// Any other method is taken to change its variable, which costs only a copy.
 const READ_ONLY: &[&str] = &[
-    "contains", "ends_with", "extract", "get", "is_empty", "join", "keys", "len", "matches", "starts_with",
-    "sub_string", "to_json", "to_lower", "to_string", "to_upper", "to_yaml", "values",
+    "contains",
+    "ends_with",
+    "extract",
+    "get",
+    "is_empty",
+    "join",
+    "keys",
+    "len",
+    "matches",
+    "starts_with",
+    "sub_string",
+    "to_json",
+    "to_lower",
+    "to_string",
+    "to_upper",
+    "to_yaml",
+    "values",
 ];
 /// These change it only through the `this` of the function that they are given.
 const VISITING: &[&str] = &["all", "filter", "find", "find_map", "index_of", "map", "some"];
@@ -85,7 +119,9 @@ pub fn only_reads(chain: &Expr, functions: &Functions) -> bool {
 fn methods_of(chain: &Expr) -> Vec<&FnCallExpr> {
     match chain {
         Expr::MethodCall(call, _) => vec![call],
-        Expr::Dot(pair, ..) | Expr::Index(pair, ..) => [methods_of(&pair.lhs), methods_of(&pair.rhs)].concat(),
+        Expr::Dot(pair, ..) | Expr::Index(pair, ..) => {
+            [methods_of(&pair.lhs), methods_of(&pair.rhs)].concat()
+        }
         _ => Vec::new(),
     }
 }

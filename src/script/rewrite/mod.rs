@@ -38,7 +38,8 @@ pub fn rewrite(ast: &AST, locator: &Arc<Locator>) -> (AST, Names) {
         module.set_script_fn(rewriter.function(function));
     }
     rewriter.closures.into_values().for_each(|closure| _ = module.set_script_fn(closure));
-    (AST::new(statements, module), Names { free_variables, ..rewriter.names })
+    rewriter.names.free_variables = free_variables;
+    (AST::new(statements, module), rewriter.names)
 }
 
 pub fn is_closure(function_name: &str) -> bool {
@@ -115,8 +116,13 @@ impl Rewriter<'_> {
                 *statement = Stmt::Expr(Box::new(expression));
             }
             Stmt::Import(parts, _) => {
-                let name = if let Expr::StringConstant(name, _) = &parts.0 { Some(name.clone()) } else { None };
-                self.names.imports.push(Import { name, alias: parts.1.name.clone(), position: parts.0.position() });
+                let name =
+                    if let Expr::StringConstant(name, _) = &parts.0 { Some(name.clone()) } else { None };
+                self.names.imports.push(Import {
+                    name,
+                    alias: parts.1.name.clone(),
+                    position: parts.0.position(),
+                });
                 self.needed(&mut parts.0);
             }
             Stmt::Var(parts, ..) => self.expression(&mut parts.1),
@@ -142,7 +148,8 @@ impl Rewriter<'_> {
         }
         let changes = changes::root_of(&sides.lhs);
         let inner = Expr::Stmt(Box::new(StmtBlock::from(take(statement))));
-        *statement = Stmt::Block(Box::new(block_of(Step::Read(reading.into(), changes).around(inner, position))));
+        *statement =
+            Stmt::Block(Box::new(block_of(Step::Read(reading.into(), changes).around(inner, position))));
     }
 
     /// A place where `()` makes no sense, or would vanish into a text.
@@ -230,7 +237,8 @@ impl Rewriter<'_> {
             && let Expr::Dot(pair, flags, _) | Expr::Index(pair, flags, _) = rest
         {
             reading.is_optional |= flags.contains(ASTFlags::NEGATED);
-            let is_last = flags.contains(ASTFlags::BREAK) || !matches!(pair.rhs, Expr::Dot(..) | Expr::Index(..));
+            let is_last =
+                flags.contains(ASTFlags::BREAK) || !matches!(pair.rhs, Expr::Dot(..) | Expr::Index(..));
             rest = &mut pair.rhs;
             let link = match &mut *rest {
                 Expr::Dot(next, ..) | Expr::Index(next, ..) if !is_last => self.link(&mut next.lhs, is_index),

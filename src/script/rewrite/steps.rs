@@ -51,7 +51,8 @@ impl Step {
             }
             Self::Needed | Self::Interpolated => {
                 let value = context.eval_expression_tree(inner)?;
-                let refuse = if matches!(self, Self::Needed) { missing::refuse } else { missing::refuse_within };
+                let refuse =
+                    if matches!(self, Self::Needed) { missing::refuse } else { missing::refuse_within };
                 refuse(&value).map_err(|error| throw(error, inner.position()))?;
                 let spelled = convert::spelling(&value).filter(|_| matches!(self, Self::Interpolated));
                 Ok(spelled.map_or(value, Dynamic::from))
@@ -82,7 +83,8 @@ impl Step {
 
 /// Rhai has no functions that take any number of arguments, so `sprig` is no module.
 pub fn sprig_call(call: &FnCallExpr, position: Position) -> Expr {
-    Step::Sprig(call.name.clone()).around(Expr::Array(call.args.iter().cloned().collect(), position), position)
+    Step::Sprig(call.name.clone())
+        .around(Expr::Array(call.args.iter().cloned().collect(), position), position)
 }
 
 pub fn register(engine: &mut Engine) {

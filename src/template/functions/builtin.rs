@@ -13,7 +13,8 @@ pub fn add(table: &mut Table) {
             name,
             required: 1,
             takes_more: true,
-            passes_secrets: false, has_effects: false,
+            passes_secrets: false,
+            has_effects: false,
             body: Body::FirstThatIs(truth),
         });
     }

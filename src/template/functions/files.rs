@@ -11,10 +11,10 @@ use super::helmfile::check_allowed;
 use super::{Table, numbers};
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, Result, closest};
 use crate::paths;
-use crate::template::{Effect, budget};
 use crate::template::machine::Machine;
 use crate::template::object::{Element, Entry, Int, List, Object, Text};
 use crate::template::time::{Time, Zone};
+use crate::template::{Effect, budget};
 
 pub fn add(table: &mut Table) {
     table.add("isFile", |machine: &Machine, path: String| {

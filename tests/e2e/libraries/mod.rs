@@ -151,7 +151,8 @@ fn app(image) {
 
 #[test]
 fn a_library_is_shown_by_its_name_with_the_line_that_called_it() {
-    let project = with_library(DOCUMENTED).file("deploy.rhai", "import \"team/web\" as site;\nsite::app(\"a:1\");");
+    let project =
+        with_library(DOCUMENTED).file("deploy.rhai", "import \"team/web\" as site;\nsite::app(\"a:1\");");
     publish(&project, "team", &[("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")]);
     let explained = project.rrun("deploy.rhai explain shop");
     explained.succeeds().stdout_has("team/web.rhai:3, called from deploy.rhai:2").stdout_has("team/chart");

@@ -59,6 +59,7 @@ fn each_call_needs_its_word_whenever_it_runs() {
     let cases = [
         (r#"on("presync", |ctx| ctx.exec(["true"]))"#, "exec"),
         (r#"env_var("HOME")"#, "env"),
+        (r#"required_env("HOME")"#, "env"),
         (r#"["HOME"].map(Fn("env_var"))"#, "env"),
         (r#"releases::matrix(#{ a: [1] }, |each| { env_var("HOME"); () })"#, "env"),
         (r#"read_file("../outside.txt")"#, "files"),
@@ -74,17 +75,10 @@ fn each_call_needs_its_word_whenever_it_runs() {
 #[test]
 fn what_a_library_declares_needs_the_word_for_what_it_would_do() {
     let project = with_library("").file("helmfile.yaml", "releases: []").file("../outside.yaml", "a: 1");
-    publish(
-        &project,
-        "team",
-        &[("v.yaml.gotmpl", r#"a: {{ exec "true" (list) }}"#), ("v.yaml", "a: ref+vault://x")],
-    );
     let cases = [
         (r#"app(#{ hooks: [#{ events: ["presync"], command: "true" }] })"#, "exec"),
         (r#"app(#{ postRenderer: "cat" })"#, "exec"),
         (r#"app(#{ version: `{{ exec "true" (list) }}` })"#, "exec"),
-        (r#"app(#{ values: [module_path("v.yaml.gotmpl")] })"#, "exec"),
-        (r#"environments(#{ other: #{ values: [module_path("v.yaml.gotmpl")] } })"#, "exec"),
         (r#"transform(|r| { r.hooks += #{ events: ["presync"], command: "true" }; r })"#, "exec"),
         (r#"releases::defaults(#{ postRenderer: "cat" })"#, "exec"),
         (r#"helmfile("helmfile.yaml")"#, "exec"),
@@ -95,10 +89,42 @@ fn what_a_library_declares_needs_the_word_for_what_it_would_do() {
         (r#"app(#{ values: [#{ a: "ref+file://../outside.yaml" }] })"#, "files"),
         (r#"manifests(#{ name: "m", files: "../outside.yaml" })"#, "files"),
         (r#"app(#{ values: ["http://localhost/v.yaml"] })"#, "net"),
-        (r#"app(#{ values: [module_path("v.yaml")] })"#, "net"),
         (r#"app(#{ hooks: [#{ events: ["presync"], kubectlApply: #{ filename: "a.yaml" } }] })"#, "cluster"),
     ];
     each_needs_its_word(&project, &cases);
+}
+
+#[test]
+fn a_librarys_values_files_are_checked_at_the_call() {
+    let module = r#"
+        fn app(file) { release(#{ name: "web", chart: "./charts/note", values: [module_path(file)] }); }
+        fn site(file) { environments(#{ default: #{ values: [module_path(file)] } }); }
+    "#;
+    let refused = [
+        ("plain.yaml.gotmpl", r#"text: {{ exec "true" (list) }}"#, "may not run commands"),
+        ("partial.yaml.gotmpl", r#"text: {{ include "home" . }}"#, "may not read the variable HOME"),
+        (
+            "built.yaml.gotmpl",
+            r#"text: {{ tpl (print "{{ ex" "ec `true` (list) }}") . }}"#,
+            "may not run commands",
+        ),
+        ("reference.yaml", "text: ref+vault://x", "may not use the network"),
+        ("script.rhai", r#"#{ text: ctx.exec(["true"]).text }"#, "may not run commands"),
+    ];
+    let project = with_library(module);
+    let mut files: Vec<_> = refused.iter().map(|(name, text, _)| (*name, *text)).collect();
+    files.push(("_home.tpl", r#"{{ define "home" }}{{ env "HOME" }}{{ end }}"#));
+    files.push((
+        "untaken.yaml.gotmpl",
+        r#"text: {{ if false }}{{ exec "true" (list) }}{{ else }}harmless{{ end }}"#,
+    ));
+    publish(&project, "team", &files);
+    let run = |call: &str| project.script(&format!(r#"import "team/web" as web; web::{call};"#), "template");
+    for (name, _, refusal) in refused {
+        run(&format!(r#"app("{name}")"#)).fails().stderr_has(refusal);
+    }
+    run(r#"site("plain.yaml.gotmpl")"#).fails().stderr_has("may not run commands");
+    run(r#"app("untaken.yaml.gotmpl")"#).succeeds().stdout_has("harmless");
 }
 
 #[test]

@@ -4,7 +4,8 @@ use crate::harness::Project;
 
 /// The `text` of each release, in order.
 fn texts(script: &str) -> Vec<String> {
-    let declare = r#"fn declare(name, late) { release(#{ name: name, chart: "./charts/note", values: [late] }); }"#;
+    let declare =
+        r#"fn declare(name, late) { release(#{ name: name, chart: "./charts/note", values: [late] }); }"#;
     let run = Project::new().script(&format!("{declare}\n{script}"), "template --concurrency 1");
     let lines = run.succeeds().stdout.lines().filter_map(|line| line.trim().strip_prefix("text: "));
     lines.map(|text| text.trim_matches('"').to_owned()).collect()
@@ -48,13 +49,20 @@ fn a_shared_capture_is_as_it_was_when_the_function_was_passed() {
         base.filler.map(|| { this = "z"; 1 });
         declare("d", late);
     "#;
-    assert_eq!(texts(&format!("{BASE}{script}")), ["first 500 x", "second 500 x", "second 501 x", "second 501 z"]);
+    assert_eq!(
+        texts(&format!("{BASE}{script}")),
+        ["first 500 x", "second 500 x", "second 501 x", "second 501 z"]
+    );
 }
 
 #[test]
 fn a_change_to_a_shared_capture_reaches_no_other_call() {
-    for change in [r#"base.name += "!""#, r#"base.set("name", base.name + "!")"#, r#"[1].map(|x| base.name += "!")"#] {
-        let script = format!(r#"{BASE} for name in ["a", "b"] {{ declare(name, |ctx| {{ {change}; #{{ text: base.name }} }}); }}"#);
+    for change in
+        [r#"base.name += "!""#, r#"base.set("name", base.name + "!")"#, r#"[1].map(|x| base.name += "!")"#]
+    {
+        let script = format!(
+            r#"{BASE} for name in ["a", "b"] {{ declare(name, |ctx| {{ {change}; #{{ text: base.name }} }}); }}"#
+        );
         assert_eq!(texts(&script), ["first!", "first!"], "{change}");
     }
 }

@@ -20,14 +20,25 @@ fn an_external_release_is_checked_before_the_first_write_and_never_changed() {
     let project = project();
     project.script(&team(""), "template").succeeds().stderr_is("");
     project.script(&team(""), "show-dag").succeeds().stdout_has("ingress (external)");
-    project.script(&team(""), "plan").succeeds().stdout_has("is not deployed").stderr_has("`apply` would stop");
-    project.script(&team(""), "apply -l name=cart").fails().stderr_has("is not deployed").stderr_has("stopped before deploying");
+    project
+        .script(&team(""), "plan")
+        .succeeds()
+        .stdout_has("is not deployed")
+        .stderr_has("`apply` would stop");
+    project
+        .script(&team(""), "apply -l name=cart")
+        .fails()
+        .stderr_has("is not deployed")
+        .stderr_has("stopped before deploying");
 
     project.rrun("platform.rhai apply").succeeds();
     project.script(&team(r#"version: ">=9""#), "apply").fails().stderr_has("not in the range `>=9`");
     let plan = project.script(&team(r#"version: "<9""#), "plan --output json").json();
     assert_eq!([&plan["releases"][0]["type"], &plan["releases"][0]["action"]], ["external", "check"]);
-    project.script(&team(r#"version: "<9""#), "apply").succeeds().outcomes_are("$NS/ingress unchanged\n$NS/cart changed");
+    project
+        .script(&team(r#"version: "<9""#), "apply")
+        .succeeds()
+        .outcomes_are("$NS/ingress unchanged\n$NS/cart changed");
     project.script(&team(""), "destroy").succeeds();
     assert_eq!(project.helm_cli("history ingress -n $NS -o json").json().as_array().unwrap().len(), 1);
 }
@@ -37,7 +48,10 @@ fn it_is_looked_for_in_the_context_of_what_needs_it() {
     let project = project();
     project.rrun("platform.rhai apply").succeeds();
     let moved = format!(r#"{} transform(|r| {{ r.kubeContext = "{BLUE_CONTEXT}"; r }});"#, team(""));
-    project.script(&moved, "apply").fails().stderr_has(&format!("`{BLUE_CONTEXT}/$NS/ingress` is not deployed"));
+    project
+        .script(&moved, "apply")
+        .fails()
+        .stderr_has(&format!("`{BLUE_CONTEXT}/$NS/ingress` is not deployed"));
 }
 
 #[test]
@@ -61,7 +75,10 @@ fn a_project_that_loads_both_teams_deploys_it_first() {
     let project = project().file("team.rhai", &team(""));
     let both = r#"helmfile("team.rhai"); helmfile("platform.rhai");"#;
     project.script(both, "apply -l name=cart").fails().stderr_has("is not deployed");
-    project.script(both, "apply").succeeds().outcomes_are("$NS/ingress changed\n$NS/ingress unchanged\n$NS/cart changed");
+    project
+        .script(both, "apply")
+        .succeeds()
+        .outcomes_are("$NS/ingress changed\n$NS/ingress unchanged\n$NS/cart changed");
 }
 
 #[test]

@@ -45,23 +45,37 @@ fn a_values_file_is_a_map_or_empty() {
     for empty in ["", "\u{feff}// nothing\r\n", "#{}", "if true { return #{}; } #{ text: \"late\" }"] {
         project(empty).rrun("template").succeeds().stdout_has("first");
     }
-    project("\u{feff}#{\r\n text: \"saved on Windows\",\r\n}\r\n").rrun("template").succeeds().stdout_has("saved on Windows");
+    project("\u{feff}#{\r\n text: \"saved on Windows\",\r\n}\r\n")
+        .rrun("template")
+        .succeeds()
+        .stdout_has("saved on Windows");
     project("#{ text: () }").rrun("template").succeeds().stdout_lacks("first");
     project("let values = #{ text: 1 };").rrun("template").fails().stderr_has("must end in a map");
-    project("#{ text: ctx.values.zoen }").rrun("template").fails().stderr_has("did you mean `zone`?").stderr_has("values/api.rhai:1");
+    project("#{ text: ctx.values.zoen }")
+        .rrun("template")
+        .fails()
+        .stderr_has("did you mean `zone`?")
+        .stderr_has("values/api.rhai:1");
     project("values(\"api\")").rrun("template").fails().stderr_has("depend on themselves");
     project("#{}").rrun("template --values values/api.rhai").fails().stderr_has("--values takes YAML");
 }
 
 #[test]
 fn values_files_pass_the_phase_gate() {
-    project(r#"#{ text: ctx.exec(["echo", "from a command"]).text }"#).rrun("template").succeeds().stdout_has("from a command");
+    project(r#"#{ text: ctx.exec(["echo", "from a command"]).text }"#)
+        .rrun("template")
+        .succeeds()
+        .stdout_has("from a command");
     for (code, refusal) in [
         (r#"ctx.kube.delete("configmap", "a")"#, "`ctx.kube.delete` is not allowed in a release's values"),
         (r#"release(#{ name: "b", chart: "b" })"#, "`release` is not allowed"),
         (r#"import "./declaring"; #{}"#, "`release` is not allowed here"),
     ] {
-        project(code).file("values/declaring.rhai", r#"release(#{ name: "b", chart: "b" });"#).rrun("template").fails().stderr_has(refusal);
+        project(code)
+            .file("values/declaring.rhai", r#"release(#{ name: "b", chart: "b" });"#)
+            .rrun("template")
+            .fails()
+            .stderr_has(refusal);
     }
     let project = project("#{}").file("derived.rhai", r#"ctx.exec(["true"])"#);
     project.rrun("list").fails().stderr_has("`ctx.exec` is not allowed in an environment's values");
@@ -92,7 +106,10 @@ fn a_mistake_in_a_later_releases_values_file_stops_before_the_first_write() {
           - {name: first, namespace: $NS, chart: ./charts/note}
           - {name: second, namespace: $NS, chart: ./charts/note, needs: [first], values: [second.rhai]}
     ";
-    let project = Project::new().cluster().file("helmfile.yaml", helmfile).file("second.rhai", "#{ text: ctx.values.absent }");
+    let project = Project::new()
+        .cluster()
+        .file("helmfile.yaml", helmfile)
+        .file("second.rhai", "#{ text: ctx.values.absent }");
     project.rrun("apply").fails().stderr_has("stopped before deploying anything");
 }
 
@@ -129,7 +146,11 @@ fn a_mistake_in_a_hooks_script_is_found_on_loading() {
         let project = Project::new().file("helmfile.yaml", WITH_HOOK).file("hooks/label.rhai", hook);
         project.rrun("list").fails().stderr_has(message).stderr_has("hooks/label.rhai:1");
     }
-    Project::new().file("helmfile.yaml", WITH_HOOK).rrun("list").fails().stderr_has("cannot read hooks/label.rhai");
+    Project::new()
+        .file("helmfile.yaml", WITH_HOOK)
+        .rrun("list")
+        .fails()
+        .stderr_has("cannot read hooks/label.rhai");
     let both = WITH_HOOK.replace("script:", "command: echo, script:");
     Project::new().file("helmfile.yaml", &both).rrun("list").fails().stderr_has("takes no `command`");
 }

@@ -71,8 +71,15 @@ fn a_script_renders_a_template_and_passes_values_to_a_helmfile() {
         release(render("parts/shop.yaml.gotmpl", #{ shop: base.values.name }));
     "#;
     project.script(script, "template").succeeds().stdout_has("name: db-default").stdout_has("example.com");
-    project.script(script, "template --state-values-set domain=example.org").succeeds().stdout_has("example.org");
-    project.script(r#"render("parts/shop.yaml.gotmpl", #{ shopp: 1 });"#, JUST_LOAD).fails().stderr_has("_names.tpl:1").stderr_has("deploy.rhai:1");
+    project
+        .script(script, "template --state-values-set domain=example.org")
+        .succeeds()
+        .stdout_has("example.org");
+    project
+        .script(r#"render("parts/shop.yaml.gotmpl", #{ shopp: 1 });"#, JUST_LOAD)
+        .fails()
+        .stderr_has("_names.tpl:1")
+        .stderr_has("deploy.rhai:1");
 }
 
 const CHECKING: &str = r#"
@@ -117,7 +124,15 @@ fn a_hook_patches_an_object() {
     "#;
     let project = Project::new().cluster();
     let run = project.script(script, "apply");
-    run.fails().stderr_in_order(&[r#"#{"b": "2", "c": "3"}"#, r#"#{"b": "4", "c": "3"}"#, "dtaa", "not found"]);
+    run.fails().stderr_in_order(&[
+        r#"#{"b": "2", "c": "3"}"#,
+        r#"#{"b": "4", "c": "3"}"#,
+        "dtaa",
+        "not found",
+    ]);
     let early = script.replace("postsync", "prepare").replace("ctx.kube.apply", "to_json");
-    project.script(&early, "template").fails().stderr_has("`ctx.kube.patch` is not allowed in a prepare hook");
+    project
+        .script(&early, "template")
+        .fails()
+        .stderr_has("`ctx.kube.patch` is not allowed in a prepare hook");
 }

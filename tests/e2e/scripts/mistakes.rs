@@ -3,7 +3,8 @@
 use super::JUST_LOAD;
 use crate::harness::Project;
 
-const SITE: &str = r#"let v = #{ domain: "example.com", tls: #{ enabled: true }, nothing: (), hosts: ["a"] };"#;
+const SITE: &str =
+    r#"let v = #{ domain: "example.com", tls: #{ enabled: true }, nothing: (), hosts: ["a"] };"#;
 
 fn run(code: &str, arguments: &str) -> crate::harness::Run {
     Project::new().script(&format!("{SITE}\n{code}"), arguments)
@@ -52,7 +53,11 @@ fn a_missing_key_stops_the_run_wherever_it_ends_up() {
         format!("{plain} transform(|r| {{ r.namespace = v.domian; r }});"),
         format!("{plain} patch(|o| {{ o.metadata.labels.site = v.domian; o }});"),
     ] {
-        run(&code, "template").fails().stderr_has("no key `domian`").stderr_has("did you mean `domain`?").stderr_has("deploy.rhai:2");
+        run(&code, "template")
+            .fails()
+            .stderr_has("no key `domian`")
+            .stderr_has("did you mean `domain`?")
+            .stderr_has("deploy.rhai:2");
     }
 }
 
@@ -109,9 +114,15 @@ fn a_function_that_exists_nowhere_is_found_on_loading() {
         (r#"fn later() { to_jsn(1) }"#, "did you mean `to_json`?"),
         (r#"on_finish(|ctx| [1].map(|x| nindent(2, x)));"#, "`sprig::nindent`"),
         (r#"on_finish(|ctx| sprig::trunk(1, "a"));"#, "did you mean `trunc`?"),
-        (r#"import "std/waits" as waits; on_finish(|ctx| waits::rolout(ctx, "a"));"#, "did you mean `rollout`?"),
+        (
+            r#"import "std/waits" as waits; on_finish(|ctx| waits::rolout(ctx, "a"));"#,
+            "did you mean `rollout`?",
+        ),
         (r#"import "std/waits" as waits; on_finish(|ctx| waits::rollout("a"));"#, "takes 2 arguments"),
-        (r#"import "std/waits" as waits; on_finish(|ctx| wait::rollout(ctx, "a"));"#, "no module is imported as `wait`"),
+        (
+            r#"import "std/waits" as waits; on_finish(|ctx| wait::rollout(ctx, "a"));"#,
+            "no module is imported as `wait`",
+        ),
     ] {
         run(code, JUST_LOAD).fails().stderr_has(message).stderr_has("deploy.rhai:2");
     }
@@ -121,7 +132,8 @@ fn a_function_that_exists_nowhere_is_found_on_loading() {
 
 #[test]
 fn a_version_keeps_its_digits_or_is_refused() {
-    let declare = |version: &str| format!(r#"release(#{{ name: "a", chart: "./charts/note", version: {version} }});"#);
+    let declare =
+        |version: &str| format!(r#"release(#{{ name: "a", chart: "./charts/note", version: {version} }});"#);
     for version in ["1.10", "#{ pinned: 1.10 }.pinned", "`${1.10}`", r#"from_yaml("v: 1.10").v"#] {
         assert_eq!(run(&declare(version), "list --output json").json()[0]["version"], "1.10", "{version}");
     }
@@ -137,7 +149,10 @@ fn a_slip_in_a_guards_selector_stops_the_run() {
         r#"prevent_pruning("teir=data");"#,
         r#"ignore_differences("teir=data", #{ kind: "ConfigMap", paths: ["data"] });"#,
     ] {
-        run(&format!("{db} {guard}"), "template").fails().stderr_has("did you mean `tier`?").stderr_has("deploy.rhai:2");
+        run(&format!("{db} {guard}"), "template")
+            .fails()
+            .stderr_has("did you mean `tier`?")
+            .stderr_has("deploy.rhai:2");
     }
 }
 

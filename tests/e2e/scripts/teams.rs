@@ -35,8 +35,12 @@ fn a_parent_reaches_into_a_team_and_a_sibling_does_not() {
     );
     let project = teams(own, "");
     let run = project.script(&parent, "-e staging template");
-    run.succeeds().stderr_has(r#"cluster-a/a ["by_a", "by_parent"]"#).stderr_has(r#"cluster-b/b ["by_parent"]"#);
-    run.stderr_has("\n/own [\"by_parent\"]").stderr_has(r#"a prepares a, and sees ["yes"]"#).stderr_lacks("prepares b");
+    run.succeeds()
+        .stderr_has(r#"cluster-a/a ["by_a", "by_parent"]"#)
+        .stderr_has(r#"cluster-b/b ["by_parent"]"#);
+    run.stderr_has("\n/own [\"by_parent\"]")
+        .stderr_has(r#"a prepares a, and sees ["yes"]"#)
+        .stderr_lacks("prepares b");
     assert_eq!(run.stdout.matches("by-a").count(), 1);
 
     let refusing = format!(r#"{BOTH} policy(|o, r| r.name != "b");"#);
@@ -59,36 +63,64 @@ fn an_entry_of_helmfiles_may_be_a_script_and_joins_the_one_graph() {
     ";
     let project = Project::new()
         .cluster()
-        .file("data.yaml", "releases: [{name: db, namespace: $NS, chart: ./charts/note, values: [{text: db}]}]")
+        .file(
+            "data.yaml",
+            "releases: [{name: db, namespace: $NS, chart: ./charts/note, values: [{text: db}]}]",
+        )
         .file("team/deploy.rhai", script)
         .file("helmfile.yaml", helmfile);
     project.rrun("apply").succeeds().stderr_has("cart is done").stderr_has("search is done");
     assert_eq!([project.note("cart"), project.note("search")], ["cart after db", "search after db"]);
-    project.rrun("apply -l name=cart --skip-needs").succeeds().stderr_has("cart is done").stderr_lacks("search is done");
+    project
+        .rrun("apply -l name=cart --skip-needs")
+        .succeeds()
+        .stderr_has("cart is done")
+        .stderr_lacks("search is done");
 }
 
 #[test]
 fn a_script_that_lacks_the_environment_is_treated_as_a_nested_helmfile() {
     let project = teams("", "").file("b/deploy.rhai", &team("b", "").replace("staging", "production"));
-    project.script(BOTH, "-e staging list").succeeds().stdout_lacks("b ").stderr_has("b/deploy.rhai is left out");
-    project.script(BOTH, "-e staging list --missing-environment fail").fails().stderr_has("has no environment `staging`");
-    let renaming = format!(r#"import "std/environments" as e; e::map_names(#{{ staging: "production" }}); {BOTH} print(releases().len());"#);
+    project
+        .script(BOTH, "-e staging list")
+        .succeeds()
+        .stdout_lacks("b ")
+        .stderr_has("b/deploy.rhai is left out");
+    project
+        .script(BOTH, "-e staging list --missing-environment fail")
+        .fails()
+        .stderr_has("has no environment `staging`");
+    let renaming = format!(
+        r#"import "std/environments" as e; e::map_names(#{{ staging: "production" }}); {BOTH} print(releases().len());"#
+    );
     project.script(&renaming, "-e staging list").succeeds().stderr_is("2\n");
     let inheriting = format!(r#"environments(#{{ staging: #{{ team: "parent" }} }}); {BOTH}"#);
-    project.script(&inheriting, "-e staging template --missing-environment inherit").succeeds().stdout_has("parent");
+    project
+        .script(&inheriting, "-e staging template --missing-environment inherit")
+        .succeeds()
+        .stdout_has("parent");
     project.script(BOTH, "-e stagign list").fails().stderr_has("did you mean `staging`?");
 }
 
 #[test]
 fn a_team_does_not_fall_back_to_another_context_than_its_parents() {
-    let project = Project::new().cluster().file("team.rhai", r#"release(#{ name: "a", namespace: "$NS", chart: "./charts/note" });"#);
-    let parent = format!(r#"environments(#{{ default: #{{ kubeContext: "{}" }} }}); helmfile("team.rhai");"#, crate::harness::BLUE_CONTEXT);
-    project.script(&parent, "apply").fails().stderr_has("a nested file does not inherit its parent's context");
+    let project = Project::new()
+        .cluster()
+        .file("team.rhai", r#"release(#{ name: "a", namespace: "$NS", chart: "./charts/note" });"#);
+    let parent = format!(
+        r#"environments(#{{ default: #{{ kubeContext: "{}" }} }}); helmfile("team.rhai");"#,
+        crate::harness::BLUE_CONTEXT
+    );
+    project
+        .script(&parent, "apply")
+        .fails()
+        .stderr_has("a nested file does not inherit its parent's context");
 }
 
 #[test]
 fn importing_two_teams_scripts_is_refused() {
-    let script = r#"helmfile("helmfile.yaml"); release(#{ name: module_path("."), chart: "../charts/note" });"#;
+    let script =
+        r#"helmfile("helmfile.yaml"); release(#{ name: module_path("."), chart: "../charts/note" });"#;
     let mut project = Project::new();
     for name in ["a", "b"] {
         project = project
@@ -97,7 +129,10 @@ fn importing_two_teams_scripts_is_refused() {
     }
     let importing = r#"import "./a/deploy"; import "./b/deploy";"#;
     project.script(importing, "list").fails().stderr_has(r#"write `helmfile("b/deploy.rhai");`"#);
-    teams("", "").script(importing, "-e staging list").fails().stderr_has("has the context `cluster-a` already");
+    teams("", "")
+        .script(importing, "-e staging list")
+        .fails()
+        .stderr_has("has the context `cluster-a` already");
 }
 
 #[test]
