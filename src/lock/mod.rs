@@ -188,8 +188,11 @@ pub fn clear_abandoned<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Clus
 pub fn is_claimed(cluster: &Cluster, release: &Release) -> bool {
     let namespace = cluster.namespace_of(release);
     let claim = format!("{namespace}/{}", release.id.name);
-    let leases = cluster.leases(Some(namespace)).ok().flatten().unwrap_or_default();
-    leases.iter().any(|lease| lease.claim.releases.contains(&claim) && !lease.has_expired(cluster.now()))
+    let listed = |namespace| cluster.leases(Some(namespace)).ok().flatten().unwrap_or_default();
+    [namespace, SHARED_NAMESPACE]
+        .into_iter()
+        .flat_map(listed)
+        .any(|lease| lease.claim.releases.contains(&claim) && !lease.has_expired(cluster.now()))
 }
 
 /// Removes a dead run's Lease, unless it still proves that a pending revision is that run's.

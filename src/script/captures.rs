@@ -207,7 +207,7 @@ fn forget(address: usize) {
     UNCHANGED.with_borrow_mut(|all| all.remove(&address));
 }
 
-fn address_of(variable: &Dynamic) -> Option<usize> {
+pub fn address_of(variable: &Dynamic) -> Option<usize> {
     let inner = variable.is_shared().then(|| variable.read_lock::<Dynamic>())??;
     Some((&raw const *inner).addr())
 }

@@ -55,14 +55,14 @@ pub fn describe(host: &Host, mut error: EvalAltResult) -> Diagnostic {
     }
     let mut shown: Vec<_> = diagnostic.places().map(ToString::to_string).collect();
     for (index, (place, label)) in places.into_iter().take(MAX_CALLERS).enumerate() {
+        let is_use = index == 0 && diagnostic.is(ErrorKind::MissingKey) && shown.len() == 1;
         // A key of a call's argument is as good a place as the call.
         let is_same_call = index == 0
-            && !diagnostic.is(ErrorKind::MissingKey)
+            && !is_use
             && diagnostic.span().is_some_and(|span| span.source.path == place.source.path);
         if diagnostic.span().is_none() {
             diagnostic = diagnostic.at(&place);
         } else if !shown.contains(&place.to_string()) && !is_same_call {
-            let is_use = index == 0 && diagnostic.is(ErrorKind::MissingKey);
             diagnostic = diagnostic.related(&place, if is_use { "used here" } else { *label });
         }
         shown.push(place.to_string());

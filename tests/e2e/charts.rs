@@ -183,7 +183,14 @@ fn a_scripts_lock_serves_all_of_its_environments() {
     project.write("deploy.rhai", &script.replace("URL", &server.url()));
     let rrun =
         |environment: &str, command: &str| project.rrun(&format!("deploy.rhai -e {environment} {command}"));
-    let pinned = |environment: &str| charts(&rrun(environment, "template")).join(", ").replace(" first", "");
+    let pinned = |environment: &str| {
+        charts(&rrun(environment, "template"))
+            .into_iter()
+            .rev()
+            .collect::<Vec<_>>()
+            .join(", ")
+            .replace(" first", "")
+    };
 
     let pin = |name: &str, version: &str| {
         format!("{{name: {name}, repository: '{}', version: {version}}}", server.url())

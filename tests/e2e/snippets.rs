@@ -60,10 +60,11 @@ const VALUES_TEMPLATE: &str = "
     data: {values: {{ toJson .Values | quote }}}
 ";
 
-/// Returns the project as the page leaves it, and a report for each snippet that ran: `None` if all was well.
-fn run_page(path: &Path) -> (Project, Vec<Option<String>>) {
+/// Returns a report for each snippet that ran: `None` if all was well.
+fn run_page(path: &Path) -> Vec<Option<String>> {
     let page = fs::read_to_string(path).unwrap();
     let (mut project, mut reports) = (project_for(&page, "tests/snippets/project"), Vec::new());
+    let mut moves = Vec::new();
     for block in blocks(&page) {
         if let Some(folder) = block.comment("project") {
             project = project_for(&page, folder);
@@ -77,7 +78,7 @@ fn run_page(path: &Path) -> (Project, Vec<Option<String>>) {
             continue;
         }
         if let Some(old) = block.comment("replaces") {
-            reports.push(move_to_rhai(&project, old, name));
+            moves.push((old.to_owned(), name.to_owned()));
             continue;
         }
         let usual = match block.text.contains("fn test_") {
@@ -93,7 +94,8 @@ fn run_page(path: &Path) -> (Project, Vec<Option<String>>) {
             (!is_well).then(|| format!("{}:{}\n{}{}", path.display(), block.line, run.stdout, run.stderr)),
         );
     }
-    (project, reports)
+    reports.extend(moves.iter().map(|(old, new)| move_to_rhai(&project, old, new)));
+    reports
 }
 
 /// Has the helmfile name `new` in place of `old`, and reports it if that changes what is rendered.
@@ -116,7 +118,7 @@ fn pages(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn every_rhai_snippet_runs() {
     let pages = [vec![repository("README.md")], pages(&repository("docs"))].concat();
-    let reports: Vec<_> = pages.iter().flat_map(|page| run_page(page).1).collect();
+    let reports: Vec<_> = pages.iter().flat_map(|page| run_page(page)).collect();
     let written: usize =
         pages.iter().map(|page| fs::read_to_string(page).unwrap().matches("```rhai").count()).sum();
     assert_eq!(reports.len(), written, "a snippet was passed over");

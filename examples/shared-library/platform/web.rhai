@@ -16,9 +16,12 @@ fn team(name) {
 
 /// Declares an application. `app` has `name`, `team` and `image`, and may have `needs` and `values`.
 fn app(app) {
-    for key in ["name", "team", "image"] {
-        assert(key in app, `a web application needs the key ${key}`);
-    }
+    let text = #{ type: "string" };
+    let app = validate(app, #{
+        required: ["name", "team", "image"],
+        additionalProperties: false,
+        properties: #{ name: text, team: text, image: text, needs: #{ default: [] }, values: #{ default: #{} } },
+    });
     release(#{
         name: app.name,
         namespace: app.team,

@@ -91,7 +91,16 @@ fn describe(error: &ValidationError, schema: &Json, call: &Span) -> Diagnostic {
     let mut keys: Vec<_> =
         pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
     let subject = if keys.is_empty() { "the value".into() } else { format!("`{}`", keys.iter().join(".")) };
-    let mut problem = Diagnostic::new(format!("{subject} is not valid: {}", error.kind));
+    let quoted = |key: &dyn AsRef<str>| format!("`{}`", key.as_ref());
+    let mut problem = Diagnostic::new(match &error.kind {
+        ErrorKind::AdditionalProperties { got } => {
+            format!("{subject} may not have the key {}", got.iter().map(|key| quoted(key)).join(" or "))
+        }
+        ErrorKind::Required { want } => {
+            format!("{subject} needs the key {}", want.iter().map(|key| quoted(key)).join(" and "))
+        }
+        kind => format!("{subject} is not valid: {kind}"),
+    });
     if let ErrorKind::AdditionalProperties { got } = &error.kind {
         let own = error.schema_url.split_once('#').and_then(|(_, pointer)| schema.pointer(pointer));
         let known =

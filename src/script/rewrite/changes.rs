@@ -53,7 +53,10 @@ const READ_ONLY: &[&str] = &[
     "values",
 ];
 /// These change it only through the `this` of the function that they are given.
-const VISITING: &[&str] = &["all", "filter", "find", "find_map", "index_of", "map", "some"];
+const VISITING: &[&str] =
+    &["all", "filter", "find", "find_map", "index_of", "map", "reduce", "reduce_rev", "some", "zip"];
+
+const CHANGING_BY_CALLBACK: &[&str] = &["dedup", "drain", "for_each", "retain", "sort", "sort_by"];
 
 /// A file's functions and closures, as they were parsed.
 pub struct Functions<'ast>(HashMap<&'ast str, &'ast ScriptFuncDef>);
@@ -65,6 +68,26 @@ impl<'ast> Functions<'ast> {
 
     pub fn defines(&self, name: &str) -> bool {
         self.0.contains_key(name)
+    }
+
+    /// Whether the function that an argument gives may use `this`. One that is not written there may be any of the file's.
+    fn may_use_this(&self, argument: &Expr) -> bool {
+        let uses_this = |function: &ScriptFuncDef| {
+            let mut goes_on =
+                |path: &[ASTNode]| !matches!(path.last(), Some(ASTNode::Expr(Expr::ThisPtr(_))));
+            !function.body.iter().all(|statement| statement.walk(&mut Vec::new(), &mut goes_on))
+        };
+        let mut written = None;
+        argument.walk(&mut Vec::new(), &mut |path| {
+            if let Some(ASTNode::Expr(Expr::DynamicConstant(constant, _))) = path.last() {
+                written = self.closure(constant);
+            }
+            written.is_none()
+        });
+        written.map_or_else(
+            || !argument.is_constant() && self.0.values().any(|function| uses_this(function)),
+            uses_this,
+        )
     }
 
     pub fn closure(&self, constant: &Dynamic) -> Option<&'ast ScriptFuncDef> {
@@ -116,7 +139,26 @@ pub fn only_reads(chain: &Expr, functions: &Functions) -> bool {
     })
 }
 
-fn methods_of(chain: &Expr) -> Vec<&FnCallExpr> {
+pub fn calls_back(call: &FnCallExpr) -> bool {
+    [VISITING, CHANGING_BY_CALLBACK].concat().contains(&call.name.as_str()) && !call.args.is_empty()
+}
+
+/// Whether a chain's first method changes nothing. Any others work on its result.
+pub fn starts_by_reading(chain: &Expr, functions: &Functions) -> bool {
+    methods_of(chain).first().filter(|call| !functions.defines(&call.name)).is_some_and(|call| {
+        let name = call.name.as_str();
+        READ_ONLY.contains(&name)
+            || VISITING.contains(&name) && !call.args.iter().any(|argument| functions.may_use_this(argument))
+    })
+}
+
+/// A closure's captures come first among its parameters. Its own parameters do no harm here.
+pub fn captured_in(ast: &AST) -> BTreeSet<ImmutableString> {
+    let closures = ast.iter_fn_def().filter(|function| super::is_closure(&function.name));
+    closures.flat_map(|closure| closure.params.iter().cloned()).collect()
+}
+
+pub fn methods_of(chain: &Expr) -> Vec<&FnCallExpr> {
     match chain {
         Expr::MethodCall(call, _) => vec![call],
         Expr::Dot(pair, ..) | Expr::Index(pair, ..) => {

@@ -2,6 +2,7 @@
 //! read, when a variable changes, and who calls a library. No variable is added, so Rhai's indexes stay valid.
 
 mod changes;
+mod sharing;
 mod steps;
 
 use std::collections::{BTreeSet, HashMap};
@@ -27,6 +28,7 @@ pub fn rewrite(ast: &AST, locator: &Arc<Locator>) -> (AST, Names) {
         functions: Functions::of(ast),
         closures: HashMap::new(),
         changed_in_loop: BTreeSet::new(),
+        captured: changes::captured_in(ast),
         names: Names::default(),
         has_seen_this: false,
     };
@@ -52,6 +54,8 @@ struct Rewriter<'ast> {
     /// As rewritten.
     closures: HashMap<ImmutableString, Arc<ScriptFuncDef>>,
     changed_in_loop: BTreeSet<ImmutableString>,
+    /// The names that any closure of the file captures.
+    captured: BTreeSet<ImmutableString>,
     names: Names,
     has_seen_this: bool,
 }
@@ -173,7 +177,7 @@ impl Rewriter<'_> {
             Expr::Dot(..) | Expr::Index(..) => self.chain(expression),
             Expr::FnCall(..) => self.call(expression),
             Expr::Stmt(block) => {
-                self.copy_loop_variables(block);
+                sharing::copy_captures(block, &self.functions, |name| self.changed_in_loop.contains(name));
                 self.block(block);
             }
             Expr::InterpolatedString(parts, _) => {
@@ -209,6 +213,7 @@ impl Rewriter<'_> {
             Expr::Variable(variable, None, position) if variable.0.is_none() && variable.2.is_empty() => {
                 self.names.free_variables.push((variable.1.clone(), *position));
             }
+            Expr::Custom(step, _) => step.inputs.iter_mut().for_each(|inner| self.expression(inner)),
             Expr::ThisPtr(_) => self.has_seen_this = true,
             _ => {}
         }
@@ -218,8 +223,19 @@ impl Rewriter<'_> {
     fn chain(&mut self, chain: &mut Expr) {
         let outer = take(&mut self.has_seen_this);
         let only_reads = changes::only_reads(chain, &self.functions);
+        let root = changes::root_of(chain);
+        let shared_root = root.as_ref().filter(|root| self.captured.contains(*root));
+        let shared_root =
+            shared_root.filter(|_| changes::methods_of(chain).into_iter().any(changes::calls_back));
+        let visits_a_copy = shared_root.is_some() && changes::starts_by_reading(chain, &self.functions);
+        if let Some(root) = shared_root.filter(|_| !visits_a_copy) {
+            sharing::free_callbacks_of(root, chain, &self.functions);
+        }
         let reading = self.links(chain);
-        let changes = changes::root_of(chain).filter(|_| !only_reads || self.has_seen_this);
+        if visits_a_copy {
+            sharing::copy_receiver(chain);
+        }
+        let changes = root.filter(|_| !visits_a_copy && (!only_reads || self.has_seen_this));
         self.has_seen_this |= outer;
         let position = chain.position();
         *chain = Step::Read(reading.into(), changes).around(chain.take(), position);
@@ -296,24 +312,6 @@ impl Rewriter<'_> {
             let mut reading = Reading::new(self.locator, position);
             reading.links.push((link, position));
             *expression = Step::Read(reading.into(), None).around(expression.take(), position);
-        }
-    }
-
-    /// Rhai's closure shares its variables, so every one that a `while` loop makes would see the counter's last value.
-    /// The parser writes a closure as `{ share a, b; curry(closure, a, b) }`.
-    fn copy_loop_variables(&mut self, block: &mut StmtBlock) {
-        let [Stmt::Share(shared), Stmt::Expr(curry)] = &mut block.statements_mut()[..] else { return };
-        let Expr::FnCall(curry, _) = &mut **curry else { return };
-        let Some(Expr::DynamicConstant(constant, _)) = curry.args.first() else { return };
-        let closure = self.functions.closure(constant).filter(|_| !self.changed_in_loop.is_empty());
-        let Some(own) = closure.map(|closure| self.functions.changed_by(&closure.body)) else { return };
-        let is_copied = |name: &ImmutableString| self.changed_in_loop.contains(name) && !own.contains(name);
-        shared.retain(|(variable, _)| !is_copied(&variable.name));
-        for captured in &mut curry.args {
-            if changes::root_of(captured).is_some_and(|name| is_copied(&name)) {
-                // A statement's value is never shared.
-                *captured = Expr::Stmt(Box::new(block_of(captured.take())));
-            }
         }
     }
 }

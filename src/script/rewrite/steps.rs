@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use rhai::{
-    CustomExpr, Dynamic, Engine, EvalContext, Expr, Expression, FnCallExpr, ImmutableString, Position,
+    CustomExpr, Dynamic, Engine, EvalContext, Expr, Expression, FnCallExpr, FnPtr, ImmutableString, Position,
 };
 
+use crate::diagnostic::Diagnostic;
 use crate::script::closure::Frame;
 use crate::script::errors::{Thrown, throw};
 use crate::script::missing::{self, Reading};
@@ -24,6 +25,8 @@ pub enum Step {
     Interpolated,
     /// One round of a `for` loop with these variables.
     Round(Vec<ImmutableString>),
+    /// A function for a method that locks this variable. Rhai would panic if it shared that.
+    Callback(ImmutableString),
     /// A call into a module.
     Call(Position),
     /// A call of the template function of this name, with the array of its arguments.
@@ -66,6 +69,21 @@ impl Step {
                     }
                 }
                 result
+            }
+            Self::Callback(name) => {
+                let function = context.eval_expression_tree(inner)?;
+                let locked = context.scope().get(name).and_then(captures::address_of);
+                let shares =
+                    |function: &FnPtr| function.iter_curry().any(|own| captures::address_of(own) == locked);
+                if locked.is_some() && function.read_lock::<FnPtr>().is_some_and(|function| shares(&function))
+                {
+                    let error = Diagnostic::new(format!(
+                        "this function uses `{name}` while a method of `{name}` is calling it"
+                    ))
+                    .help("call the method on a copy in another variable, or write a `for` loop");
+                    return Err(throw(error, inner.position()));
+                }
+                Ok(function)
             }
             Self::Call(position) => {
                 Frame::change(context.tag_mut(), |frame| frame.callers.push(*position));

@@ -160,7 +160,7 @@ fn a_library_is_shown_by_its_name_with_the_line_that_called_it() {
     let run = project.rrun("deploy.rhai template");
     run.fails().stderr_has("--> team/web.rhai:3").stderr_has("deploy.rhai:2").stderr_lacks("entries-v1");
     for topic in ["team", "team/web", "site::app"] {
-        let help = project.answering(&format!(":help {topic}\n"), "deploy.rhai repl");
+        let help = project.answering(&format!(":help {topic}"), "deploy.rhai repl");
         help.succeeds().stdout_is("site::app(image)\n  Declares one web application.\n");
     }
 }

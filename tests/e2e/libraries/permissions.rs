@@ -59,7 +59,10 @@ fn each_call_needs_its_word_whenever_it_runs() {
     let cases = [
         (r#"on("presync", |ctx| ctx.exec(["true"]))"#, "exec"),
         (r#"env_var("HOME")"#, "env"),
-        (r#"required_env("HOME")"#, "env"),
+        (
+            r#"try { required_env("HOME") } catch (error) { if !error.contains("is not set") { throw } }"#,
+            "env",
+        ),
         (r#"["HOME"].map(Fn("env_var"))"#, "env"),
         (r#"releases::matrix(#{ a: [1] }, |each| { env_var("HOME"); () })"#, "env"),
         (r#"read_file("../outside.txt")"#, "files"),
@@ -108,7 +111,7 @@ fn a_librarys_values_files_are_checked_at_the_call() {
             r#"text: {{ tpl (print "{{ ex" "ec `true` (list) }}") . }}"#,
             "may not run commands",
         ),
-        ("reference.yaml", "text: ref+vault://x", "may not use the network"),
+        ("reference.yaml", "text: ref+vault://x", "allow: [net]"),
         ("script.rhai", r#"#{ text: ctx.exec(["true"]).text }"#, "may not run commands"),
     ];
     let project = with_library(module);

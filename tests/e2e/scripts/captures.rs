@@ -34,6 +34,35 @@ fn a_closure_still_changes_a_variable_of_the_top_level() {
     assert_eq!(texts(script), ["26"]);
 }
 
+#[test]
+fn a_closure_may_read_the_variable_whose_method_calls_it() {
+    let site = r#"let site = #{ domain: "x", at: #{ first: 0 }, shops: ["a", "b"], nested: [["a", "b"]] };"#;
+    for (code, expected) in [
+        (
+            r#"site.shops.filter(|shop| shop != site.domain).map(|shop| shop + site.domain).join(" ")"#,
+            "ax bx",
+        ),
+        (r#"site.nested[site.at.first].map(|shop| shop + site.domain)[1]"#, "bx"),
+        (r#"site["shops"].reduce(|all, shop| all + shop + site.domain, "")"#, "axbx"),
+        (r#"site.at.keys().map(|key| `${key}=${site.at[key]}`)[0]"#, "first=0"),
+        (r#"site.shops.map(|shop| site.domain += shop); site.domain"#, "xab"),
+        (r#"site.absent?.map(|shop| site.domain) ?? "none""#, "none"),
+        (r#"let host = |shop| shop + site.domain; site.shops.map(host).join(" ")"#, "ax bx"),
+        (r#"let shops = site.shops; shops.map(|shop| shop + shops.len()).join(" ")"#, "a2 b2"),
+        (r#"site.shops.retain(|shop| shop != site.shops[0]); site.shops.join(" ")"#, "b"),
+        (r#"site.shops.for_each(|| this += site.domain); site.shops.join(" ")"#, "ax bx"),
+        (r#"site.shops.map(|| { this += site.domain; 0 }); site.shops.join(" ")"#, "ax bx"),
+    ] {
+        let script = format!(r#"{site} let text = {{ {code} }}; declare("a", #{{ text: text }});"#);
+        assert_eq!(texts(&script), [expected], "{code}");
+    }
+    let changing = format!(r#"{site} site.shops.retain(|shop| {{ site.domain = shop; true }});"#);
+    Project::new()
+        .script(&changing, "list")
+        .fails()
+        .stderr_has("uses `site` while a method of `site` is calling it");
+}
+
 /// Large enough to be shared, and not copied.
 const BASE: &str = r#"let base = #{ name: "first", filler: [] }; base.filler.pad(500, "x");"#;
 

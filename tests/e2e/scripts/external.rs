@@ -38,7 +38,7 @@ fn an_external_release_is_checked_before_the_first_write_and_never_changed() {
     project
         .script(&team(r#"version: "<9""#), "apply")
         .succeeds()
-        .outcomes_are("$NS/ingress unchanged\n$NS/cart changed");
+        .outcomes_are("$NS/ingress unchanged, $NS/cart changed");
     project.script(&team(""), "destroy").succeeds();
     assert_eq!(project.helm_cli("history ingress -n $NS -o json").json().as_array().unwrap().len(), 1);
 }
@@ -67,7 +67,7 @@ fn a_run_waits_while_it_is_being_deployed() {
     cart.wait_for_stderr("waiting for this external release");
     project.write("go", "");
     platform.finish().succeeds();
-    cart.finish().succeeds().outcomes_are("$NS/ingress unchanged\n$NS/cart changed");
+    cart.finish().succeeds().outcomes_are("$NS/ingress unchanged, $NS/cart changed");
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_project_that_loads_both_teams_deploys_it_first() {
     project
         .script(both, "apply")
         .succeeds()
-        .outcomes_are("$NS/ingress changed\n$NS/ingress unchanged\n$NS/cart changed");
+        .outcomes_are("$NS/ingress changed, $NS/ingress unchanged, $NS/cart changed");
 }
 
 #[test]

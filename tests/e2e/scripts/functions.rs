@@ -107,7 +107,38 @@ fn validate_adds_defaults() {
 #[test]
 fn validate_points_at_the_callers_key() {
     let script = "import \"./web\" as web;\nweb::app(#{\n    name: 1,\n    replica: 3,\n});";
-    insta::assert_snapshot!(Project::new().file("web.rhai", CHECKING).script(script, JUST_LOAD).transcript(), @"");
+    insta::assert_snapshot!(Project::new().file("web.rhai", CHECKING).script(script, JUST_LOAD).transcript(), @r#"
+    exit code 1
+    --- stdout
+    --- stderr
+    error: `name` is not valid: want string, but got number
+     --> deploy.rhai:3:5
+      |
+    3 |     name: 1,
+      |     ^^^^
+      |
+     ::: web.rhai:2:16
+      |
+    2 |     let spec = validate(spec, #{
+      |                -------- checked here
+      |
+     ::: deploy.rhai:2:6
+      |
+    2 | web::app(#{
+      |      --- called from here
+    error: the value may not have the key `replica`
+     --> deploy.rhai:4:5
+      |
+    4 |     replica: 3,
+      |     ^^^^^^^
+      |
+     ::: web.rhai:2:16
+      |
+    2 |     let spec = validate(spec, #{
+      |                -------- checked here
+      |
+      = help: did you mean `replicas`?
+    "#);
 }
 
 #[test]

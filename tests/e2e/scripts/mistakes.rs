@@ -13,7 +13,24 @@ fn run(code: &str, arguments: &str) -> crate::harness::Run {
 #[test]
 fn a_missing_key_names_itself_the_near_key_and_where_it_is_used() {
     let code = "let domain = v.domian;\nrelease(#{ name: \"a\", chart: \"./charts/note\",\n  values: [#{ text: domain }] });";
-    insta::assert_snapshot!(run(code, "template").transcript(), @"");
+    insta::assert_snapshot!(run(code, "template").transcript(), @r#"
+    exit code 1
+    --- stdout
+    --- stderr
+    error: this map has no key `domian`
+     --> deploy.rhai:2:16
+      |
+    2 | let domain = v.domian;
+      |                ^^^^^^
+      |
+     ::: deploy.rhai:4:15
+      |
+    4 |   values: [#{ text: domain }] });
+      |               ---- used here
+      |
+      = help: did you mean `domain`?
+      = help: if the key is optional, give it a default with `??`, or leave it unset with `?? ()`
+    "#);
 }
 
 #[test]

@@ -43,7 +43,9 @@ fn a_parent_reaches_into_a_team_and_a_sibling_does_not() {
         .stderr_lacks("prepares b");
     assert_eq!(run.stdout.matches("by-a").count(), 1);
 
-    let refusing = format!(r#"{BOTH} policy(|o, r| r.name != "b");"#);
+    let refusing = format!(
+        r#"{BOTH} transform(|r| {{ r.labels.by_parent = "yes"; r }}); policy(|o, r| r.name != "b");"#
+    );
     project.script(&refusing, "-e staging template").fails().stderr_has("a policy refuses");
 }
 

@@ -14,5 +14,5 @@ fn test_production_has_more_replicas_unless_the_team_says_otherwise() {
 }
 
 fn test_an_application_needs_an_image() {
-    assert_fails(|| load(|| web::app(#{ name: "shop", team: "shop" })), "needs the key image");
+    assert_fails(|| load(|| web::app(#{ name: "shop", team: "shop" })), "needs the key `image`");
 }
