@@ -36,10 +36,13 @@ type List = Option<Arc<BTreeMap<(String, String), Seen>>>;
 /// A kind's objects in one namespace, or with none those that Helm has made anywhere.
 type Scope<'a> = (&'a Kind, Option<&'a str>);
 
+/// The cluster, and a scope in it.
+type ListKey = (String, Kind, Option<String>);
+
 /// Answers for many releases from few lists.
 pub struct Headers {
     /// With none, each object is read when it is asked for.
-    lists: Option<Memo<(String, Kind, Option<String>), Result<List>>>,
+    lists: Option<Memo<ListKey, Result<List>>>,
     /// The run spans so many namespaces that it starts with one list of each kind for the whole cluster.
     is_wide: bool,
 }

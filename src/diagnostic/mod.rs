@@ -149,6 +149,16 @@ pub fn closest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// Whether `written` is one slip of the finger away from `known`.
+/// Names such as `db-1` and `db-2`, or `api` and `app`, are close on purpose.
+pub fn is_slip(written: &str, known: &str) -> bool {
+    let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    let is_substitution = written.len() == known.len() && strsim::hamming(written, known) == Ok(1);
+    strsim::damerau_levenshtein(written, known) == 1
+        && letters(written) != letters(known)
+        && !(is_substitution && written.len() < 5)
+}
+
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.render_error(false))

@@ -1,24 +1,25 @@
 //! Walks from the top files down through `helmfiles`, and gathers the project.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::blank::is_blank;
+use super::declared_environments::DeclaredEnvironments;
+use super::discovery::{default_path, files_in, read_stdin};
 use super::environment::EnvironmentReader;
-use super::inheritance::{Caller, Candidate, Policy, Verdict, Why, declares};
+use super::inheritance::{Caller, Candidate, Policy};
 use super::inputs::{Effects, Inputs, Missing};
 use super::overlay::inherit_keys;
 use super::parts::{Given, PartReader, State};
-use super::{DEFAULT_ENVIRONMENT, Options, nested_script, release};
+use super::{Options, nested_script, release, state_file};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
 use crate::model::{
     Environment, LeftOut, Omission, Order, Origins, Project, ScriptScope, Selector, StateFile,
     WithoutContext, is_script,
 };
 use crate::yaml::Node;
-use crate::{fetch, log, paths, redact};
+use crate::{fetch, paths};
 
 /// A few files that each name the next twice would otherwise load for ever.
 const MAX_FILES: usize = 10_000;
@@ -33,11 +34,7 @@ pub struct Loader {
     given: Option<Given>,
     /// How many files the loaders above this one had loaded.
     files_before: usize,
-    /// Every environment declared so far.
-    environments: BTreeSet<String>,
-    /// Files that lack the environment. They wait, because a misspelled environment is the better report.
-    notices: Vec<Diagnostic>,
-    refusals: Vec<Diagnostic>,
+    environments: DeclaredEnvironments,
     /// The files being loaded, outermost first.
     open: Vec<PathBuf>,
 }
@@ -45,20 +42,8 @@ pub struct Loader {
 impl Loader {
     pub fn new(inputs: Arc<Inputs>, options: Options) -> Self {
         let (project, policy, scope, given, files_before) = Default::default();
-        let (environments, notices, refusals, open) = Default::default();
-        Self {
-            inputs,
-            options,
-            project,
-            policy,
-            scope,
-            given,
-            files_before,
-            environments,
-            notices,
-            refusals,
-            open,
-        }
+        let (environments, open) = Default::default();
+        Self { inputs, options, project, policy, scope, given, files_before, environments, open }
     }
 
     pub(super) fn for_nested_script(&self, given: &Given, caller: &Caller) -> Self {
@@ -82,7 +67,7 @@ impl Loader {
     }
 
     pub(super) fn declared_environments(&self) -> Vec<String> {
-        self.environments.iter().cloned().collect()
+        self.environments.names.iter().cloned().collect()
     }
 
     /// What lies under, and what over, the environment of a top file or a script.
@@ -102,7 +87,7 @@ impl Loader {
     }
 
     pub fn declare_environments(&mut self, names: impl IntoIterator<Item = String>) {
-        self.environments.extend(names);
+        self.environments.names.extend(names);
     }
 
     /// Loads a file or a folder of files, or with no `name` the default ones in `dir`. Returns the top files.
@@ -164,33 +149,8 @@ impl Loader {
         self.project
             .left_out
             .extend(stale.map(|source| LeftOut { path: source.into(), reason: Omission::Stale }));
-        let name = &self.options.environment;
-        // Like Helmfile, take any name where values come from the command line and no file has environments.
-        let takes_any = self.environments.is_empty() && (loaded.is_err() || self.has_command_line_values());
-        if name != DEFAULT_ENVIRONMENT && !self.environments.contains(name) && !takes_any {
-            self.environments.insert(DEFAULT_ENVIRONMENT.into());
-            let known = self.environments.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-            let unknown = Diagnostic::new(format!("the environment `{name}` is not declared"))
-                .note(format!("the known environments are: {known}"))
-                .suggest(name, &self.environments);
-            // Loading may have stopped before it came to the file that declares it.
-            return match loaded {
-                Ok(()) if self.options.may_match_nothing && self.project.releases.is_empty() => {
-                    log::warn(&unknown);
-                    let Project { left_out, empty_inputs, .. } = std::mem::take(&mut self.project);
-                    Ok(Project { left_out, empty_inputs, ..Project::default() })
-                }
-                Ok(()) => Err(unknown),
-                Err(error) => Err(unknown.and(error)),
-            };
-        }
-        loaded?;
-        Diagnostic::all(self.refusals.drain(..))?;
-        self.notices.iter().for_each(log::warn);
-        let declares_some = !self.environments.is_empty();
-        self.project.lacks_default = self.environments.insert(DEFAULT_ENVIRONMENT.into()) && declares_some;
-        self.project.environments = self.environments.iter().cloned().collect();
-        Ok(std::mem::take(&mut self.project))
+        let has_values = self.has_command_line_values();
+        self.environments.finish(std::mem::take(&mut self.project), loaded, &self.options, has_values)
     }
 
     fn has_command_line_values(&self) -> bool {
@@ -266,11 +226,12 @@ impl Loader {
 
     fn add_script(&mut self, source: &Arc<Source>, caller: &Caller) -> Result<Option<Order>> {
         let (declared, verdict) = nested_script::load(self, source, caller);
-        let Some(mut nested) = self.unless_left_out(&source.path, caller, &declared, verdict)? else {
+        let Some(mut nested) =
+            self.environments.unless_left_out(&mut self.project, &source.path, caller, &declared, verdict)?
+        else {
             return Ok(None);
         };
-        self.notices.append(&mut nested.notices);
-        self.refusals.append(&mut nested.refusals);
+        self.environments.take_reports(&mut nested.environments);
         let Project { files, without_context, .. } = &mut nested.project;
         for file in
             files.iter().filter(|file| file.kube_context().is_empty() && !caller.outer_context.is_empty())
@@ -299,7 +260,9 @@ impl Loader {
             self.project.note_empty(if is_stdin { "the standard input".into() } else { paths::show(path) });
         }
         blank_bases.take().iter().for_each(|base| self.project.note_empty(paths::show(base)));
-        let Some(mut state) = self.unless_left_out(path, caller, &declared, verdict)? else {
+        let Some(mut state) =
+            self.environments.unless_left_out(&mut self.project, path, caller, &declared, verdict)?
+        else {
             return Ok(None);
         };
         if let Some((parent, keys)) = &caller.inherits {
@@ -309,52 +272,6 @@ impl Loader {
         self.new_file(path, dir, state, caller.selectors.clone()).map(Some)
     }
 
-    /// Notes the environments that a file declares, and why it is left out if it is.
-    fn unless_left_out<T>(
-        &mut self,
-        path: &Path,
-        caller: &Caller,
-        declared: &[String],
-        verdict: Result<Verdict<T>>,
-    ) -> Result<Option<T>> {
-        self.environments.extend(declared.iter().cloned());
-        let (shown, name) = (paths::show(path), &caller.own.below.name);
-        let about = |message: String| {
-            let diagnostic = Diagnostic::new(message).note(declares(declared));
-            caller.place.into_iter().fold(diagnostic, Diagnostic::at)
-        };
-        let help = format!(
-            "declare `{name}` in it, or pass --missing-environment inherit to give it its parent's values"
-        );
-        let why = match verdict? {
-            Verdict::Loaded(loaded) => return Ok(Some(*loaded)),
-            Verdict::LeftOut(why) => why,
-        };
-        match why {
-            Why::Skipped { chosen: true } => {
-                log::info(format!("leaving out {shown} in the environment `{name}`"))
-            }
-            Why::Skipped { chosen: false } => {
-                self.notices
-                    .push(about(format!("{shown} is left out: it has no environment `{name}`")).help(help));
-            }
-            Why::Undecided => self.project.conflicts.push(
-                about(format!("the releases of {shown} would be left out: it has no environment `{name}`"))
-                    .help(help)
-                    .help("to leave it out as Helmfile does, pass --missing-environment skip")
-                    .help("`missingEnvironment: inherit` or `skip` in rrun.yaml decides for every run"),
-            ),
-            Why::Refused if declared.contains(name) => {
-                self.refusals.push(about(format!("the environment policy refuses {shown}")));
-            }
-            Why::Refused => {
-                self.refusals.push(about(format!("{shown} has no environment `{name}`")).help(help))
-            }
-        }
-        self.project.left_out.push(LeftOut { path: path.into(), reason: Omission::Environment });
-        Ok(None)
-    }
-
     pub(super) fn new_file(
         &self,
         path: &Path,
@@ -362,25 +279,8 @@ impl Loader {
         State { mut spec, environment, .. }: State,
         selectors: Vec<Selector>,
     ) -> Result<StateFile> {
-        for forced in &self.options.forced {
-            let clashes = spec.text(forced.key).is_some_and(|own| own != forced.value);
-            if clashes && !forced.key.ends_with("Binary") {
-                let message = format!("{} contradicts the file's top-level `{}`", forced.flag, forced.key);
-                return Err(Diagnostic::new(message).at(spec.span_of(forced.key)).help("keep one of them"));
-            }
-            let value = Node::new(forced.value.as_str(), &Span::named(forced.flag));
-            if forced.key == "kubeContext" {
-                // From there it reaches `.Release.KubeContext` in the releases' own fields.
-                let mut defaults = spec.get("helmDefaults").unwrap_or(&value).clone();
-                defaults.insert(forced.key, value.clone());
-                spec.insert("helmDefaults", defaults);
-            }
-            spec.insert(forced.key, value);
-        }
-        for repository in spec.items_of("repositories") {
-            redact::register_url_passwords(repository.text("url").unwrap_or_default());
-            redact::register(repository.text("password").unwrap_or_default());
-        }
+        state_file::apply_flags(&mut spec, &self.options)?;
+        state_file::register_passwords(&spec);
         let values = environment.merged_values();
         Ok(StateFile {
             path: path.into(),
@@ -430,7 +330,7 @@ impl Loader {
                 reason: Omission::Missing,
             });
         }
-        let Some(selectors) = self.selectors_of(entry, parent)? else {
+        let Some(selectors) = state_file::selectors_of(entry, parent, &self.options.selectors)? else {
             self.project
                 .left_out
                 .extend(found.into_iter().map(|path| LeftOut { path, reason: Omission::Selector }));
@@ -478,50 +378,5 @@ impl Loader {
             sequence.push(self.load_all(&sources, &caller)?.0);
         }
         Ok(Order::Sequence(sequence))
-    }
-
-    /// The selectors for an entry's files, or `None` if the command line's rule all of them out.
-    fn selectors_of(&self, entry: &Node, parent: &StateFile) -> Result<Option<Vec<Selector>>> {
-        let own = entry.items_of("selectors").iter().map(Selector::of_entry).collect::<Result<Vec<_>>>()?;
-        let asks_to_inherit = entry.flag("selectorsInherited") == Some(true);
-        if asks_to_inherit && !own.is_empty() {
-            return Err(Diagnostic::new(
-                "an entry cannot have both `selectors` and `selectorsInherited: true`",
-            ));
-        }
-        let only_on_request = std::env::var("HELMFILE_EXPERIMENTAL")
-            .is_ok_and(|features| features == "true" || features.contains("explicit-selector-inheritance"));
-        if asks_to_inherit || (entry.get("selectors").is_none() && !only_on_request) {
-            return Ok(Some(parent.selectors.clone()));
-        }
-        let given = &self.options.selectors;
-        let all_contradict = given.iter().all(|given| own.iter().all(|own| own.contradicts(given)));
-        Ok((given.is_empty() || own.is_empty() || !all_contradict).then_some(own))
-    }
-}
-
-pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = [paths::glob(folder, "*.y*ml")?, paths::glob(folder, "*.y*ml.gotmpl")?].concat();
-    files.sort();
-    Ok(files)
-}
-
-fn read_stdin(dir: &Path) -> Result<Arc<Source>> {
-    Ok(Source::new(dir.join("-"), Source::read(Path::new("/dev/stdin"))?.text.as_str()))
-}
-
-fn default_path(dir: &Path) -> Result<PathBuf> {
-    const NAMES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
-    let mut present = Vec::new();
-    for name in NAMES {
-        present.extend(paths::exists(&dir.join(name))?.then_some(name));
-    }
-    match present.as_slice() {
-        [only] => Ok(dir.join(only)),
-        [] => Err(Diagnostic::new(format!("found none of {} in {}", NAMES.join(", "), dir.display()))
-            .help("name a helmfile with -f, or a script: rrun deploy.rhai")),
-        several => {
-            Err(Diagnostic::new(format!("found both {}", several.join(" and "))).help("choose one with -f"))
-        }
     }
 }

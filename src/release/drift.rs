@@ -117,9 +117,10 @@ pub fn missing(
 ) -> Result<Option<Scope>> {
     let Some(cluster) = &destination.cluster else { return Ok(None) };
     let is_expected = |id: &ObjectId| {
+        let is_served = id.is_crd() && cluster.serves_resource(&id.name, since);
         footprint.has.get(id).is_some_and(|listed| !listed.is_unsettled)
             && !id.runs_once()
-            && !(id.is_crd() && cluster.serves_resource(&id.name, since))
+            && !is_served
             && !options.diff.ignore_difference.iter().any(|rule| rule.covers_whole(id))
     };
     let objects = footprint.wants.iter().filter(|(id, _)| is_expected(id));

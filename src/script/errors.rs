@@ -86,11 +86,13 @@ fn explain(error: EvalAltResult) -> Diagnostic {
             let error = Diagnostic::new(format!("there is no function `{signature}`")).suggest(name, known);
             if signature.contains("(()") || signature.contains(", ()") { error.note(NOTHING) } else { error }
         }
-        EvalAltResult::ErrorVariableNotFound(name, _) if name == "ctx" || name == "kube" => {
-            Diagnostic::new(format!("there is no `{name}` here"))
-                .note("top-level code only declares")
-                .help("use it in a hook or a task: on(\"presync\", |ctx| { ctx.kube... })")
-        }
+        EvalAltResult::ErrorVariableNotFound(name, _) if name == "ctx" || name == "kube" => Diagnostic::new(
+            format!("there is no `{name}` here"),
+        )
+        .note("top-level code only declares, and a named `fn` sees only its parameters")
+        .help(
+            "pass it to the function, or use it in a hook or a task: on(\"presync\", |ctx| { ctx.kube... })",
+        ),
         EvalAltResult::ErrorVariableNotFound(name, _) => {
             Diagnostic::new(format!("there is no variable `{name}`"))
         }

@@ -10,7 +10,7 @@ use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString, Map, Position, Targe
 use super::convert::{self, MAX_DEPTH};
 use super::errors::{Thrown, throw};
 use super::sources::Locator;
-use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, is_slip};
 use crate::sync::lock;
 use crate::value::Value;
 
@@ -20,7 +20,14 @@ const WRITTEN: i32 = -1;
 const MAX_COMPARED_KEYS: usize = 500;
 
 /// A tag of `n` stands for the `n`th of these.
-static REASONS: Mutex<Vec<Diagnostic>> = Mutex::new(Vec::new());
+static REASONS: Mutex<Vec<Reason>> = Mutex::new(Vec::new());
+
+#[derive(Clone)]
+struct Reason {
+    error: Diagnostic,
+    /// Not even a comparison can have meant it.
+    is_mistake: bool,
+}
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<Reading>>> = const { RefCell::new(None) };
@@ -51,7 +58,7 @@ pub struct Reading {
     locator: Arc<Locator>,
     start: Position,
     /// By key or method.
-    tags: Mutex<HashMap<String, i32>>,
+    tags: Mutex<HashMap<(String, bool), i32>>,
 }
 
 impl Reading {
@@ -66,7 +73,7 @@ impl Reading {
         CURRENT.set(outer);
         match (result, self.links.split_last()) {
             (Ok(value), Some(((Link::InPlace(name), position), _))) if value.is_unit() => {
-                Ok(self.marked(name, || self.changed_in_place(name, *position)))
+                Ok(self.marked(name, true, || self.changed_in_place(name, *position)))
             }
             (Ok(value), _) if self.is_optional && value.is_unit() => Ok(Dynamic::UNIT),
             (Err(error), Some((_, earlier))) if is_about_nothing(&error) => {
@@ -80,10 +87,10 @@ impl Reading {
         }
     }
 
-    fn marked(&self, name: &str, reason: impl FnOnce() -> Diagnostic) -> Dynamic {
+    fn marked(&self, name: &str, is_mistake: bool, error: impl FnOnce() -> Diagnostic) -> Dynamic {
         let mut nothing = Dynamic::UNIT;
-        nothing.set_tag(*lock(&self.tags).entry(name.into()).or_insert_with(|| {
-            let (reason, mut all) = (reason(), lock(&REASONS));
+        nothing.set_tag(*lock(&self.tags).entry((name.into(), is_mistake)).or_insert_with(|| {
+            let (reason, mut all) = (Reason { error: error(), is_mistake }, lock(&REASONS));
             all.push(reason);
             all.len().try_into().unwrap_or_default()
         }));
@@ -94,10 +101,16 @@ impl Reading {
         let written = self.links.iter().find(|link| Link::key(link).is_some_and(|own| own == key));
         let computed = || self.links.iter().rfind(|(link, _)| matches!(link, Link::Index));
         let position = written.or_else(computed).map_or(self.start, |(_, position)| *position);
+        let help = match self.is_assignment {
+            true => format!("set `{key}` to `#{{}}` before you set a key inside it"),
+            false => {
+                "if the key is optional, give it a default with `??`, or leave it unset with `?? ()`".into()
+            }
+        };
         Diagnostic::new(format!("this map has no key `{key}`"))
             .at(&self.locator.span(position))
             .suggest(key, map.keys().filter(|_| map.len() <= MAX_COMPARED_KEYS))
-            .help("if the key is optional, give it a default with `??`, or leave it unset with `?? ()`")
+            .help(help)
             .with_kind(ErrorKind::MissingKey)
     }
 
@@ -152,6 +165,15 @@ pub fn is_written(value: &Dynamic) -> bool {
 
 /// The error that a marked `()` stands for.
 pub fn reason(value: &Dynamic) -> Option<Diagnostic> {
+    reason_of(value).map(|reason| reason.error)
+}
+
+/// A comparison may test an optional key, so only a key that is one slip away from another counts there.
+pub fn refuse_mistake(value: &Dynamic) -> Result<()> {
+    reason_of(value).filter(|reason| reason.is_mistake).map_or(Ok(()), |reason| Err(reason.error))
+}
+
+fn reason_of(value: &Dynamic) -> Option<Reason> {
     let tag = value.is_unit().then(|| value.flatten_clone().tag())?;
     lock(&REASONS).get(usize::try_from(tag).ok()?.checked_sub(1)?).cloned()
 }
@@ -188,11 +210,17 @@ pub fn forgiven(value: &Dynamic) -> Dynamic {
 pub fn register(engine: &mut Engine) {
     engine.on_map_missing_property(|map, key, _| {
         let Some(reading) = CURRENT.with_borrow(Clone::clone) else { return Ok(Dynamic::UNIT.into()) };
-        let nothing = |map: &Map| reading.marked(key, || reading.lacking(key, map));
+        // A computed key is data, such as a release's name.
+        let is_written = reading.links.iter().filter_map(Link::key).any(|own| own == key);
+        let is_misspelt = |map: &Map| {
+            let is_near = |known: &str| is_slip(key, known) || key.eq_ignore_ascii_case(known);
+            is_written && map.len() <= MAX_COMPARED_KEYS && map.keys().any(|known| is_near(known))
+        };
+        let nothing = |map: &Map| reading.marked(key, is_misspelt(map), || reading.lacking(key, map));
         match reading.links.last().map(Link::key).filter(|_| reading.is_assignment) {
             Some(Some(last)) if last == key => Target::try_from(map.entry(key.into()).or_default()),
             // A computed key may be the last one or not.
-            Some(None) if reading.links.iter().filter_map(Link::key).all(|own| own != key) => {
+            Some(None) if !is_written => {
                 let is_only = reading.links.iter().filter(|link| Link::key(link).is_none()).count() == 1;
                 let value = if is_only { Dynamic::UNIT } else { nothing(map) };
                 Target::try_from(map.entry(key.into()).or_insert(value))

@@ -22,6 +22,8 @@ pub struct Names {
     pub keys: HashSet<ImmutableString>,
     /// The variables that its top level reads and does not declare.
     pub free_variables: Vec<(ImmutableString, Position)>,
+    /// Those that it declares with `let`.
+    pub variables: HashSet<ImmutableString>,
     pub imports: Vec<Import>,
 }
 
@@ -70,6 +72,10 @@ pub fn check<'module>(
         let name = call.name.as_str();
         let error = match call.module.split_first() {
             None if known.contains(name) || all.iter().any(|file| file.names.keys.contains(name)) => None,
+            None if file.names.variables.contains(name) => Some(
+                Diagnostic::new(format!("there is no function `{name}`"))
+                    .help(format!("to call the function in the variable `{name}`, write `{name}.call(...)`")),
+            ),
             None => Some(unknown(name, &known)),
             Some((root, _)) if root == SPRIG && !file.names.has_alias(SPRIG) => {
                 template::check_pure_call(name, call.arguments).err()
@@ -110,7 +116,8 @@ fn function_names(module: &Module) -> impl Iterator<Item = &str> {
 
 fn unknown(name: &str, known: &HashSet<&str>) -> Diagnostic {
     let own = api::builtins().map(|builtin| builtin.name());
-    let others: BTreeSet<_> = known.iter().copied().collect();
+    let others: BTreeSet<_> =
+        known.iter().copied().filter(|name| name.starts_with(char::is_alphabetic)).collect();
     let error = Diagnostic::new(format!("there is no function `{name}`")).suggest(name, own.chain(others));
     match template::pure_functions().any(|pure| pure == name) {
         true => error.help(format!("the template function of that name is `sprig::{name}`")),

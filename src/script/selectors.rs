@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::diagnostic::{Diagnostic, Span, closest};
+use crate::diagnostic::{Diagnostic, Span, closest, is_slip};
 use crate::model::{Project, Selector};
 
 /// The selectors that are a slip away from a label, or that miss a label which was overwritten.
@@ -43,13 +43,4 @@ fn likely_typo(selector: &Selector, known: &BTreeMap<&str, BTreeSet<&str>>) -> O
                 .help("if only some environments have that label, put this call under an `if`"),
         )
     })
-}
-
-/// Names such as `db-1` and `db-2`, or `api` and `app`, are close on purpose.
-fn is_slip(written: &str, known: &str) -> bool {
-    let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
-    let is_substitution = written.len() == known.len() && strsim::hamming(written, known) == Ok(1);
-    strsim::damerau_levenshtein(written, known) == 1
-        && letters(written) != letters(known)
-        && !(is_substitution && written.len() < 5)
 }

@@ -29,10 +29,9 @@ fn validate(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     // With no scheme registered, a `$ref` can read no file.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
     compiler.enable_format_assertions();
-    let compiled =
-        compiler.add_resource(URL, schema.clone()).and_then(|()| compiler.compile(URL, &mut schemas));
-    let index =
-        compiled.map_err(|error| Diagnostic::new(format!("this is no valid JSON Schema: {error:#}")))?;
+    let invalid = |error| Diagnostic::new(format!("this is no valid JSON Schema: {error:#}"));
+    compiler.add_resource(URL, schema.clone()).map_err(invalid)?;
+    let index = compiler.compile(URL, &mut schemas).map_err(invalid)?;
 
     add_defaults(&mut value, &schema, &schema, 0)?;
     let json = as_json(&value, 0)?;

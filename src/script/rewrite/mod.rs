@@ -103,7 +103,7 @@ impl Rewriter<'_> {
                 }
             }
             Stmt::Switch(parts, _) => {
-                self.expression(&mut parts.0);
+                self.compared(&mut parts.0);
                 for case in &mut parts.1.expressions {
                     self.needed(&mut case.lhs);
                     self.expression(&mut case.rhs);
@@ -129,7 +129,10 @@ impl Rewriter<'_> {
                 });
                 self.needed(&mut parts.0);
             }
-            Stmt::Var(parts, ..) => self.expression(&mut parts.1),
+            Stmt::Var(parts, ..) => {
+                self.names.variables.insert(parts.0.name.clone());
+                self.expression(&mut parts.1)
+            }
             Stmt::Block(block) => self.block(block),
             Stmt::Expr(expression)
             | Stmt::Return(Some(expression), ..)
@@ -162,6 +165,15 @@ impl Rewriter<'_> {
         self.expression(expression);
         if !is_constant {
             *expression = Step::Needed.around(expression.take(), position);
+        }
+    }
+
+    fn compared(&mut self, expression: &mut Expr) {
+        let may_be_missing = matches!(expression, Expr::Dot(..) | Expr::Index(..) | Expr::Variable(..));
+        let position = expression.position();
+        self.expression(expression);
+        if may_be_missing {
+            *expression = Step::Compared.around(expression.take(), position);
         }
     }
 
@@ -295,8 +307,18 @@ impl Rewriter<'_> {
             self.names.note_call(call, position);
         }
         let makes_text = call.op_token == Some(Token::Plus) || call.name == "append";
-        for argument in &mut call.args {
-            if makes_text { self.needed(argument) } else { self.expression(argument) }
+        let compares = ["==", "!=", "<", "<=", ">", ">=", "contains"].contains(&call.name.as_str())
+            && !call.args.iter().any(|argument| matches!(argument, Expr::Unit(_)));
+        // `item in list` is `contains(list, item)`, and a wrapped list would be copied.
+        let first_compared = usize::from(call.name == "contains" && call.args.len() == 2);
+        for (at, argument) in call.args.iter_mut().enumerate() {
+            if makes_text {
+                self.needed(argument)
+            } else if compares && at >= first_compared {
+                self.compared(argument)
+            } else {
+                self.expression(argument)
+            }
         }
     }
 

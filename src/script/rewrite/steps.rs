@@ -23,6 +23,8 @@ pub enum Step {
     Needed,
     /// The same, for a part of a text, in which a number keeps its spelling.
     Interpolated,
+    /// Refuses only that of a misspelt key.
+    Compared,
     /// One round of a `for` loop with these variables.
     Round(Vec<ImmutableString>),
     /// A function for a method that locks this variable. Rhai would panic if it shared that.
@@ -59,6 +61,12 @@ impl Step {
                 refuse(&value).map_err(|error| throw(error, inner.position()))?;
                 let spelled = convert::spelling(&value).filter(|_| matches!(self, Self::Interpolated));
                 Ok(spelled.map_or(value, Dynamic::from))
+            }
+            Self::Compared => {
+                let value = context.eval_expression_tree(inner)?;
+                missing::refuse_mistake(&value)
+                    .map(|()| value)
+                    .map_err(|error| throw(error, inner.position()))
             }
             Self::Round(variables) => {
                 let result = context.eval_expression_tree(inner);

@@ -51,6 +51,10 @@ fn a_missing_key_stops_the_run_wherever_it_ends_up() {
         "v.domian.inner = 1;".into(),
         "if v.domian { }".into(),
         "if !v.domian { }".into(),
+        r#"if v.domian == "example.com" { }"#.into(),
+        r#"let domain = v.domian; if "a" != domain { }"#.into(),
+        r#"if v.domian in ["a"] { }"#.into(),
+        r#"switch v.domian { "a" => 1, _ => 2 }"#.into(),
         "if true && v.domian { }".into(),
         "for host in v.domian { }".into(),
         "print(v.domian * 2);".into(),
@@ -86,6 +90,7 @@ fn the_documented_ways_to_test_for_a_key_work() {
         print(["port" in v, v.port == (), v.port != (), v.port > 1, type_of(v.port), default(v.port, 1)]);
         print(switch v.port { () => "none", _ => "some" });
         print(to_json(#{ written: (), null_in_data: v.nothing, optional: v.port ?? (), chained: v.mesh?.mode }));
+        print([v.port == 80, v.domian == (), (v.domian ?? "") == "a"]);
         v.port = 1; v["tls"]["issuer"] = "ours"; let key = "more"; v[key] = 2; v.mesh?.mode = "on";
         print(`${v.port} ${v.tls.issuer} ${v.more} ${"mesh" in v}`);
         try { print(`${v.absent}`); } catch (error) { print(error); }
@@ -97,10 +102,17 @@ fn the_documented_ways_to_test_for_a_key_work() {
         [false, true, false, false, "()", 1]
         none
         {"chained":null,"null_in_data":null,"optional":null,"written":null}
+        [false, true, false]
         1 ours 2 false
         this map has no key `absent`
         "#,
     );
+}
+
+#[test]
+fn a_key_that_is_missing_for_want_of_an_environment_says_so() {
+    let code = "print(`${environments(#{ staging: #{ tag: 1 } }).tag}`);";
+    run(code, "list").fails().stderr_has("pass -e with one of staging");
 }
 
 #[test]
@@ -128,6 +140,7 @@ fn the_result_of_a_function_that_works_in_place_stops_the_run() {
 fn a_function_that_exists_nowhere_is_found_on_loading() {
     for (code, message) in [
         (r#"on("postsync", |ctx| ctx.kube.lable_namespace("a", #{}));"#, "did you mean `label_namespace`?"),
+        ("let twice = |x| 2 * x; on_finish(|ctx| twice(1));", "`twice.call(...)`"),
         (r#"fn later() { to_jsn(1) }"#, "did you mean `to_json`?"),
         (r#"on_finish(|ctx| [1].map(|x| nindent(2, x)));"#, "`sprig::nindent`"),
         (r#"on_finish(|ctx| sprig::trunk(1, "a"));"#, "did you mean `trunc`?"),
