@@ -416,7 +416,7 @@ fn render(path: ?, values: ?) -> ?;
 
 /// `validate(value, schema)`
 ///
-/// Checks a value against a JSON Schema, and returns it with the `default` of each property that it lacks. In a library, the error points at the project's line that called it. A function counts as an object.
+/// Checks a value against a JSON Schema, and returns it with the `default` of each property that is missing or `()`. In a library, the error points at the project's line that called it. A function counts as an object.
 ///
 /// Allowed in: every phase.
 fn validate(value: ?, schema: ?) -> ?;
@@ -710,21 +710,21 @@ fn assert_fails(function: ?, text: ?) -> ?;
 
 /// `load(script [, environment] [, #{ values, variables, command }])`
 ///
-/// Runs a script's top level, checks the needs, and returns the `project`. `script` is a path, or a function that declares. `values` act as `--state-values-set`, `variables` are all that `env_var` sees, and `command` is "apply" unless given.
+/// Runs a script's top level, checks the needs, and returns the `project`. `script` is the path of a script or a helmfile, or a function that declares. `values` act as `--state-values-set`, `variables` are all that `env_var` sees, and `command` is "apply" unless given.
 ///
 /// Allowed in: tests.
 fn load(script: ?) -> ?;
 
 /// `load(script [, environment] [, #{ values, variables, command }])`
 ///
-/// Runs a script's top level, checks the needs, and returns the `project`. `script` is a path, or a function that declares. `values` act as `--state-values-set`, `variables` are all that `env_var` sees, and `command` is "apply" unless given.
+/// Runs a script's top level, checks the needs, and returns the `project`. `script` is the path of a script or a helmfile, or a function that declares. `values` act as `--state-values-set`, `variables` are all that `env_var` sees, and `command` is "apply" unless given.
 ///
 /// Allowed in: tests.
 fn load(script: ?, environment: ?) -> ?;
 
 /// `load(script [, environment] [, #{ values, variables, command }])`
 ///
-/// Runs a script's top level, checks the needs, and returns the `project`. `script` is a path, or a function that declares. `values` act as `--state-values-set`, `variables` are all that `env_var` sees, and `command` is "apply" unless given.
+/// Runs a script's top level, checks the needs, and returns the `project`. `script` is the path of a script or a helmfile, or a function that declares. `values` act as `--state-values-set`, `variables` are all that `env_var` sees, and `command` is "apply" unless given.
 ///
 /// Allowed in: tests.
 fn load(script: ?, environment: ?, options: ?) -> ?;

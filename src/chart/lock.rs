@@ -95,6 +95,10 @@ impl Scope<'_> {
             json!({ "name": name, "version": version, "repository": repository, "alias": alias })
         });
         let (mut lock, path) = (Lock::new(&hashed.collect::<Vec<_>>(), pins), path_of(self.file));
+        let mut pinned = crate::sync::lock(&self.charts.pinned);
+        let in_this_run = pinned.entry(path.clone()).or_default();
+        in_this_run.append(&mut lock.pins);
+        lock.pins.clone_from(in_this_run);
         let old = Lock::read(&path).ok().flatten();
         if self.file.is_script() {
             self.keep_for_others(&mut lock, old.as_ref(), releases, project);
@@ -124,8 +128,7 @@ impl Scope<'_> {
         lock.environments = lock.pins.iter().map(|pin| (pin.clone(), [chosen.clone()].into())).collect();
         let Some(old) = old else { return };
         let unselected = project.releases.iter().filter(|release| {
-            std::ptr::eq(&*release.file, self.file)
-                && !selected.iter().any(|one| std::ptr::eq(*one, &***release))
+            release.file.path == self.file.path && !selected.iter().any(|one| std::ptr::eq(*one, &***release))
         });
         let in_use: Vec<_> =
             unselected.filter_map(|release| find(old, &request(release)?, release).ok()?).collect();

@@ -94,6 +94,8 @@ pub struct Charts {
     downloads: Downloads,
     built: Memo<(PathBuf, Build), Result<Chart>>,
     locks: Memo<PathBuf, Result<Option<Arc<requirements::Lock>>>>,
+    /// What this run has pinned in each lock file. A file may be loaded several times, with other values.
+    pinned: std::sync::Mutex<std::collections::HashMap<PathBuf, Vec<requirements::Pin>>>,
 }
 
 /// The file on whose behalf charts are looked for.
@@ -117,6 +119,7 @@ impl Charts {
             downloads: Downloads::default(),
             built: Memo::default(),
             locks: Memo::default(),
+            pinned: Default::default(),
         }
     }
 

@@ -34,7 +34,7 @@ pub use script_file::ScriptFile;
 pub use scripts::{Scripts, ValuesRequest};
 pub use trace::traced_file;
 pub use tree::Loader;
-pub use values::{LateCalls, ReleaseValues};
+pub use values::{LateCalls, ReleaseValues, merge_values};
 
 use crate::model::Selector;
 use crate::value::Value;

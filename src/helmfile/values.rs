@@ -369,6 +369,18 @@ impl<'a> ReleaseValues<'a> {
     }
 }
 
+/// What helm is given, as one map.
+pub fn merge_values(values: &helm::Values) -> Result<Value> {
+    let mut merged = Value::empty_map();
+    for layer in &values.layers {
+        merged.merge(
+            &super::inputs::parse_map(&Source::new("values", &**layer), Dialect::Helmfile)?,
+            Merge::Replace,
+        );
+    }
+    values.sets.iter().try_for_each(|set| assign(&mut merged, &set.name, value_of(set)?)).map(|()| merged)
+}
+
 fn is_written_empty(value: &Node) -> bool {
     let written = value.span.written();
     matches!(written.text(), "\"\"" | "''")

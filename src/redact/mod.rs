@@ -75,7 +75,7 @@ pub fn register_url_passwords(text: &str) {
     }
 }
 
-/// A variable, a command's output or a small file that a template has read.
+/// A variable, a command's output or a small file that a template or a script has read.
 pub fn register_input(bytes: &[u8]) {
     const MAX_BYTES: usize = 16 << 10;
     if bytes.len() <= MAX_BYTES {
@@ -89,6 +89,14 @@ pub fn register_inputs_used_as_passwords(rendered: &str) {
         let values =
             names::written_passwords(rendered).map(|range| rendered[range].trim_matches(['"', '\'']));
         values.filter(|value| read(&INPUTS).holds(value)).collect::<Vec<_>>().into_iter().for_each(register);
+    }
+}
+
+/// The same for one value of a script.
+pub fn register_input_under(key: &str, text: &str) {
+    let is_input = read(&INPUTS).holds(text);
+    if is_input && is_password_key(key) {
+        register(text);
     }
 }
 

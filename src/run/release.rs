@@ -217,7 +217,11 @@ impl Patcher for RunRelease {
 
 impl ReleaseSource for RunRelease {
     fn values(&self) -> Result<Value> {
-        self.read_values(|values| values.merged())
+        // Reading them again would run their commands again, which may then give something else.
+        match &self.desired {
+            Some(desired) => crate::helmfile::merge_values(&desired.values),
+            None => self.read_values(|values| values.merged()),
+        }
     }
 
     fn documents(&self, call: &Call) -> Result<Vec<Document>> {

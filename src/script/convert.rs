@@ -2,10 +2,13 @@
 
 use lazy_regex::regex_captures;
 use rhai::{Dynamic, FnPtr};
+use serde_json::Value as Json;
 
 use super::missing;
 use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::redact;
 use crate::value::Value;
+use crate::yaml::spellings::{self, Spelling};
 use crate::yaml::{Data, Entry, Node};
 
 pub const MAX_DEPTH: usize = 200;
@@ -18,13 +21,24 @@ pub struct LateValues(usize);
 #[derive(Clone)]
 pub struct BigInt(pub std::sync::Arc<str>);
 
+/// The tag of a fraction whose spelling is in doubt.
+const SPELT_IN_SEVERAL_WAYS: i32 = -1;
+
 pub fn from_value(value: &Value) -> Dynamic {
     match value {
         Value::Null => Dynamic::UNIT,
         Value::Bool(flag) => (*flag).into(),
         Value::Int(number) => (*number).into(),
         Value::BigInt(digits) => Dynamic::from(BigInt(digits.clone())),
-        Value::Float(number) => (*number).into(),
+        Value::Float(number) => match spellings::of(*number) {
+            Spelling::One(text) => spelled_float(*number, &text),
+            Spelling::Several => {
+                let mut unsure = Dynamic::from_float(*number);
+                unsure.set_tag(SPELT_IN_SEVERAL_WAYS);
+                unsure
+            }
+            Spelling::Unknown => (*number).into(),
+        },
         Value::String(text) | Value::Timestamp(text) => (&**text).into(),
         Value::List(items) => items.iter().map(from_value).collect(),
         Value::Map(entries) => map(entries.iter().map(|(key, value)| (&**key, from_value(value)))),
@@ -56,8 +70,24 @@ pub fn spelling(number: &Dynamic) -> Option<String> {
     Some(format!("{value:.decimals$}")).filter(|text| decimals > 0 && text.parse() == Ok(value))
 }
 
-pub fn from_json(json: &serde_json::Value) -> Dynamic {
-    from_value(&json.into())
+/// A fraction as text, with the digits that it was written with.
+pub fn float_text(number: &Dynamic) -> Result<String> {
+    if number.tag() == SPELT_IN_SEVERAL_WAYS {
+        return Err(Diagnostic::new(format!(
+            "the number {number} may have been written as {number}0, since the project has both"
+        ))
+        .help("put it in quotes where it is written"));
+    }
+    Ok(spelling(number).unwrap_or_else(|| number.to_string()))
+}
+
+pub fn from_json(json: &Json) -> Dynamic {
+    match json {
+        Json::Number(number) if number.is_f64() => number.as_f64().map_or(Dynamic::UNIT, Dynamic::from_float),
+        Json::Array(items) => items.iter().map(from_json).collect(),
+        Json::Object(fields) => map(fields.iter().map(|(key, inner)| (key.as_str(), from_json(inner)))),
+        _ => from_value(&json.into()),
+    }
 }
 
 pub fn from_node(node: &Node) -> Dynamic {
@@ -131,6 +161,9 @@ impl Reader<'_> {
         if let Some(entries) = value.read_lock::<rhai::Map>() {
             let entry = |(key, value): (&rhai::Identifier, &Dynamic)| {
                 let place = self.place_of(key, span);
+                if let Ok(text) = value.as_immutable_string_ref() {
+                    redact::register_input_under(key, &text);
+                }
                 Ok(Entry::new(key.as_str(), self.node(value, &place, depth + 1)?))
             };
             return Ok(Node::map(entries.iter().map(entry).collect::<Result<_>>()?, span));
@@ -153,6 +186,7 @@ impl Reader<'_> {
         let mut node = Node::new(scalar(value)?, span);
         if let (Data::Scalar { text, .. }, Some(spelled)) = (&mut node.data, spelling(value)) {
             *text = spelled.into();
+            spellings::note(value.as_float().unwrap_or_default(), text);
         }
         Ok(node)
     }

@@ -98,9 +98,12 @@ impl NamedScripts {
         let (result, place) = (result?.unwrap_or_default(), program.result_span());
         missing::refuse(&result)?;
         match result {
-            map if map.is_map() => {
-                convert::file_to_node(&map, &place, self.shared.inputs.is_traced).at(&place)
-            }
+            map if map.is_map() => convert::file_to_node(&map, &place, self.shared.inputs.is_traced)
+                .at(&place)
+                .map_err(|error| {
+                    let is_shown = error.places().any(|own| own.source.path == source.path);
+                    if is_shown { error } else { error.related(&place, "used here") }
+                }),
             _ if imports::is_blank(&program.engine, &source.text) => Ok(Node::map(vec![], &place)),
             other => {
                 let message =
@@ -127,7 +130,9 @@ impl NamedScripts {
         if let Some(known) = programs.compiled.get(&key).filter(is_current) {
             return Ok(known.clone());
         }
-        let options = Options { environment: environment.into(), ..self.shared.options.clone() };
+        let mut options = Options { environment: environment.into(), ..self.shared.options.clone() };
+        // This may be one of them.
+        options.state_values_files.retain(|path| !crate::model::is_script(path));
         let host = self.host_for(source, Loader::new(self.shared.inputs.clone(), options));
         let project = library::project_of(&host.dir).map(PathBuf::from).unwrap_or_default();
         let (host, engine) = programs.engines.entry((project, environment.into())).or_insert_with(|| {

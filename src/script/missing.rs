@@ -75,7 +75,9 @@ impl Reading {
             (Ok(value), Some(((Link::InPlace(name), position), _))) if value.is_unit() => {
                 Ok(self.marked(name, true, || self.changed_in_place(name, *position)))
             }
-            (Ok(value), _) if self.is_optional && value.is_unit() => Ok(Dynamic::UNIT),
+            (Ok(value), _) if self.is_optional && value.is_unit() && refuse_mistake(&value).is_ok() => {
+                Ok(Dynamic::UNIT)
+            }
             (Err(error), Some((_, earlier))) if is_about_nothing(&error) => {
                 let blamed = earlier.iter().find_map(|(link, position)| match link {
                     Link::InPlace(name) => Some(throw(self.changed_in_place(name, *position), *position)),
@@ -238,6 +240,15 @@ pub fn register(engine: &mut Engine) {
     let (nothing, text) = (std::any::TypeId::of::<()>(), std::any::TypeId::of::<ImmutableString>());
     let check = |value: &Dynamic| refuse(value).map_err(|error| throw(error, Position::NONE));
     engine.register_raw_fn("to_string", [nothing], move |_, given| check(given[0]).map(|()| String::new()));
+    let fraction = std::any::TypeId::of::<rhai::FLOAT>();
+    let as_text = |parts: &[&mut Dynamic]| -> Thrown<String> {
+        let text = |part: &&mut Dynamic| if part.is_float() { convert::float_text(part) } else { Ok(part.to_string()) };
+        parts.iter().map(text).collect::<Result<_>>().map_err(|error| throw(error, Position::NONE))
+    };
+    engine.register_raw_fn("to_string", [fraction], move |_, given| as_text(given));
+    engine.register_raw_fn("+", [text, fraction], move |_, given| as_text(given));
+    engine.register_raw_fn("+", [fraction, text], move |_, given| as_text(given));
+    engine.register_raw_fn("+=", [text, fraction], move |_, given| as_text(given).map(|all| *given[0] = all.into()));
     engine.register_raw_fn("+=", [nothing, text], move |_, given| {
         check(given[0]).map(|()| *given[0] = given[1].take())
     });

@@ -6,6 +6,7 @@ mod leniency;
 mod node;
 mod parse;
 mod scalar;
+pub mod spellings;
 mod style;
 pub mod through_json;
 

@@ -213,6 +213,9 @@ impl Parser<'_> {
     fn scalar(&self, text: Arc<str>, plain: bool, tag: Option<&str>, span: &Span) -> Result<Data> {
         let Some(tag) = tag.filter(|tag| *tag != "!") else {
             let value = if plain { resolve(&text, self.dialect) } else { Value::String(text.clone()) };
+            if let (Value::Float(number), Dialect::Helmfile) = (&value, self.dialect) {
+                super::spellings::note(*number, &text);
+            }
             return Ok(Data::Scalar { value, text });
         };
         let tag = tag.trim_start_matches("tag:yaml.org,2002:");

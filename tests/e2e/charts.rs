@@ -207,6 +207,13 @@ fn a_scripts_lock_serves_all_of_its_environments() {
 
     project.write("deploy.lock", &project.read("deploy.lock").replace("format: 2", "format: 3"));
     rrun("staging", "template").fails().stderr_has("a later rrun has written this lock file");
+
+    let tenant = r#"repository(#{ name: "r", url: "URL" }); release(#{ name: env.values.name, chart: "r/web", version: env.values.range });"#;
+    project.write("tenant.rhai", &tenant.replace("URL", &server.url()));
+    let entries = "{path: tenant.rhai, values: [{name: a, range: ^1}]}, {path: tenant.rhai, values: [{name: b, range: ^2}]}";
+    project.write("helmfile.yaml", &format!("helmfiles: [{entries}]"));
+    project.rrun("deps").succeeds();
+    assert_eq!(charts(&project.rrun("template")), ["web 1.1.0 first", "web 2.0.0 first"]);
 }
 
 #[test]

@@ -54,6 +54,7 @@ fn exec(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     if !output.success() && options.flag("check") != Some(false) {
         return Err(command.failure(&output));
     }
+    crate::redact::register_input(&output.stdout);
     let stdout = output.stdout_text();
     Ok(convert::map([
         ("text", stdout.trim().into()),

@@ -21,7 +21,11 @@ pub const BUILTINS: &[Builtin] = &[
         access: Access::Local,
         arity: 1..=1,
         run: |site, arguments| {
-            Ok(Source::read(&paths::join(&site.frame.dir, arguments.text("a path")?))?.text.as_str().into())
+            let source = Source::read(&paths::join(&site.frame.dir, arguments.text("a path")?))?;
+            if !source.text.trim().contains('\n') {
+                redact::register_input(source.text.as_bytes());
+            }
+            Ok(source.text.as_str().into())
         },
     },
     Builtin {
@@ -93,9 +97,11 @@ pub const BUILTINS: &[Builtin] = &[
         about: "The data in a JSON text.",
         access: Access::Local,
         arity: 1..=1,
-        run: |_, arguments| match serde_json::from_str(&arguments.text("text")?) {
-            Ok(json) => Ok(convert::from_json(&json)),
-            Err(error) => Err(Diagnostic::new(format!("the text is not JSON: {error}"))),
+        run: |_, arguments| {
+            let text = arguments.text("text")?;
+            let json = serde_json::from_str(&text)
+                .map_err(|error| Diagnostic::new(format!("the text is not JSON: {error}")))?;
+            as_secret_as(&text, convert::from_json(&json))
         },
     },
     Builtin {
@@ -124,7 +130,9 @@ pub const BUILTINS: &[Builtin] = &[
 fn variable(site: &Site, name: &str) -> Option<String> {
     match &site.host.shared.role {
         Role::Subject(recorder) => recorder.variable(name),
-        _ => std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()),
+        _ => std::env::var_os(name)
+            .map(|value| value.to_string_lossy().into_owned())
+            .inspect(|value| redact::register_input(value.as_bytes())),
     }
 }
 
@@ -141,7 +149,15 @@ fn glob(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
 }
 
 fn from_yaml(_: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
-    yaml_data(&Source::new("the text given to from_yaml", arguments.text("text")?))
+    let text = arguments.text("text")?;
+    as_secret_as(&text, yaml_data(&Source::new("the text given to from_yaml", text.as_str()))?)
+}
+
+fn as_secret_as(text: &str, data: Dynamic) -> Result<Dynamic> {
+    if redact::is_secret(text) {
+        redact::register_value("", &convert::to_value(&data)?);
+    }
+    Ok(data)
 }
 
 /// Several documents give an array.

@@ -191,6 +191,16 @@ fn environment(entry: &Entry) -> Result<Entry> {
         let message = format!("the environment `{}` must be a map, but is {}", &**key, value.kind());
         return Err(Diagnostic::new(message).at(&value.span));
     }
+    let is_misspelt =
+        |key: &str| key != "kubeContext" && crate::diagnostic::closest(key, ["kubeContext"]).is_some();
+    if let Some(entry) = value.entries().iter().find(|entry| is_misspelt(&entry.key)) {
+        return Err(Diagnostic::new(format!(
+            "`{}` would be a plain value, and choose no context",
+            &*entry.key
+        ))
+        .at(&entry.key_span)
+        .help("write `kubeContext`, or put the value inside `values`"));
+    }
     let mut spec = value.clone();
     let has_layers = !value.items_of("values").is_empty() || value.get("kubeContext").is_some();
     if has_layers || value.entries().iter().all(|entry| ENVIRONMENT.shape_of(&entry.key).is_some()) {

@@ -6,13 +6,13 @@ use rhai::{Array, Dynamic, Map};
 use serde_json::Value as Json;
 
 use super::{Arguments, Builtin, Site};
-use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::diagnostic::{Diagnostic, Result, Span, is_slip};
 use crate::hooks::Access;
 use crate::script::{convert, missing};
 
 pub const BUILTINS: &[Builtin] = &[Builtin {
     usage: "validate(value, schema)",
-    about: "Checks a value against a JSON Schema, and returns it with the `default` of each property that it lacks. \
+    about: "Checks a value against a JSON Schema, and returns it with the `default` of each property that is missing or `()`. \
             In a library, the error points at the project's line that called it. A function counts as an object.",
     access: Access::Local,
     arity: 2..=2,
@@ -25,6 +25,7 @@ const MAX_REPORTED: usize = 10;
 fn validate(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let (mut value, schema) = (arguments.any(), arguments.map("a schema as a map")?.to_json());
     missing::refuse_within(&value)?;
+    check_keywords(&schema)?;
     let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
     // With no scheme registered, a `$ref` can read no file.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
@@ -41,6 +42,48 @@ fn validate(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     Diagnostic::all(problems).map(|()| value)
 }
 
+/// JSON Schema ignores a keyword that it does not know, so a misspelt one would turn its check off.
+fn check_keywords(schema: &Json) -> Result<()> {
+    const KEYWORDS: &[&str] = &[
+        "additionalProperties",
+        "allOf",
+        "anyOf",
+        "const",
+        "default",
+        "enum",
+        "format",
+        "items",
+        "maxItems",
+        "maxLength",
+        "maximum",
+        "minItems",
+        "minLength",
+        "minimum",
+        "oneOf",
+        "pattern",
+        "properties",
+        "required",
+        "type",
+        "uniqueItems",
+    ];
+    for (key, inner) in schema.as_object().into_iter().flatten() {
+        match (key.as_str(), inner) {
+            ("properties" | "$defs" | "definitions", Json::Object(all)) => {
+                all.values().try_for_each(check_keywords)?
+            }
+            ("allOf" | "anyOf" | "oneOf", Json::Array(all)) => all.iter().try_for_each(check_keywords)?,
+            ("items" | "additionalProperties", _) => check_keywords(inner)?,
+            _ if !KEYWORDS.contains(&key.as_str()) && KEYWORDS.iter().any(|known| is_slip(key, known)) => {
+                return Err(
+                    Diagnostic::new(format!("JSON Schema has no keyword `{key}`")).suggest(key, KEYWORDS)
+                );
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 fn add_defaults(value: &mut Dynamic, schema: &Json, root: &Json, depth: usize) -> Result<()> {
     convert::check_depth(depth)?;
     let referred = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
@@ -53,7 +96,10 @@ fn add_defaults(value: &mut Dynamic, schema: &Json, root: &Json, depth: usize) -
     let Some(mut entries) = value.write_lock::<Map>() else { return Ok(()) };
     for (key, property) in schema["properties"].as_object().into_iter().flatten() {
         if let Some(default) = property.get("default") {
-            entries.entry(key.into()).or_insert_with(|| convert::from_json(default));
+            let own = entries.entry(key.into()).or_default();
+            if own.is_unit() {
+                *own = convert::from_json(default);
+            }
         }
     }
     entries.iter_mut().try_for_each(|(key, inner)| {

@@ -58,6 +58,9 @@ const VISITING: &[&str] =
 
 const CHANGING_BY_CALLBACK: &[&str] = &["dedup", "drain", "for_each", "retain", "sort", "sort_by"];
 
+/// These take `()` from their function for an answer.
+pub const TESTING: &[&str] = &["all", "drain", "filter", "find", "index_of", "policy", "retain", "some"];
+
 /// A file's functions and closures, as they were parsed.
 pub struct Functions<'ast>(HashMap<&'ast str, &'ast ScriptFuncDef>);
 
@@ -149,6 +152,16 @@ pub fn starts_by_reading(chain: &Expr, functions: &Functions) -> bool {
         let name = call.name.as_str();
         READ_ONLY.contains(&name)
             || VISITING.contains(&name) && !call.args.iter().any(|argument| functions.may_use_this(argument))
+    })
+}
+
+pub fn starts_by_cutting_text(chain: &Expr) -> bool {
+    methods_of(chain).first().is_some_and(|call| match call.name.as_str() {
+        // With a number, it cuts an array in place.
+        "split" => {
+            call.args.first().is_none_or(|by| matches!(by, Expr::StringConstant(..) | Expr::CharConstant(..)))
+        }
+        name => ["split_rev", "sub_string"].contains(&name),
     })
 }
 

@@ -31,6 +31,7 @@ pub fn rewrite(ast: &AST, locator: &Arc<Locator>) -> (AST, Names) {
         captured: changes::captured_in(ast),
         names: Names::default(),
         has_seen_this: false,
+        is_in_test: false,
     };
     let mut statements = ast.statements().to_vec();
     statements.iter_mut().for_each(|statement| rewriter.statement(statement));
@@ -58,13 +59,21 @@ struct Rewriter<'ast> {
     captured: BTreeSet<ImmutableString>,
     names: Names,
     has_seen_this: bool,
+    /// Among the arguments of a function such as `filter`.
+    is_in_test: bool,
 }
 
 impl Rewriter<'_> {
     fn function(&mut self, function: &ScriptFuncDef) -> Arc<ScriptFuncDef> {
         let (mut function, outer_loop) = (function.clone(), take(&mut self.changed_in_loop));
         let outer_variables = take(&mut self.names.free_variables);
+        let is_test = take(&mut self.is_in_test);
         self.block(&mut function.body);
+        if let (true, Some(Stmt::Expr(answer))) = (is_test, function.body.statements_mut().last_mut()) {
+            let position = answer.position();
+            **answer = Step::Compared.around(answer.take(), position);
+        }
+        self.is_in_test = is_test;
         (self.changed_in_loop, self.names.free_variables) = (outer_loop, outer_variables);
         Arc::new(function)
     }
@@ -244,8 +253,14 @@ impl Rewriter<'_> {
             sharing::free_callbacks_of(root, chain, &self.functions);
         }
         let reading = self.links(chain);
-        if visits_a_copy {
+        let cuts_text = changes::starts_by_cutting_text(chain);
+        if visits_a_copy || cuts_text {
             sharing::copy_receiver(chain);
+        }
+        if let (true, Expr::Dot(pair, _, position)) = (cuts_text, &mut *chain) {
+            let position = *position;
+            pair.lhs = Step::Whole.around(pair.lhs.take(), position);
+            *chain = Step::Parts.around(chain.take(), position);
         }
         let changes = root.filter(|_| !visits_a_copy && (!only_reads || self.has_seen_this));
         self.has_seen_this |= outer;
@@ -309,6 +324,8 @@ impl Rewriter<'_> {
         let makes_text = call.op_token == Some(Token::Plus) || call.name == "append";
         let compares = ["==", "!=", "<", "<=", ">", ">=", "contains"].contains(&call.name.as_str())
             && !call.args.iter().any(|argument| matches!(argument, Expr::Unit(_)));
+        let takes_test = changes::TESTING.contains(&call.name.as_str());
+        let outer = std::mem::replace(&mut self.is_in_test, takes_test);
         // `item in list` is `contains(list, item)`, and a wrapped list would be copied.
         let first_compared = usize::from(call.name == "contains" && call.args.len() == 2);
         for (at, argument) in call.args.iter_mut().enumerate() {
@@ -320,6 +337,7 @@ impl Rewriter<'_> {
                 self.expression(argument)
             }
         }
+        self.is_in_test = outer;
     }
 
     fn call(&mut self, expression: &mut Expr) {

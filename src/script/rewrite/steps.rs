@@ -1,5 +1,6 @@
 //! What the wrapped parts of a script do when they run.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use rhai::{
@@ -7,6 +8,7 @@ use rhai::{
 };
 
 use crate::diagnostic::Diagnostic;
+use crate::redact;
 use crate::script::closure::Frame;
 use crate::script::errors::{Thrown, throw};
 use crate::script::missing::{self, Reading};
@@ -14,6 +16,10 @@ use crate::script::{api, captures, convert};
 
 /// Of the custom syntax that carries a step. No script can write it.
 const KEY: &str = "step$";
+
+thread_local! {
+    static IS_CUTTING_SECRET: Cell<bool> = const { Cell::new(false) };
+}
 
 #[derive(Clone)]
 pub enum Step {
@@ -25,6 +31,10 @@ pub enum Step {
     Interpolated,
     /// Refuses only that of a misspelt key.
     Compared,
+    /// The text whose parts a method such as `split` takes.
+    Whole,
+    /// The chain around that, whose result is secret if the text is.
+    Parts,
     /// One round of a `for` loop with these variables.
     Round(Vec<ImmutableString>),
     /// A function for a method that locks this variable. Rhai would panic if it shared that.
@@ -59,14 +69,30 @@ impl Step {
                 let refuse =
                     if matches!(self, Self::Needed) { missing::refuse } else { missing::refuse_within };
                 refuse(&value).map_err(|error| throw(error, inner.position()))?;
-                let spelled = convert::spelling(&value).filter(|_| matches!(self, Self::Interpolated));
-                Ok(spelled.map_or(value, Dynamic::from))
+                match value.is_float() && matches!(self, Self::Interpolated) {
+                    true => convert::float_text(&value)
+                        .map(Dynamic::from)
+                        .map_err(|error| throw(error, inner.position())),
+                    false => Ok(value),
+                }
             }
             Self::Compared => {
                 let value = context.eval_expression_tree(inner)?;
                 missing::refuse_mistake(&value)
                     .map(|()| value)
                     .map_err(|error| throw(error, inner.position()))
+            }
+            Self::Whole => context.eval_expression_tree(inner).inspect(|whole| {
+                IS_CUTTING_SECRET
+                    .set(whole.as_immutable_string_ref().is_ok_and(|text| redact::is_secret(&text)));
+            }),
+            Self::Parts => {
+                let outer = IS_CUTTING_SECRET.replace(false);
+                let parts = context.eval_expression_tree(inner);
+                if let (true, Ok(parts)) = (IS_CUTTING_SECRET.replace(outer), &parts) {
+                    convert::to_value(parts).iter().for_each(|parts| redact::register_value("", parts));
+                }
+                parts
             }
             Self::Round(variables) => {
                 let result = context.eval_expression_tree(inner);

@@ -25,7 +25,7 @@ use crate::yaml::{Entry, Node};
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "load(script [, environment] [, #{ values, variables, command }])",
-        about: "Runs a script's top level, checks the needs, and returns the `project`. `script` is a path, or a \
+        about: "Runs a script's top level, checks the needs, and returns the `project`. `script` is the path of a script or a helmfile, or a \
                 function that declares. `values` act as `--state-values-set`, `variables` are all that `env_var` \
                 sees, and `command` is \"apply\" unless given.",
         access: Access::Local,
@@ -249,6 +249,9 @@ fn load(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         let sources = site.host.sources.fork(inline.is_some());
         let host = Arc::new(Host::new(&scripts.shared, &path, loader).with_sources(sources));
         let ran = imports::apart(|| match &inline {
+            None if !crate::model::is_script(&path) => {
+                host.loader().load(paths::parent(&path), path.to_str(), None, &[]).map(drop)
+            }
             None => script::run(&host, &path, None),
             Some(closure) => script::declare(&host, |engine| {
                 closure.call(&host, engine, Phase::TopLevel, None, vec![Dynamic::UNIT]).map(drop)

@@ -154,3 +154,47 @@ fn a_mistake_in_a_hooks_script_is_found_on_loading() {
     let both = WITH_HOOK.replace("script:", "command: echo, script:");
     Project::new().file("helmfile.yaml", &both).rrun("list").fails().stderr_has("takes no `command`");
 }
+
+#[test]
+fn what_a_values_file_makes_of_a_secret_is_hidden() {
+    let values = r#"#{
+        parsed: from_json(required_env("LOGIN_TOKEN")).word,
+        cut: required_env("PAIR_TOKEN").split(":")[1],
+        password: ctx.exec(["echo", "from-a-" + "command"]).text,
+        adminPassword: required_env("PLAIN"),
+        rootPassword: read_file("word.txt"),
+    }"#;
+    let project = project(values)
+        .env("LOGIN_TOKEN", r#"{"word": "inside-json"}"#)
+        .env("PAIR_TOKEN", "someone:behind")
+        .env("PLAIN", "from-a-variable")
+        .file("values/word.txt", "from-a-file");
+    let run = project.rrun("explain api");
+    run.succeeds()
+        .stdout_has("rootPassword")
+        .stdout_lacks("from-a-")
+        .stdout_lacks("inside-json")
+        .stdout_lacks("behind");
+}
+
+#[test]
+fn the_command_lines_values_and_a_test_may_use_rhai_files() {
+    let project = project("#{ text: ctx.values.domain }").file("over.rhai", r#"#{ domain: "example.org" }"#);
+    project.rrun("template --state-values-file over.rhai").succeeds().stdout_has("example.org");
+    project.write(
+        "a_test.rhai",
+        r#"fn test_it() { assert_eq(load("helmfile.yaml").values("api").text, "example.com"); }"#,
+    );
+    project.rrun("check a_test.rhai").succeeds();
+}
+
+#[test]
+fn a_hook_gets_the_values_that_were_deployed() {
+    let script = r#"
+        release(#{ name: "a", namespace: "$NS", chart: "./charts/note", values: ["minted.rhai"] });
+        on("postsync", |ctx| print(`minted ${values("a").text}`));
+    "#;
+    let project =
+        Project::new().cluster().file("minted.rhai", r#"#{ text: ctx.exec(["sh", "-c", "echo $$"]).text }"#);
+    project.script(script, "sync").succeeds().stderr_has(&format!("minted {}\n", project.note("a")));
+}

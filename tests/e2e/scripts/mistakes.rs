@@ -51,6 +51,8 @@ fn a_missing_key_stops_the_run_wherever_it_ends_up() {
         "v.domian.inner = 1;".into(),
         "if v.domian { }".into(),
         "if !v.domian { }".into(),
+        "[v].filter(|site| site.domian);".into(),
+        "print(`${v?.domian}`);".into(),
         r#"if v.domian == "example.com" { }"#.into(),
         r#"let domain = v.domian; if "a" != domain { }"#.into(),
         r#"if v.domian in ["a"] { }"#.into(),
@@ -167,8 +169,15 @@ fn a_version_keeps_its_digits_or_is_refused() {
     for version in ["1.10", "#{ pinned: 1.10 }.pinned", "`${1.10}`", r#"from_yaml("v: 1.10").v"#] {
         assert_eq!(run(&declare(version), "list --output json").json()[0]["version"], "1.10", "{version}");
     }
-    let through_values = declare("environments(#{ default: #{ pinned: 1.10 } }).pinned");
-    run(&through_values, "list").fails().stderr_has("put the version in quotes");
+    let project = Project::new().file("site.yaml", "pinned: 1.10");
+    let site = r#"let v = environments(#{ default: #{ values: ["site.yaml"] } });"#;
+    for version in ["v.pinned", "`${v.pinned}`", r#"`` + v.pinned"#, "v.pinned.to_string()"] {
+        let script = format!("{site} {}", declare(version));
+        project.write("site.yaml", "pinned: 1.10");
+        assert_eq!(project.script(&script, "list --output json").json()[0]["version"], "1.10", "{version}");
+        project.write("site.yaml", "{pinned: 1.10, ratio: 1.1}");
+        project.script(&script, "list").fails().stderr_has("in quotes");
+    }
 }
 
 #[test]
@@ -184,6 +193,15 @@ fn a_slip_in_a_guards_selector_stops_the_run() {
             .stderr_has("did you mean `tier`?")
             .stderr_has("deploy.rhai:2");
     }
+}
+
+#[test]
+fn a_misspelt_context_or_schema_keyword_stops_the_run() {
+    run(r#"environments(#{ default: #{ a: 1, kubeContxt: "west" } });"#, "list")
+        .fails()
+        .stderr_has("choose no context");
+    let schema = r#"validate(#{}, #{ properties: #{ a: #{ requierd: ["b"] } } });"#;
+    run(schema, "list").fails().stderr_has("did you mean `required`?");
 }
 
 #[test]
