@@ -32,7 +32,7 @@ pub fn proof(stamp: &Stamp) -> Proof {
 pub enum Standing {
     /// Helm and the native renderer have agreed on these very inputs.
     SameInputs,
-    /// They are the same, but for something that the chart asks the cluster.
+    /// Something that the chart asks the cluster has changed.
     ClusterChanged,
     /// They differ, or nothing is known of them.
     Unknown,
@@ -47,10 +47,12 @@ pub fn standing(
     let stamp = latest.stamp();
     let is_settled = latest.status == Status::Deployed && latest.is_swept();
     let is_same = is_settled && fingerprint.is_some() && stamp.fingerprint == fingerprint;
-    Ok(match proof(&stamp).uses.filter(|_| is_same).zip(destination.cluster.as_ref()) {
-        Some((uses, cluster)) if uses.still_hold(cluster, since)? => Standing::SameInputs,
-        Some(_) => Standing::ClusterChanged,
-        None => Standing::Unknown,
+    // Even with other inputs: a random field may hide that what the chart has looked up has changed.
+    let uses = proof(&stamp).uses.filter(|uses| is_same || uses.random);
+    Ok(match uses.zip(destination.cluster.as_ref()) {
+        Some((uses, cluster)) if !uses.still_hold(cluster, since)? => Standing::ClusterChanged,
+        Some(_) if is_same => Standing::SameInputs,
+        _ => Standing::Unknown,
     })
 }
 

@@ -53,7 +53,22 @@ pub fn check(question: &Question) -> Result<Option<Kept>> {
         return Ok(Some(kept(coming)));
     }
     let Some(earlier) = desired.as_deployed(moment_of(deployed.record()?)) else { return Ok(None) };
-    Ok(is_same(&earlier)?.then(|| kept(&earlier)))
+    Ok((is_same(&earlier)? && !changes_the_upgrade(question)?).then(|| kept(&earlier)))
+}
+
+/// Whether the new inputs change what only a later revision renders, such as a migration under `.Release.IsUpgrade`.
+fn changes_the_upgrade(question: &Question) -> Result<bool> {
+    let Question { desired, deployed, standing, .. } = *question;
+    let Some(coming) = desired.coming().ok().filter(|_| standing != Standing::SameInputs) else {
+        return Ok(false);
+    };
+    let config = desired.with_own_integers(with_floats(&deployed.record()?.config));
+    if coming.uses.is_none() {
+        // Only helm can render it, and not with the deployed chart.
+        return Ok(desired.flags().is_ok_and(|flags| flags.values != config));
+    }
+    let chart = deployed_chart(desired, deployed)?;
+    Ok(chart.is_none_or(|chart| !desired.variation(coming).is_same_with(&config, Some(&chart))))
 }
 
 /// A render's objects and the deployed ones, as far as they take part in the comparison.

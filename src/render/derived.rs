@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use itertools::Itertools;
 use serde_json::Value as Json;
 
 use super::compare::{each_difference, pairs};
@@ -19,7 +20,7 @@ const MAX_ONE_BY_ONE: usize = 48;
 
 pub fn register(Variation { job, rendered, attempt }: Variation) {
     let Ok(values) = job.flags().map(|flags| &flags.values) else { return };
-    let (all_changed, count) = with_secrets_changed(values, |_| true);
+    let (all_changed, count) = with_secrets_changed(values, |_| true, Extent::Whole);
     let other_view = attempt.view.and_then(|view| view.with_secrets_changed(change_data));
     if count == 0 && other_view.is_none() {
         return;
@@ -40,15 +41,38 @@ pub fn register(Variation { job, rendered, attempt }: Variation) {
     let own = own.as_ref().unwrap_or(&rendered.documents);
     let has_same_shape =
         |other: Option<Vec<Document>>| other.is_some_and(|other| register_differences(own, &other));
-    if has_same_shape(probe(&all_changed, other_view.as_ref().or(attempt.view)))
-        || count + usize::from(other_view.is_some()) < 2
-    {
+    if has_same_shape(probe(&all_changed, other_view.as_ref().or(attempt.view))) {
         return;
     }
-    // One of them decides what is rendered at all, and may have hidden where the others go.
+    // One of them decides what is rendered at all, or the chart checks its form. That may have hidden where they go.
     other_view.inspect(|view| _ = has_same_shape(probe(values, Some(view))));
     for number in 0..count.min(MAX_ONE_BY_ONE) {
-        has_same_shape(probe(&with_secrets_changed(values, |one| one == number).0, attempt.view));
+        let is_found = |extent| {
+            has_same_shape(probe(&with_secrets_changed(values, |one| one == number, extent).0, attempt.view))
+        };
+        if !is_found(Extent::Whole) {
+            (0..=4).for_each(|quarters| _ = is_found(Extent::Character(quarters)));
+        }
+    }
+}
+
+/// How much of a secret changes. A chart may demand a certain start or end of it.
+#[derive(Clone, Copy)]
+enum Extent {
+    Whole,
+    /// One character, so many quarters into it.
+    Character(usize),
+}
+
+impl Extent {
+    fn change(self, text: &str) -> String {
+        let Self::Character(quarters) = self else { return another_secret(text) };
+        let mut characters: Vec<_> = text.chars().collect();
+        let places: Vec<_> = characters.iter().positions(|one| one.is_alphanumeric()).collect();
+        if let Some(at) = places.get(places.len().saturating_sub(1) * quarters / 4) {
+            characters[*at] = next_of_its_class(characters[*at]);
+        }
+        String::from_iter(characters)
     }
 }
 
@@ -60,7 +84,9 @@ fn register_differences(ours: &[Document], theirs: &[Document]) -> bool {
             has_same_shape = false;
             continue;
         };
-        each_difference(&own.object, &other.object, "", &mut |pointer, own_value, other| {
+        let mut other = (*other.object).clone();
+        register_keys(&own.object, &mut other);
+        each_difference(&own.object, &other, "", &mut |pointer, own_value, other| {
             let key = pointer.rsplit('/').next().unwrap_or_default();
             match (own_value, other) {
                 // A Secret's data is hidden in any case.
@@ -75,6 +101,28 @@ fn register_differences(ours: &[Document], theirs: &[Document]) -> bool {
         });
     }
     has_same_shape
+}
+
+/// Where two maps differ in the names of as many keys, those are made from a secret. `theirs` gets our names.
+fn register_keys(ours: &Json, theirs: &mut Json) {
+    match (ours, theirs) {
+        (Json::Object(own), Json::Object(other)) => {
+            let only_own: Vec<_> = own.keys().filter(|key| !other.contains_key(*key)).collect();
+            let only_other: Vec<_> = other.keys().filter(|key| !own.contains_key(*key)).cloned().collect();
+            for (key, renamed) in
+                only_own.iter().zip(&only_other).filter(|_| only_own.len() == only_other.len())
+            {
+                register_lines("", key, renamed);
+                let value = other.shift_remove(renamed).unwrap_or_default();
+                other.insert(key.to_string(), value);
+            }
+            other.iter_mut().for_each(|(key, inner)| register_keys(&ours[key], inner));
+        }
+        (Json::Array(own), Json::Array(other)) => {
+            own.iter().zip(other).for_each(|(own, other)| register_keys(own, other))
+        }
+        _ => {}
+    }
 }
 
 fn register_lines(key: &str, ours: &str, theirs: &str) {
@@ -114,7 +162,7 @@ fn differing_part<'a>(own: &'a str, other: &str) -> &'a str {
 }
 
 /// Changes the secrets whose numbers are chosen, and counts them all.
-fn with_secrets_changed(values: &Value, is_chosen: impl Fn(usize) -> bool) -> (Value, usize) {
+fn with_secrets_changed(values: &Value, is_chosen: impl Fn(usize) -> bool, extent: Extent) -> (Value, usize) {
     let (mut changed, mut count) = (values.clone(), 0);
     each_scalar(&mut changed, "", &mut |key, value| {
         let text = value
@@ -129,7 +177,7 @@ fn with_secrets_changed(values: &Value, is_chosen: impl Fn(usize) -> bool) -> (V
             *value = match value {
                 Value::Int(number) => Value::Int(number.wrapping_add(1)),
                 Value::Float(number) => Value::Float(*number + 1.0),
-                _ => another_secret(&text).into(),
+                _ => extent.change(&text).into(),
             };
         }
     });
@@ -194,7 +242,11 @@ fn another_text(text: &str) -> String {
     {
         return BASE64_STANDARD.encode(another_text(&decoded));
     }
-    let next = |c: char| match c {
+    text.chars().map(next_of_its_class).collect()
+}
+
+fn next_of_its_class(c: char) -> char {
+    match c {
         '9' => '1',
         'f' => 'a',
         'z' => 'g',
@@ -204,8 +256,7 @@ fn another_text(text: &str) -> String {
             char::from_u32(u32::from(c) + 1).filter(|next| next.is_alphanumeric()).unwrap_or('x')
         }
         _ => c,
-    };
-    text.chars().map(next).collect()
+    }
 }
 
 #[cfg(test)]

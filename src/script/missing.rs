@@ -242,13 +242,17 @@ pub fn register(engine: &mut Engine) {
     engine.register_raw_fn("to_string", [nothing], move |_, given| check(given[0]).map(|()| String::new()));
     let fraction = std::any::TypeId::of::<rhai::FLOAT>();
     let as_text = |parts: &[&mut Dynamic]| -> Thrown<String> {
-        let text = |part: &&mut Dynamic| if part.is_float() { convert::float_text(part) } else { Ok(part.to_string()) };
+        let text = |part: &&mut Dynamic| {
+            if part.is_float() { convert::float_text(part) } else { Ok(part.to_string()) }
+        };
         parts.iter().map(text).collect::<Result<_>>().map_err(|error| throw(error, Position::NONE))
     };
     engine.register_raw_fn("to_string", [fraction], move |_, given| as_text(given));
     engine.register_raw_fn("+", [text, fraction], move |_, given| as_text(given));
     engine.register_raw_fn("+", [fraction, text], move |_, given| as_text(given));
-    engine.register_raw_fn("+=", [text, fraction], move |_, given| as_text(given).map(|all| *given[0] = all.into()));
+    engine.register_raw_fn("+=", [text, fraction], move |_, given| {
+        as_text(given).map(|all| *given[0] = all.into())
+    });
     engine.register_raw_fn("+=", [nothing, text], move |_, given| {
         check(given[0]).map(|()| *given[0] = given[1].take())
     });

@@ -19,7 +19,7 @@ pub const NULL: &[u8] = &[5, 0];
 pub fn add(table: &mut Table) {
     table.add("genPrivateKey", |machine: &Machine, kind: String| match &*kind {
         "" | "rsa" => generate_rsa(machine, 4096),
-        "dsa" | "ecdsa" if machine.is_probe() => Ok(generate_ed25519(machine)),
+        "dsa" | "ecdsa" if machine.is_probe() => Ok(stand_in(machine, &kind)),
         "dsa" => generate_dsa(machine),
         "ecdsa" => {
             machine.random();
@@ -39,9 +39,16 @@ fn generate_ed25519(machine: &Machine) -> String {
     to_pem("PRIVATE KEY", &pkcs8(ED25519, &[], &octets(&machine.random().random::<[u8; 32]>())))
 }
 
+/// A cheap key that differs with the `kind`, so that a change of the algorithm shows.
+fn stand_in(machine: &Machine, kind: &str) -> String {
+    let mut seed = machine.random().random::<[u8; 32]>();
+    seed.iter_mut().zip(kind.bytes()).for_each(|(byte, mark)| *byte ^= mark);
+    to_pem("PRIVATE KEY", &pkcs8(ED25519, &[], &octets(&seed)))
+}
+
 pub fn generate_rsa(machine: &Machine, bits: usize) -> Result<String> {
     if machine.is_probe() {
-        return Ok(generate_ed25519(machine));
+        return Ok(stand_in(machine, &format!("rsa{bits}")));
     }
     machine.random();
     let der = budget::exempt(|| rsa_keys::take(bits)).map_err(cannot_generate)?;

@@ -166,3 +166,20 @@ fn capabilities_in_args_reach_a_patched_chart() {
         run.succeeds().stdout_has("text: v29-true");
     }
 }
+
+#[test]
+fn what_is_made_from_a_secret_is_hidden_though_the_chart_checks_its_form() {
+    let cut = config_map("app", r#"{{ .Values.word | trimPrefix "sk_live_" | b32enc | replace "=" "" }}"#);
+    for template in [
+        format!("{{{{ if hasPrefix \"sk_live_\" .Values.word }}}}\n{cut}{{{{ end }}}}"),
+        format!("{{{{ if not (hasSuffix \"77\" .Values.word) }}}}{{{{ fail \"bad\" }}}}{{{{ end }}}}\n{cut}"),
+        r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {k{{ .Values.word | substr 8 99 | b32enc | replace "=" "" }}: x}}"#.into(),
+    ] {
+        let project = with_template(Helm::V4, &template)
+            .env("DB_PASSWORD", "sk_live_Guarded1Q77")
+            .file("v.yaml.gotmpl", r#"word: {{ env "DB_PASSWORD" }}"#)
+            .file("helmfile.yaml", &release("values: [v.yaml.gotmpl]"));
+        project.rrun("template").succeeds().stdout_has("I52WC4TEMVSDCUJXG4");
+        project.rrun("diff").succeeds().stdout_has("(hidden)").stdout_lacks("I52WC4TE");
+    }
+}

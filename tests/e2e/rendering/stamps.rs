@@ -198,3 +198,28 @@ fn a_chart_that_is_edited_during_the_run_earns_no_stamp() {
     project.rrun("apply").succeeds();
     assert_eq!(project.note("app"), "main");
 }
+
+#[test]
+fn a_value_that_only_an_upgrade_or_a_random_function_reads_is_a_change() {
+    for text in [
+        "x{{ if .Release.IsUpgrade }}{{ .Values.kind }}{{ end }}",
+        "{{ genPrivateKey .Values.kind | quote }}",
+    ] {
+        let project = with_template(Helm::V4, &config_map("app", text));
+        project.rrun("apply --set kind=ecdsa").succeeds();
+        project.rrun("apply --detailed-exitcode --set kind=ecdsa --set unread=1").succeeds();
+        project.rrun("apply --detailed-exitcode --set kind=ed25519").exits(2);
+    }
+}
+
+#[test]
+fn a_lookup_behind_a_random_field_counts_though_the_values_change_too() {
+    let hashed =
+        r#"{{ htpasswd "u" (lookup "v1" "ConfigMap" .Release.Namespace "theirs").data.word | quote }}"#;
+    let project = with_template(Helm::V4, &config_map("app", hashed));
+    project.kubectl("create namespace $NS").succeeds();
+    project.kubectl("create configmap theirs -n $NS --from-literal=word=one").succeeds();
+    project.rrun("apply").succeeds();
+    project.kubectl(r#"patch configmap theirs -n $NS -p '{"data": {"word": "two"}}'"#).succeeds();
+    project.rrun("apply --detailed-exitcode --set unread=1").exits(2);
+}
