@@ -32,6 +32,7 @@ mod redact;
 mod release;
 mod render;
 mod run;
+mod runaway;
 mod runtime;
 mod sandbox;
 mod script;

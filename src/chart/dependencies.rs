@@ -234,8 +234,8 @@ impl Parent<'_> {
         .help("run `rrun deps`, or `helm dependency update`"))
     }
 
-    /// Helm packs a local dependency as it lies. One that is also a release's chart gets built in this run,
-    /// so that is done first here, for the outcome not to depend on timing.
+    /// Helm would pack a local dependency as it lies, and so drop those of its own dependencies that are not built.
+    /// Only one that is also a release's chart is built in place, since that happens in this run anyway.
     fn local(&self, path: &Path) -> Result<Files> {
         let above = [self.above, &[self.chart]].concat();
         if above.contains(&path) {
@@ -246,10 +246,18 @@ impl Parent<'_> {
         }
         let file = self.scope.file;
         let mut charts = file.spec.items_of("releases").iter().filter_map(|release| release.text("chart"));
-        if charts.any(|chart| paths::join(&file.dir, chart) == path) {
-            return read_settled(&self.scope.build_below(path, self.build, &above)?.path);
-        }
-        read_settled(path)
+        let build = if charts.any(|chart| paths::join(&file.dir, chart) == path) {
+            self.build
+        } else {
+            let own = Requirements::of(path)?;
+            let has_local =
+                own.entries().iter().any(|entry| Pin::of(entry).repository.starts_with("file://"));
+            if !has_local && own.are_met_in(path)? {
+                return read_settled(path);
+            }
+            Build::InCopy
+        };
+        read_settled(&self.scope.build_below(path, build, &above)?.path)
     }
 }
 

@@ -69,8 +69,11 @@ fn list_archive_at(path: &Path, only: Option<&str>) -> Result<Listing> {
 /// The files in a chart archive's top folder: all, or `only` one.
 pub fn list_archive(archive: impl Read, only: Option<&str>) -> io::Result<Listing> {
     let mut files = Listing::new();
-    for entry in tar::Archive::new(MultiGzDecoder::new(archive).take(MAX_BYTES)).entries()? {
+    for entry in tar::Archive::new(MultiGzDecoder::new(archive).take(2 * MAX_BYTES)).entries()? {
         let mut entry = entry?;
+        if entry.raw_file_position().saturating_add(entry.size()) > MAX_BYTES {
+            return Err(io::Error::other(format!("it holds more than {} MiB", MAX_BYTES >> 20)));
+        }
         let path = entry.path()?.into_owned();
         if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
             return Err(io::Error::other(format!("`{}` leads out of the chart", path.display())));

@@ -42,7 +42,14 @@ fn find<'a>(lock: &'a Lock, request: &Pin, release: &Release) -> Result<Option<&
     let (devel, environment) = (release.flag("devel") == Some(true), &release.file.environment.name);
     let range = if request.version.is_empty() && !devel { "*" } else { &request.version };
     let mut fitting = Vec::new();
-    for pin in lock.pins.iter().filter(|pin| pin.name == request.name) {
+    // Later versions of Helmfile move the path of a chart in a registry from its name to its repository.
+    let is_named = |pin: &&Pin| {
+        pin.name == request.name
+            || request.name.rsplit_once('/').is_some_and(|(path, name)| {
+                pin.name == name && pin.repository.trim_end_matches('/').ends_with(&format!("/{path}"))
+            })
+    };
+    for pin in lock.pins.iter().filter(is_named) {
         fitting.extend(admits(range, &pin.version)?.then_some(pin));
     }
     let rank = |pin: &&Pin| {

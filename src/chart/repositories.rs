@@ -116,8 +116,12 @@ pub fn added_to(helm: &Helm) -> Result<Vec<Named>> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(vec![]),
         read => read.map_err(|error| Diagnostic::io("read", &path, &error))?,
     };
-    let list: Option<List> = serde_yaml::from_slice(&text)
-        .map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", paths::show(&path))))?;
+    let unreadable = |why: &str| Diagnostic::new(format!("cannot read {}: {why}", paths::show(&path)));
+    let text = String::from_utf8_lossy(&text);
+    let list =
+        crate::yaml::through_json::read(&text).map_err(|error| unreadable(error.in_line(&text).message()))?;
+    let list: Option<List> =
+        serde_json::from_value(list.to_json()).map_err(|_| unreadable("it is not a list of repositories"))?;
     let mut added = list.unwrap_or_default().repositories.unwrap_or_default();
     for Named { repo, .. } in &mut added {
         redact::register(&repo.password);
@@ -148,6 +152,10 @@ impl<'a> Scope<'a> {
             None => {}
         }
         Ok(added_to(self.helm)?.into_iter().find(|added| added.name == name).map(|added| added.repo))
+    }
+
+    pub(super) fn registries(self) -> Vec<Repo> {
+        self.declared().filter(|one| one.spec.flag("oci") == Some(true)).map(Repo::declared).collect()
     }
 
     /// The credentials for `url`.

@@ -129,6 +129,10 @@ pub fn admits(range: &str, version: &str) -> Result<bool> {
     if range.is_empty() || range == version {
         return Ok(true);
     }
+    // Two builds of one version are equal in a range, but are different charts.
+    if super::remote::is_exact(range) && range.contains('+') {
+        return Ok(range.trim_start_matches('v') == version.trim_start_matches('v'));
+    }
     let range = Range::parse(range)?;
     Ok(Version::parse(version).is_some_and(|version| range.matches(&version)))
 }

@@ -65,7 +65,13 @@ impl Scope<'_> {
             self.file.repositories().any(|one| one.name() == name && one.spec.flag("oci") == Some(true))
         };
         if !named.is_some_and(|(name, _)| is_registry(name)) && paths::exists(&path)? {
-            return Ok(Source::Local(path));
+            // A folder of values may be named after its release's chart.
+            let repository = named
+                .filter(|_| holds_nothing_to_deploy(&path))
+                .map(|(first, _)| self.repository_named(first));
+            if repository.transpose()?.flatten().is_none() {
+                return Ok(Source::Local(path));
+            }
         }
         let Some((repository, name)) = named else { return Err(no_local_chart(chart, &path)) };
         match self.repository_named(repository)? {
@@ -83,17 +89,26 @@ impl Scope<'_> {
         repo.plain_http |=
             repo.is_registry() && (self.charts.options.oci_plain_http || by_default("plainHttp"));
         repo.skip_tls_verify |= by_default("insecureSkipTLSVerify");
-        let (name, version) = (name.into(), version.trim().into());
+        let (name, version, is_registry) = (name.into(), version.trim().into(), repo.is_registry());
         Wanted {
             repo,
             name,
             version,
             devel: false,
             keyring: None,
+            registries: if is_registry { vec![] } else { self.registries() },
             refresh: self.refresh,
             refuses_stale: self.charts.fetcher.refuses_stale(),
         }
     }
+}
+
+fn holds_nothing_to_deploy(folder: &Path) -> bool {
+    let is_deployable = |file: walkdir::DirEntry| {
+        file.file_name().to_string_lossy().to_lowercase().starts_with("kustomization")
+            || std::fs::read(file.path()).is_ok_and(|bytes| crate::object::is_manifest(file.path(), &bytes))
+    };
+    super::is_bare_folder(folder) && !walkdir::WalkDir::new(folder).into_iter().flatten().any(is_deployable)
 }
 
 /// Applies a release's own settings for how its chart is found.

@@ -53,6 +53,7 @@ struct Cli {
 /// Runs the command that the process's arguments name, and returns the exit code.
 pub fn main() -> i32 {
     redact::register_environment();
+    crate::process::open_file_limit();
     std::panic::set_hook(Box::new(|panic| {
         log::error(&Diagnostic::new(format!("rrun {panic}")).note("this is a fault in rrun"))
     }));

@@ -160,8 +160,7 @@ impl<'a> Session<'a> {
             skip_dry_run: request.changes.skip_dry_run,
             has_selector: global.selector.iter().any(|text| !text.is_empty()),
         };
-        let in_sandbox = self.sandbox.is_some();
-        let flags = helm::Flags { debug: global.debug, color: global.color, in_sandbox, ..request.helm };
+        let flags = helm::Flags { debug: global.debug, color: global.color, ..request.helm };
         let helms = Arc::new(Helms::new(flags, clusters.clone()));
         let charts = Charts::new(global.charts.clone(), helms.clone(), inputs.fetcher.clone());
         charts.share_repositories(&project.files);

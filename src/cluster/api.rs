@@ -1,7 +1,7 @@
 //! Requests to one API server, with bounded retries. All that rrun sends is safe to send twice.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use backon::ExponentialBuilder;
@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use kube::Client;
 use serde_json::Value as Json;
 
+use super::credentials::Credentials;
 use super::kubeconfig::Connection;
 use super::response::NoAnswer;
 pub use super::response::Response;
@@ -23,6 +24,7 @@ const RETRY_FOR: Duration = Duration::from_secs(30);
 const FIRST_CONTACT: Duration = Duration::from_secs(12);
 /// For the first request, and for those made while rrun is stopping.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
+const URGENT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The server itself gives up after 60 s.
 const TIMEOUT: Duration = Duration::from_secs(65);
 /// A server that has just started refuses everyone until it has read its roles.
@@ -35,11 +37,19 @@ pub struct Request {
     accept: &'static str,
     body: Option<(&'static str, Vec<u8>)>,
     final_status: Option<u16>,
+    is_urgent: bool,
 }
 
 impl Request {
     pub fn new(method: Method, path: impl Into<String>) -> Self {
-        Self { method, path: path.into(), accept: "application/json", body: None, final_status: None }
+        Self {
+            method,
+            path: path.into(),
+            accept: "application/json",
+            body: None,
+            final_status: None,
+            is_urgent: false,
+        }
     }
 
     pub fn get(path: impl Into<String>) -> Self {
@@ -62,6 +72,11 @@ impl Request {
         Self { body: Some((content_type, yaml_safe(body).into_bytes())), ..self }
     }
 
+    /// Soon tries a new connection if the present one is silent.
+    pub fn urgent(self) -> Self {
+        Self { is_urgent: true, ..self }
+    }
+
     /// Takes this status for an answer, where it would be retried.
     pub fn settle_for(self, status: u16) -> Self {
         Self { final_status: Some(status), ..self }
@@ -72,8 +87,14 @@ impl Request {
 struct Session {
     client: Client,
     started: Instant,
-    expiry: Option<Timestamp>,
-    renewable: bool,
+    credentials: Arc<Credentials>,
+}
+
+/// Why the session that started at this time must be replaced.
+#[derive(Clone, Copy, PartialEq)]
+enum Stale {
+    Refused(Instant),
+    Disconnected(Instant),
 }
 
 pub struct Api {
@@ -181,7 +202,7 @@ impl Api {
         let mut failing_since = None;
         // The outer `Err` is for what is worth another try: why, and how long the server asks to wait.
         let attempt = || {
-            let outcome = match self.attempt_signed_in(request) {
+            let outcome = match self.attempt_signed_in(request, failing_since.is_none()) {
                 Ok(outcome) => outcome,
                 Err(error) => return Ok(Err(error)),
             };
@@ -207,13 +228,15 @@ impl Api {
             .map_err(|(reason, _)| Diagnostic::new("interrupted").note(reason))?
     }
 
-    /// Signs in again, once, if the server refuses credentials that can be renewed.
-    fn attempt_signed_in(&self, request: &Request) -> Result<Result<Response, NoAnswer>> {
-        let session = self.session(None)?;
-        match self.attempt(&session.client, request)? {
-            Ok(response) if response.status == 401 && session.renewable => {
-                self.attempt(&self.session(Some(session.started))?.client, request)
+    /// Signs in again, once, if the server refuses the credentials. With no answer, the next try connects anew.
+    fn attempt_signed_in(&self, request: &Request, is_first: bool) -> Result<Result<Response, NoAnswer>> {
+        let (session, limit) =
+            (self.session(None)?, if request.is_urgent && is_first { URGENT_TIMEOUT } else { TIMEOUT });
+        match self.attempt(&session.client, request, limit)? {
+            Ok(response) if response.status == 401 => {
+                self.attempt(&self.session(Some(Stale::Refused(session.started)))?.client, request, limit)
             }
+            Err(failure) => self.session(Some(Stale::Disconnected(session.started))).map(|_| Err(failure)),
             outcome => Ok(outcome),
         }
     }
@@ -253,27 +276,36 @@ impl Api {
         }
     }
 
-    /// The client to use: a new one if its credentials have expired, or are those of the `refused` session.
-    fn session(&self, refused: Option<Instant>) -> Result<Session> {
+    /// The client to use: a new one if its credentials have expired, or if it is the `stale` one.
+    fn session(&self, stale: Option<Stale>) -> Result<Session> {
         let mut current = lock(&self.session);
-        if let Some(session) = &*current
-            && session.expiry.is_none_or(|expiry| Timestamp::now() < expiry)
-            && refused != Some(session.started)
-        {
-            return Ok(session.clone());
-        }
+        let usable = current.as_ref().filter(|session| {
+            session.credentials.expiry.is_none_or(|expiry| Timestamp::now() < expiry)
+                && stale != Some(Stale::Refused(session.started))
+        });
+        let credentials = match usable {
+            Some(session) if stale != Some(Stale::Disconnected(session.started)) => {
+                return Ok(session.clone());
+            }
+            Some(session) if session.credentials.is_from_plugin => session.credentials.clone(),
+            _ => credentials::of(&self.connection.user)
+                .map_err(|error| error.note(format!("while signing in to {}", self.place())))?
+                .into(),
+        };
         let mut config = self.connection.config.clone();
-        let credentials = credentials::obtain(&config.auth_info)
-            .map_err(|error| error.note(format!("while signing in to {}", self.place())))?;
-        config.auth_info = credentials.user;
+        config.auth_info = credentials.user.clone();
         let client = runtime::block_on(async { transport::client(config) })
             .map_err(|error| Diagnostic::new(format!("cannot use {}: {error}", self.place())))?;
-        let (expiry, renewable) = (credentials.expiry, credentials.renewable);
-        Ok(current.insert(Session { client, started: Instant::now(), expiry, renewable }).clone())
+        Ok(current.insert(Session { client, started: Instant::now(), credentials }).clone())
     }
 
     /// The answer, or why there was none.
-    fn attempt(&self, client: &Client, request: &Request) -> Result<Result<Response, NoAnswer>> {
+    fn attempt(
+        &self,
+        client: &Client,
+        request: &Request,
+        limit: Duration,
+    ) -> Result<Result<Response, NoAnswer>> {
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(&request.path)
@@ -289,8 +321,11 @@ impl Api {
             .map_err(|error| Diagnostic::new(format!("cannot make a request: {error}")))?;
         // Cleanup hooks still get their answers after an interrupt.
         let stopping = process::interrupted().is_some();
-        let timeout =
-            if stopping || !self.has_answered.load(Ordering::Relaxed) { SHORT_TIMEOUT } else { TIMEOUT };
+        let timeout = if stopping || !self.has_answered.load(Ordering::Relaxed) {
+            SHORT_TIMEOUT.min(limit)
+        } else {
+            limit
+        };
         let started = Instant::now();
         runtime::block_on(async {
             let mut exchange = std::pin::pin!(exchange(client, built));

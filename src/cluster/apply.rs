@@ -1,15 +1,17 @@
 //! Server-side apply.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use http::Method;
 use serde_json::Value as Json;
 
 use super::api::{Request, Response};
+use super::client_side::MANAGER as KUBECTL_MANAGER;
 use super::crds::{defined_resources, is_crd};
 use super::kinds::Resource;
 use super::manifests::missing_field;
-use super::{Cluster, filled, items, text};
+use super::{Cluster, filled, items, leniency, text};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::object::Kind;
 use crate::process::stop_if_interrupted;
@@ -26,19 +28,36 @@ pub struct ApplyOptions {
     /// Takes fields over from other managers.
     pub force: bool,
     pub dry_run: bool,
+    /// An object that was read from this very cluster is applied only if it has not changed since.
+    pub is_conditional: bool,
+    /// A CRD's unknown fields get a warning, as they do from Helm 3.
+    pub drops_unknown_fields: bool,
 }
 
 impl Default for ApplyOptions {
     fn default() -> Self {
-        Self { default_namespace: None, field_manager: FIELD_MANAGER.into(), force: false, dry_run: false }
+        Self {
+            default_namespace: None,
+            field_manager: FIELD_MANAGER.into(),
+            force: false,
+            dry_run: false,
+            is_conditional: false,
+            drops_unknown_fields: false,
+        }
     }
 }
 
 /// An object that is ready to send.
 pub struct Prepared {
     pub object: Json,
-    path: String,
+    pub(super) path: String,
     description: String,
+}
+
+impl Prepared {
+    pub(super) fn collection(&self) -> &str {
+        self.path.rsplit_once('/').unwrap_or_default().0
+    }
 }
 
 impl Cluster {
@@ -97,6 +116,9 @@ impl Cluster {
             let mut object = object.clone();
             // The server keeps no owner for `stringData`, and so would never remove a key of it.
             object::encode_string_data(&mut object);
+            if !options.is_conditional {
+                leniency::without_server_fields(&mut object);
+            }
             if let Some(metadata) = object["metadata"].as_object_mut() {
                 // The server refuses this field, which an object that was read from it has.
                 metadata.shift_remove("managedFields");
@@ -113,17 +135,33 @@ impl Cluster {
     }
 
     pub(super) fn send_apply(&self, one: &Prepared, options: &ApplyOptions) -> Result<Response> {
-        let send = |force: bool| {
+        let send = |object: &Json, force: bool| {
             let request = Request::new(Method::PATCH, &one.path)
                 .query("fieldManager", &options.field_manager)
                 .query("force", &force.to_string())
-                .body("application/apply-patch+yaml", &one.object);
+                .body("application/apply-patch+yaml", object);
             self.api.send(&if options.dry_run { request.query("dryRun", "All") } else { request })
         };
-        let response = send(options.force)?;
+        let mut object = Cow::Borrowed(&one.object);
+        if let Some(uid) = one.object["metadata"].get("uid")
+            && self.api.send(&Request::get(&one.path))?.body["metadata"]["uid"] != *uid
+        {
+            leniency::without_server_fields(object.to_mut());
+        }
+        let mut response = send(&object, options.force)?;
+        if response.error_kind() == ErrorKind::SchemaViolation
+            && options.drops_unknown_fields
+            && let Some(known) = leniency::without_unknown_fields(self, one)?
+        {
+            object = Cow::Owned(known);
+            response = send(&object, options.force)?;
+        }
+        if response.has_duplicate_keys() && options.field_manager == KUBECTL_MANAGER {
+            return leniency::apply_client_side(self, one, options);
+        }
         // The server tells a manager's patches from its applies, such as a namespace's labels from its manifest.
         match conflicts(&response.body).keys().collect::<Vec<_>>()[..] {
-            [only] if *only == options.field_manager => send(true),
+            [only] if *only == options.field_manager => send(&object, true),
             _ => Ok(response),
         }
     }

@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::object::{self, Kind};
 
 /// Under this name the API server also keeps the last-applied annotation current, for a later `kubectl apply`.
-const MANAGER: &str = "kubectl";
+pub(super) const MANAGER: &str = "kubectl";
 const CLIENT_SIDE_MANAGER: &str = "kubectl-client-side-apply";
 const ANNOTATION_MANAGER: &str = "kubectl-last-applied";
 const LAST_APPLIED_KEY: &str = "f:kubectl.kubernetes.io/last-applied-configuration";

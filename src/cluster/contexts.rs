@@ -9,6 +9,7 @@ use super::ambient::{Ambient, path_list};
 use super::copy::{KubeconfigCopy, KubeconfigUse};
 use super::entries::Section;
 use super::pinned::{Pinned, Visit};
+use super::records::Store;
 use super::route::{self, ContextRule, Route};
 use super::switches::Scope;
 use super::{Cluster, kubeconfig, lock};
@@ -88,6 +89,11 @@ impl Clusters {
 
     pub fn restricted(self, rules: &[ContextRule], nested: &[WithoutContext]) -> Self {
         Self { rules: rules.into(), nested: nested.into(), ..self }
+    }
+
+    /// Where Helm keeps its records, if that is in the cluster.
+    pub fn record_store(&self) -> Option<Store> {
+        Store::of(&self.ambient)
     }
 
     /// What every child needs to find the same clusters from another folder.

@@ -44,8 +44,12 @@ impl Cluster {
             return Err(Diagnostic::new(format!("{kind} `{name}` is not a CustomResourceDefinition"))
                 .help("use `apply` for a mix of CRDs and other objects"));
         }
-        let options =
-            ApplyOptions { field_manager: field_manager.into(), force: true, ..ApplyOptions::default() };
+        let options = ApplyOptions {
+            field_manager: field_manager.into(),
+            force: true,
+            drops_unknown_fields: true,
+            ..ApplyOptions::default()
+        };
         let mut prepared = self.prepare(objects, &options)?;
         // Of two with one name the last must win, as it would if they went one by one.
         let mut names = BTreeSet::new();
@@ -61,7 +65,13 @@ impl Cluster {
     /// Applies one CRD over that of any other manager, and does not wait.
     /// A `resourceVersion` in it is a precondition, and the error is a conflict if that fails.
     pub fn apply_crd(&self, crd: &Json, dry_run: bool) -> Result<Json> {
-        let options = ApplyOptions { force: true, dry_run, ..ApplyOptions::default() };
+        let options = ApplyOptions {
+            force: true,
+            dry_run,
+            is_conditional: true,
+            drops_unknown_fields: true,
+            ..ApplyOptions::default()
+        };
         let prepared = self.prepare(std::slice::from_ref(crd), &options)?;
         self.applied(&prepared[0], self.send_apply(&prepared[0], &options)?)
     }

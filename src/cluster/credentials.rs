@@ -2,12 +2,15 @@
 //!
 //! The kube crate would run a plugin three times for each client, and not again when its answer is refused.
 
+use std::sync::Mutex;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{AuthInfo, ExecConfig};
 use serde_json::{Value as Json, json};
 
-use super::{filled, text};
+use super::kubeconfig::User;
+use super::{filled, lock, oidc, text};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::Command;
 use crate::redact;
@@ -15,14 +18,49 @@ use crate::redact;
 /// A pod's token is replaced on disk from time to time.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_secs(60);
 
+#[derive(Clone)]
 pub struct Credentials {
     pub user: AuthInfo,
     pub expiry: Option<Timestamp>,
-    /// Asking again may give others.
-    pub renewable: bool,
+    /// Asking again would run a program, which may ask the user to sign in.
+    pub is_from_plugin: bool,
 }
 
-pub fn obtain(configured: &AuthInfo) -> Result<Credentials> {
+/// The user's credentials as they are now.
+pub fn of(source: &User) -> Result<Credentials> {
+    /// Two contexts may have one user, and so one refresh token.
+    static REFRESHING: Mutex<()> = Mutex::new(());
+    let refreshing = lock(&REFRESHING);
+    let mut user = source.current()?;
+    let Some(mut provider) =
+        user.auth_provider.take().filter(|_| user.token.is_none() && user.token_file.is_none())
+    else {
+        drop(refreshing);
+        return obtain(&user);
+    };
+    if provider.name != "oidc" {
+        return Err(Diagnostic::new(format!(
+            "Kubernetes' clients no longer have the auth-provider `{}`",
+            provider.name
+        ))
+        .help("use your provider's credential plugin, under `exec`"));
+    }
+    let secrets = ["refresh-token", "client-secret"].into_iter().filter_map(|key| provider.config.get(key));
+    secrets.for_each(|secret| redact::register(secret));
+    let due = |settings: &oidc::Settings| oidc::due(settings.get("id-token")?);
+    let can_refresh =
+        provider.config.contains_key("refresh-token") || !provider.config.contains_key("id-token");
+    if can_refresh && due(&provider.config).is_none_or(|due| due <= Timestamp::now()) {
+        oidc::refresh(&mut provider.config)?;
+        let stored = source.store("auth-provider", json!(provider));
+        stored.map_err(|error| error.about("cannot keep the new OIDC tokens for helm"))?;
+    }
+    user.token = provider.config.get("id-token").map(|token| token.as_str().into());
+    // One that is short-lived from the start is used until the server refuses it.
+    Ok(Credentials { expiry: due(&provider.config).filter(|due| *due > Timestamp::now()), ..obtain(&user)? })
+}
+
+fn obtain(configured: &AuthInfo) -> Result<Credentials> {
     let mut user = AuthInfo { exec: None, ..configured.clone() };
     let fields = json!(user);
     ["/token", "/password", "/client-key-data"]
@@ -34,14 +72,18 @@ pub fn obtain(configured: &AuthInfo) -> Result<Credentials> {
             std::fs::read_to_string(file).map_err(|error| Diagnostic::io("read the token", file, &error))?;
         redact::register(&token);
         user.token = Some(token.trim().into());
-        return Ok(Credentials { user, expiry: Some(Timestamp::now() + TOKEN_FILE_LIFE), renewable: true });
+        return Ok(Credentials {
+            user,
+            expiry: Some(Timestamp::now() + TOKEN_FILE_LIFE),
+            is_from_plugin: false,
+        });
     }
     let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
     match plugin {
         Some(plugin) if user.token.is_none() && user.username.is_none() && !has_certificate => {
             ask(plugin, user)
         }
-        _ => Ok(Credentials { user, expiry: None, renewable: false }),
+        _ => Ok(Credentials { user, expiry: None, is_from_plugin: false }),
     }
 }
 
@@ -86,7 +128,7 @@ fn ask(plugin: &ExecConfig, mut user: AuthInfo) -> Result<Credentials> {
         user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
         user.client_key_data = Some(BASE64_STANDARD.encode(key).into());
     }
-    Ok(Credentials { user, expiry: expiry.parse().ok(), renewable: true })
+    Ok(Credentials { user, expiry: expiry.parse().ok(), is_from_plugin: true })
 }
 
 #[cfg(test)]

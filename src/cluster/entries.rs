@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use kube::config::{Kubeconfig, KubeconfigError};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json, json};
 
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::object::{items, text};
 use crate::value::Value;
 use crate::{disk, paths, yaml};
@@ -58,25 +57,13 @@ impl Entries {
     }
 
     fn read_one(file: &Path) -> Result<Self> {
-        let config = match Kubeconfig::read_from(file) {
-            Ok(config) => json!(config),
-            Err(KubeconfigError::ReadConfig(error, _)) if error.kind() == std::io::ErrorKind::NotFound => {
-                Json::Null
-            }
-            Err(KubeconfigError::ReadConfig(error, _)) => {
-                return Err(Diagnostic::io("read the kubeconfig", file, &error));
-            }
-            Err(error) => return Err(unreadable(file, &error)),
-        };
+        let config = parse(file)?;
         let mut entries =
             Self { current: config[CURRENT].as_str().unwrap_or_default().into(), ..Self::default() };
         for section in Section::ALL {
             let (list, content) = section.keys();
-            for entry in items(&config, &format!("/{list}")) {
-                let mut fields = entry[content].as_object().cloned().unwrap_or_default();
-                // The kube crate has made an empty path the kubeconfig's folder.
-                let folder = format!("{}/", paths::parent(file).display());
-                fields.retain(|_, value| !(value.is_null() || *value == "" || *value == *folder));
+            for entry in items(&config, &format!("/{list}")).iter().filter(|entry| entry.is_object()) {
+                let fields = as_go_reads(entry[content].as_object().cloned().unwrap_or_default(), file);
                 entries.named.entry((section, text(entry, "/name").into())).or_insert(fields);
             }
         }
@@ -109,9 +96,16 @@ impl Entries {
     }
 
     /// The cluster or the user of a context.
-    pub fn part<T: DeserializeOwned + Default>(&self, context: &str, section: Section) -> T {
-        let fields = self.field(context, section.keys().1).and_then(|name| self.get(section, name));
-        serde_json::from_value(json!(fields)).unwrap_or_default()
+    pub fn part<T: DeserializeOwned + Default>(&self, context: &str, section: Section) -> Result<T> {
+        let (noun, read) = (section.keys().1, |fields| serde_json::from_value::<T>(fields).ok());
+        let name = self.field(context, noun).unwrap_or_default();
+        let Some(fields) = self.get(section, name) else { return Ok(T::default()) };
+        // Serde's own message would quote the value.
+        read(json!(fields)).ok_or_else(|| {
+            let odd = fields.iter().find(|(key, value)| read(json!({*key: value})).is_none());
+            let field = odd.map_or("", |(key, _)| key);
+            Diagnostic::new(format!("in the kubeconfig, `{field}` of the {noun} `{name}` is not valid"))
+        })
     }
 
     /// The same, to change. What does not exist is made, under the context's name.
@@ -160,10 +154,9 @@ impl Edits {
             if own.is_empty() && current.is_none() {
                 continue;
             }
-            let stored = if file.exists() { Source::read(file)?.text.clone() } else { String::new() };
-            let mut config = serde_yaml::from_str::<Option<Fields>>(&stored)
-                .map_err(|error| unreadable(file, &error))?
-                .map_or_else(|| json!({"apiVersion": "v1", "kind": "Config"}), Json::Object);
+            let mut config = Some(parse(file)?)
+                .filter(Json::is_object)
+                .unwrap_or(json!({"apiVersion": "v1", "kind": "Config"}));
             own.into_iter().for_each(|(key, fields)| edit_entry(&mut config, key, fields.as_ref()));
             current.into_iter().for_each(|name| config[CURRENT] = json!(name));
             disk::write_private(file, yaml::to_string(&Value::from(&config)))?;
@@ -191,10 +184,55 @@ fn edit_entry(config: &mut Json, (section, name): &Key, changes: Option<&Fields>
     config[list] = entries.into();
 }
 
-/// The lines of the error after the first quote the file, credentials and all.
-fn unreadable(file: &Path, error: &dyn ToString) -> Diagnostic {
-    let error = error.to_string();
-    Diagnostic::new(format!("{}: {}", paths::show(file), error.lines().next().unwrap_or_default()))
+/// Null for a file that is missing or empty. No error quotes the file, which holds credentials.
+fn parse(file: &Path) -> Result<Json> {
+    let bytes = match std::fs::read(file) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Json::Null),
+        read => read.map_err(|error| Diagnostic::io("read the kubeconfig", file, &error))?,
+    };
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    match yaml::through_json::read(&text).map_err(|error| error.in_line(&text)) {
+        Ok(config @ (Value::Map(_) | Value::Null)) => Ok(config.to_json()),
+        Ok(other) => {
+            Err(Diagnostic::new(format!("a kubeconfig must be a map, but this is {}", other.kind())))
+        }
+        Err(error) => Err(error),
+    }
+    .map_err(|error| error.about(&paths::show(file)))
+}
+
+fn as_go_reads(mut fields: Fields, file: &Path) -> Fields {
+    let drop_unset = |fields: &mut Fields| fields.retain(|_, value| !value.is_null() && *value != "");
+    let resolve = |path: &mut Json| {
+        *path = path
+            .as_str()
+            .map_or(path.clone(), |own| json!(paths::join(paths::parent(file), own).to_string_lossy()))
+    };
+    drop_unset(&mut fields);
+    for (key, value) in &mut fields {
+        match (key.as_str(), value) {
+            ("certificate-authority" | "client-certificate" | "client-key" | "tokenFile", path) => {
+                resolve(path)
+            }
+            ("exec" | "auth-provider", Json::Object(inner)) => {
+                drop_unset(inner);
+                let is_path = |command: &&mut Json| command.as_str().is_some_and(|name| name.contains('/'));
+                inner.get_mut("command").filter(is_path).into_iter().for_each(resolve);
+                inner.get_mut("config").and_then(Json::as_object_mut).into_iter().for_each(drop_unset);
+                let variables = inner.get_mut("env").and_then(Json::as_array_mut).into_iter().flatten();
+                for variable in
+                    variables.filter(|variable| variable.is_object() && variable["value"].is_null())
+                {
+                    variable["value"] = "".into();
+                }
+            }
+            ("extensions", Json::Array(all)) => {
+                all.retain(|one| one["name"].is_string() && !one["extension"].is_null())
+            }
+            _ => {}
+        }
+    }
+    fields
 }
 
 #[cfg(test)]

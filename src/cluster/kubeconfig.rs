@@ -11,9 +11,11 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 
 use super::ambient::Ambient;
-use super::entries::{Entries, Section};
-use super::{filled, proxy};
+use super::entries::{Edits, Entries, Section};
+use super::filled;
+use super::records::Store;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::fetch::proxy;
 use crate::model::Overrides;
 use crate::paths;
 
@@ -26,6 +28,44 @@ pub struct Connection {
     pub config: Config,
     /// Equal for two connections to one server as one user.
     pub key: String,
+    pub user: User,
+    pub record_store: Option<Store>,
+}
+
+/// A context's user, whose credentials may be renewed in the kubeconfig during a run.
+pub struct User {
+    ambient: Ambient,
+    /// The context as the run has pinned it.
+    entries: Entries,
+}
+
+impl User {
+    fn key(&self) -> (Section, String) {
+        (Section::User, self.entries.field(&self.entries.current, "user").unwrap_or_default().into())
+    }
+
+    fn config(&self, mut entries: Entries) -> Result<Config> {
+        write_overrides(&self.ambient, &mut entries);
+        let context = &entries.current;
+        client_config(
+            &self.ambient,
+            &entries.part(context, Section::Cluster)?,
+            entries.part(context, Section::User)?,
+        )
+    }
+
+    /// As the kubeconfig has it now.
+    pub fn current(&self) -> Result<AuthInfo> {
+        let (mut entries, mut stored) =
+            (self.entries.clone(), Entries::read(&self.ambient.files()).unwrap_or_default());
+        entries.named.extend(stored.named.remove_entry(&self.key()));
+        Ok(self.config(entries)?.auth_info)
+    }
+
+    pub fn store(&self, field: &str, value: serde_json::Value) -> Result<()> {
+        let fields = [(field.to_owned(), value)].into_iter().collect();
+        Edits { current: None, named: [(self.key(), Some(fields))].into() }.write(&self.ambient.files())
+    }
 }
 
 /// `name` is empty if there is no current context.
@@ -41,15 +81,15 @@ pub fn connection(ambient: &Ambient, entries: &Entries, name: &str) -> Result<Co
     {
         return Err(no_context(ambient, entries, name));
     }
-    write_overrides(ambient, &mut own);
-    let (cluster, user) = (own.part(&own.current, Section::Cluster), own.part(&own.current, Section::User));
-    let mut config = client_config(ambient, &cluster, user)
+    let user = User { ambient: ambient.clone(), entries: own.clone() };
+    let mut config = user
+        .config(own)
         .map_err(|error| if name.is_empty() { error } else { error.note(format!("in context `{name}`")) })?;
     config.default_namespace = default_namespace(ambient, entries, name);
     let key = crate::fetch::cache::digest(
         format!("{name} {} {:?}", config.cluster_url, ambient.overrides).as_bytes(),
     );
-    Ok(Connection { context: name.to_owned(), config, key })
+    Ok(Connection { context: name.to_owned(), config, key, user, record_store: Store::of(ambient) })
 }
 
 fn no_context(ambient: &Ambient, entries: &Entries, name: &str) -> Diagnostic {
@@ -140,7 +180,10 @@ fn client_config(ambient: &Ambient, cluster: &Cluster, mut user: AuthInfo) -> Re
     let url = url.parse::<http::Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
     let mut config =
         Config::new(url.ok_or_else(|| Diagnostic::new(format!("`{server}` is not a server's URL")))?);
-    config.proxy_url = proxy::choose(ambient, filled(&cluster.proxy_url), &config.cluster_url)?;
+    config.proxy_url = match filled(&cluster.proxy_url) {
+        Some(own) => Some(proxy::parse(own, "the kubeconfig's `proxy-url`")?),
+        None => proxy::for_url(&config.cluster_url, |name| ambient.variable(name).map(Into::into))?,
+    };
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
     config.tls_server_name = filled(&cluster.tls_server_name).map(Into::into);
     let authority = inline_or_file(
@@ -148,13 +191,7 @@ fn client_config(ambient: &Ambient, cluster: &Cluster, mut user: AuthInfo) -> Re
         &cluster.certificate_authority_data,
         &cluster.certificate_authority,
     )?;
-    if let Some(pem) = &authority {
-        let found: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().map(|der| der.to_vec()).collect();
-        if found.is_empty() {
-            return Err(Diagnostic::new("the cluster's certificate authority holds no PEM certificate"));
-        }
-        config.root_cert = Some(found);
-    }
+    config.root_cert = authority.as_deref().map(authorities).transpose()?;
     if let Some(exec) = user.exec.as_mut().filter(|exec| exec.provide_cluster_info) {
         let plain =
             Cluster { certificate_authority: None, certificate_authority_data: None, ..cluster.clone() };
@@ -175,6 +212,14 @@ fn client_config(ambient: &Ambient, cluster: &Cluster, mut user: AuthInfo) -> Re
     }
     config.auth_info = user;
     Ok(config)
+}
+
+pub fn authorities(pem: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let found: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().map(|der| der.to_vec()).collect();
+    if found.is_empty() {
+        return Err(Diagnostic::new("the certificate authority holds no PEM certificate"));
+    }
+    Ok(found)
 }
 
 /// The content of a pair of fields such as `client-key-data` and `client-key`.
@@ -233,6 +278,26 @@ clusters: [{name: prod, cluster: {server: 'https://127.0.0.1:2', certificate-aut
         assert_eq!(config.default_namespace, "other");
         assert!(config.auth_info.token.is_some() && config.auth_info.token_file.is_some());
         assert_eq!(config.auth_info.impersonate_groups.unwrap(), ["a", "b"]);
+    }
+
+    #[test]
+    fn an_odd_entry_stops_only_the_context_that_uses_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let config = "\u{feff}preferences: null\r
+common: &common {server: 'https://127.0.0.1:1', insecure-skip-tls-verify: yes}
+clusters: [null, {name: c, cluster: {<<: *common, extensions: [{name: e, extension: null}]}}, {name: bare}]
+contexts: [{name: good, context: {cluster: c, user: u}}, {name: odd, context: {cluster: c, user: odd}}, {name: half, context: {namespace: a}}]
+users: [{name: u, user: {exec: {command: bin/sign-in, args: null, env: null, interactiveMode: ''}}}, {name: odd, user: {as-groups: private-4e}}]";
+        std::fs::write(&file, config).unwrap();
+        let entries = Entries::read(&[file.path().into()]).unwrap();
+        let connect = |name| connection(&Ambient::default(), &entries, name).map(|found| found.config);
+        let good = connect("good").unwrap();
+        assert!(
+            good.accept_invalid_certs
+                && Path::new(&good.auth_info.exec.unwrap().command.unwrap()).is_absolute()
+        );
+        let error = connect("odd").unwrap_err().to_string();
+        assert!(error.contains("`as-groups` of the user `odd`") && !error.contains("private-4e"), "{error}");
     }
 
     #[test]

@@ -121,7 +121,7 @@ impl Cluster {
 
     /// Stores the Lease's times and claim. False if it is gone, or is another's now.
     pub fn update_lease(&self, lease: &Lease) -> Result<bool> {
-        let read = self.api.fetch_unless(404, &Request::get(lease.path()?), "reading a Lease")?;
+        let read = self.api.fetch_unless(404, &Request::get(lease.path()?).urgent(), "reading a Lease")?;
         let Some(mut stored) = read.filter(|stored| text(stored, "/spec/holderIdentity") == lease.holder)
         else {
             return Ok(false);
@@ -131,7 +131,7 @@ impl Cluster {
             &json!({"metadata": {"annotations": lease.annotations()}, "spec": lease.spec()}),
         );
         // `update` is the verb that roles for Leases usually grant.
-        let request = Request::new(Method::PUT, lease.path()?).query("fieldManager", FIELD_MANAGER);
+        let request = Request::new(Method::PUT, lease.path()?).urgent().query("fieldManager", FIELD_MANAGER);
         match self.api.send(&request.body("application/json", &stored))? {
             response if response.status == 409 => self.update_lease(lease),
             response if response.status == 404 => Ok(false),

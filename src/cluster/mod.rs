@@ -15,18 +15,20 @@ pub mod inventory;
 mod kinds;
 mod kubeconfig;
 pub mod leases;
+mod leniency;
 mod lookups;
 mod manifests;
 mod metadata;
 mod namespaces;
 mod objects;
+mod oidc;
 mod pinned;
-mod proxy;
 pub mod records;
 mod response;
 mod route;
 mod switches;
 mod transport;
+mod trust;
 mod wait;
 
 use std::sync::{Arc, OnceLock};
@@ -52,6 +54,8 @@ use crate::sync::lock;
 pub struct Cluster {
     api: api::Api,
     default_namespace: String,
+    /// Where Helm keeps its records. `None` if that is not in this cluster.
+    pub record_store: Option<records::Store>,
     discovery: discovery::Cache,
     lookups: lookups::Cache,
     /// The outcome for each namespace that was ensured. A slow one holds up no other.
@@ -64,11 +68,13 @@ pub struct Cluster {
 
 impl Cluster {
     fn new(connection: kubeconfig::Connection, mut earlier: Vec<Arc<Self>>) -> Self {
+        let record_store = connection.record_store;
         let (default_namespace, api) =
             (connection.config.default_namespace.clone(), api::Api::new(connection));
         earlier.retain(|other| other.api.address() == api.address() || other.api.shares_authority(&api));
         Self {
             default_namespace,
+            record_store,
             api,
             alike: earlier,
             uid: OnceLock::new(),

@@ -1,12 +1,13 @@
-//! The Secrets in which Helm records releases, and what rrun notes on them.
+//! The Secrets or ConfigMaps in which Helm records releases, and what rrun notes on them.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use super::ambient::Ambient;
 use super::{Cluster, Target, text};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::Status;
 
 /// On a record or an inventory: the digest of the stack that deployed it. Helm carries a label forward.
@@ -20,7 +21,46 @@ pub const HAS_SECRETS_LABEL: &str = "rrun/has-secrets-v1";
 pub const STAMP_ANNOTATION: &str = "rrun/stamp";
 /// Version 1 has no `render`, and its fingerprints match none of today's.
 const STAMP_VERSION: u32 = 2;
-const SECRETS: &str = "v1/Secret";
+
+/// Helm's storage drivers that keep records in the cluster.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Store {
+    Secrets,
+    ConfigMaps,
+}
+
+impl Store {
+    /// `None` for `sql` and `memory`, whose records only helm can read.
+    pub(super) fn of(ambient: &Ambient) -> Option<Self> {
+        match ambient.variable("HELM_DRIVER") {
+            None | Some("secret" | "secrets") => Some(Self::Secrets),
+            Some("configmap" | "configmaps") => Some(Self::ConfigMaps),
+            Some(_) => None,
+        }
+    }
+
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::Secrets => "Secret",
+            Self::ConfigMaps => "ConfigMap",
+        }
+    }
+
+    fn target(self, namespace: &str, name: &str, revision: u32) -> Target {
+        Target {
+            kind: format!("v1/{}", self.kind()),
+            name: format!("sh.helm.release.v1.{name}.v{revision}"),
+            namespace: Some(namespace.into()),
+        }
+    }
+}
+
+/// For what takes records that rrun can read and write itself.
+pub fn unsupported_driver(what: &str) -> Diagnostic {
+    let driver = crate::process::variable("HELM_DRIVER").unwrap_or_default();
+    Diagnostic::new(format!("{what} does not work with HELM_DRIVER={driver}"))
+        .note("rrun can note things only on release records that are Secrets or ConfigMaps")
+}
 
 /// What is known of a release's latest revision without opening its record.
 #[derive(Clone)]
@@ -91,14 +131,14 @@ impl Stamp {
 pub type Summaries = BTreeMap<(String, String), Summary>;
 
 impl Summary {
-    fn of(secret: &Json) -> Option<Self> {
-        let label = |key: &str| secret["metadata"]["labels"][key].as_str().map(str::to_owned);
+    fn of(record: &Json) -> Option<Self> {
+        let label = |key: &str| record["metadata"]["labels"][key].as_str().map(str::to_owned);
         let revision = label("version")?.parse().ok()?;
         let stamp = serde_json::from_str::<Stamp>(
-            secret["metadata"]["annotations"][STAMP_ANNOTATION].as_str().unwrap_or_default(),
+            record["metadata"]["annotations"][STAMP_ANNOTATION].as_str().unwrap_or_default(),
         );
         Some(Self {
-            namespace: text(secret, "/metadata/namespace").into(),
+            namespace: text(record, "/metadata/namespace").into(),
             name: label("name")?,
             revision,
             status: Status::parse(&label("status")?),
@@ -111,21 +151,25 @@ impl Summary {
             has_secrets: label(HAS_SECRETS_LABEL).as_deref() == Some("true"),
             earlier: vec![],
             modified: label("modifiedAt").unwrap_or_default(),
-            uid: text(secret, "/metadata/uid").into(),
-            created: text(secret, "/metadata/creationTimestamp").into(),
+            uid: text(record, "/metadata/uid").into(),
+            created: text(record, "/metadata/creationTimestamp").into(),
         })
     }
 }
 
-pub fn record_target(namespace: &str, name: &str, revision: u32) -> Target {
-    Target {
-        kind: SECRETS.into(),
-        name: format!("sh.helm.release.v1.{name}.v{revision}"),
-        namespace: Some(namespace.into()),
-    }
-}
-
 impl Cluster {
+    fn store(&self) -> Result<Store> {
+        self.record_store.ok_or_else(|| unsupported_driver("reading release records"))
+    }
+
+    fn list_records(&self, namespace: Option<&str>, selector: &str) -> Result<Option<Vec<Json>>> {
+        self.list_metadata(&format!("{}s", self.store()?.kind().to_lowercase()), namespace, selector)
+    }
+
+    pub fn record_target(&self, summary: &Summary) -> Result<Target> {
+        Ok(self.store()?.target(&summary.namespace, &summary.name, summary.revision))
+    }
+
     /// The latest revision of each release, or of the one named, in one namespace or in all.
     /// `None` if the user may not list that much.
     pub fn release_summaries(
@@ -135,8 +179,8 @@ impl Cluster {
     ) -> Result<Option<Summaries>> {
         let selector =
             name.map_or("owner=helm,status!=superseded".into(), |name| format!("owner=helm,name={name}"));
-        let Some(secrets) = self.list_metadata("secrets", namespace, &selector)? else { return Ok(None) };
-        let mut summaries: Vec<_> = secrets.iter().filter_map(Summary::of).collect();
+        let Some(records) = self.list_records(namespace, &selector)? else { return Ok(None) };
+        let mut summaries: Vec<_> = records.iter().filter_map(Summary::of).collect();
         summaries.sort_by_key(|summary| summary.revision);
         let mut latest = Summaries::new();
         for mut summary in summaries {
@@ -152,21 +196,21 @@ impl Cluster {
 
     /// Those of all of a release's revisions, the superseded ones too.
     pub fn stamps(&self, namespace: &str, name: &str) -> Result<Vec<Stamp>> {
-        let secrets = self.list_metadata("secrets", Some(namespace), &format!("owner=helm,name={name}"))?;
-        Ok(secrets.iter().flatten().filter_map(Summary::of).map(|summary| summary.stamp).collect())
+        let records = self.list_records(Some(namespace), &format!("owner=helm,name={name}"))?;
+        Ok(records.iter().flatten().filter_map(Summary::of).map(|summary| summary.stamp).collect())
     }
 
     pub fn revision_summary(&self, namespace: &str, name: &str, revision: u32) -> Result<Option<Summary>> {
-        Ok(self.get(&record_target(namespace, name, revision))?.as_ref().and_then(Summary::of))
+        Ok(self.get(&self.store()?.target(namespace, name, revision))?.as_ref().and_then(Summary::of))
     }
 
     /// Notes on a record what it was made from. A label of `labels` that is null is removed.
-    pub fn stamp(&self, record: &Target, stamp: Option<&Stamp>, labels: &Json) -> Result<()> {
+    pub fn stamp(&self, record: &Summary, stamp: Option<&Stamp>, labels: &Json) -> Result<()> {
         let mut metadata = json!({"labels": labels});
         if let Some(stamp) = stamp {
             metadata["annotations"][STAMP_ANNOTATION] = json!(stamp).to_string().into();
         }
-        self.merge_patch(record, &json!({"metadata": metadata}))
+        self.merge_patch(&self.record_target(record)?, &json!({"metadata": metadata}))
     }
 }
 
@@ -179,8 +223,8 @@ mod tests {
         let stamp =
             r#"{"version":1,"revision":3,"fingerprint":"f","secret_values":["/a"],"kinds":["a/v1/B"]}"#;
         let labels = json!({"name": "web", "version": "3", "status": "deployed"});
-        let secret = json!({"metadata": {"labels": labels, "annotations": {STAMP_ANNOTATION: stamp}}});
-        let Stamp { fingerprint, secret_values, kinds, objects, .. } = Summary::of(&secret).unwrap().stamp;
+        let record = json!({"metadata": {"labels": labels, "annotations": {STAMP_ANNOTATION: stamp}}});
+        let Stamp { fingerprint, secret_values, kinds, objects, .. } = Summary::of(&record).unwrap().stamp;
         assert_eq!(
             (fingerprint, secret_values, kinds),
             (Some("f".into()), vec!["/a".into()], vec!["a/v1/B".into()])

@@ -32,6 +32,12 @@ impl Response {
         }
     }
 
+    /// Server-side apply refuses a list that holds one key twice.
+    pub fn has_duplicate_keys(&self) -> bool {
+        self.error_kind() == ErrorKind::SchemaViolation
+            && self.message().contains("duplicate entries for key")
+    }
+
     /// The server gives 403, 422 and 500 for several things, which only its message tells apart.
     pub fn error_kind(&self) -> ErrorKind {
         const BAD_REQUESTS: [&str; 4] =

@@ -20,17 +20,29 @@ use tower::BoxError;
 
 use super::kubeconfig::inline_or_file;
 use super::text;
+use super::trust::Verifier;
 use crate::fetch::http::{basic_auth, decode};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection that has died in silence is noticed, and replaced, well within a Lease's term.
 const PING_AFTER: Duration = Duration::from_secs(2);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
+/// HTTP/1 has no pings, and a load balancer may forget an idle connection.
+const MAX_IDLE: Duration = Duration::from_secs(10);
 
 /// Must be called inside the runtime.
 pub fn client(mut config: Config) -> Result<Client, BoxError> {
     let identity = take_identity(&mut config.auth_info)?;
+    let authorities = config.root_cert.replace(Vec::new());
     let mut tls = config.rustls_client_config()?;
+    let uses_tls = [Some(&config.cluster_url), config.proxy_url.as_ref()]
+        .into_iter()
+        .flatten()
+        .any(|url| url.scheme_str() == Some("https"));
+    if uses_tls && !config.accept_invalid_certs {
+        let authorities = authorities.as_deref().filter(|given| !given.is_empty());
+        tls.dangerous().set_certificate_verifier(Arc::new(Verifier::new(authorities)?));
+    }
     if let Some(identity) = identity {
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
     }
@@ -74,6 +86,7 @@ fn over(
 ) -> Result<Client, BoxError> {
     let http = hyper_util::client::legacy::Builder::new(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(MAX_IDLE)
         .timer(TokioTimer::new())
         .http2_keep_alive_interval(PING_AFTER)
         .http2_keep_alive_timeout(PING_TIMEOUT)

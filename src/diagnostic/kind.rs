@@ -9,6 +9,8 @@ pub enum ErrorKind {
     Transient,
     /// A host name does not resolve, which is a typo more often than an outage.
     UnknownHost,
+    /// A program or a server has taken longer than it may.
+    TimedOut,
     /// The user lacks an RBAC permission.
     Forbidden,
     /// Helm has no record of the release.

@@ -1,5 +1,7 @@
 //! Hides secrets in both sides of a change, in such a way that a changed secret still shows as changed.
 
+use std::collections::HashSet;
+
 use serde_json::Value as Json;
 
 use crate::redact::{self, MASK};
@@ -40,8 +42,9 @@ fn hide_known(key: &str, before: Option<&mut Json>, after: Option<&mut Json>) {
         return;
     }
     let hidden = |own: &str, other: Option<&str>, mask: &str| {
-        let line = |(line, hidden): (&str, &str)| match other {
-            Some(other) if other.split('\n').all(|same| same != line) => match hidden != line {
+        let other: Option<HashSet<_>> = other.map(|other| other.split('\n').collect());
+        let line = |(line, hidden): (&str, &str)| match &other {
+            Some(other) if !other.contains(line) => match hidden != line {
                 true => hidden.replace(MASK, mask),
                 false => if mask == NEW_MASK { hidden } else { mask }.to_owned(),
             },

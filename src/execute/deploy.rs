@@ -130,7 +130,13 @@ impl Deployment<'_> {
             )?;
             return Ok(Some((reviewed.objects, vec![])));
         }
-        if self.lock.take(run, &reviewed.orphans)?.had_to_wait {
+        let changing = run
+            .plan
+            .releases()
+            .filter(|(index, _)| !self.unchanged.contains(index))
+            .map(|(_, release)| release);
+        let written: Vec<_> = changing.chain(&reviewed.orphans).map(|release| &**release).collect();
+        if self.lock.take(run, &reviewed.orphans, &written)?.had_to_wait {
             // The other run may have changed all that the plan rests on. Only the orphans of before are claimed.
             let claimed = reviewed.orphans;
             reviewed = self.check()?;
@@ -154,7 +160,7 @@ impl Deployment<'_> {
         self.snapshot = Snapshot::of_run(run);
         let (unfit, externals) = external::check(run);
         self.add_failures(unfit);
-        if self.failures.is_empty() || run.settings.keep_going {
+        if each::are_tolerated(run, &self.failures) {
             each::warm_up(run, &self.snapshot);
             let depths = run.plan.graph.depths();
             let check = move |item: RunRelease| {
@@ -286,6 +292,8 @@ impl Deployment<'_> {
     fn take_turns(&mut self, objects: &Arc<ObjectPlan>) -> Result<()> {
         let run = self.run;
         let mut driver = Driver::new(&run.plan.graph, run.policy());
+        driver.schedule.tolerated =
+            run.plan.selected().into_iter().filter(|index| run.goes_on_after(*index)).collect();
         let (mut starts, mut seen, mut first_failure) = (HashMap::new(), BTreeSet::new(), None);
         while let Some((index, ended)) = driver.next(|index| {
             starts.insert(index, Instant::now());
@@ -386,7 +394,7 @@ impl Deployment<'_> {
     }
 
     fn stop_at_failures(&mut self, message: &str) -> Result<()> {
-        if process::interrupted().is_none() && (self.failures.is_empty() || self.run.settings.keep_going) {
+        if process::interrupted().is_none() && each::are_tolerated(self.run, &self.failures) {
             return Ok(());
         }
         self.report_failures();

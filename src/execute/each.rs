@@ -24,7 +24,7 @@ pub fn warm_up(run: &Run, snapshot: &Snapshot) {
         let cluster = run.services.clusters.get(&**first)?;
         snapshot.listing.summaries(&cluster, cluster.namespace_of(first)).map(drop)
     };
-    if run.services.helms.keeps_records_in_secrets() {
+    if run.services.clusters.record_store().is_some() {
         sync::on_threads(&[true, false], |is_helm| {
             if *is_helm { run.services.helms.of(&first.file).map(drop) } else { list() }
         });
@@ -40,8 +40,9 @@ pub fn for_each<T: Send + 'static>(
 ) -> Failures {
     let (indices, mut failures) = (Vec::from_iter(items.iter().map(|item| item.index)), Failures::new());
     let policy = Policy { keep_going, backwards: false, ..run.policy() };
+    let tolerated = (0..indices.len()).filter(|node| run.goes_on_after(indices[*node])).collect();
     let work = move |node: usize| work(items[node].clone());
-    graph::drive(&Graph::unordered(indices.len()), policy, work, |node, result| {
+    graph::drive(&Graph::unordered(indices.len()), policy, tolerated, work, |node, result| {
         let index = indices[node];
         run.reporter(&run.names[index]).idle();
         match result {
@@ -50,6 +51,10 @@ pub fn for_each<T: Send + 'static>(
         }
     });
     failures
+}
+
+pub fn are_tolerated(run: &Run, failures: &Failures) -> bool {
+    failures.keys().all(|index| run.goes_on_after(*index))
 }
 
 /// One error for all `failures`; also one if the user has interrupted the run.

@@ -17,7 +17,7 @@ use crate::run::{Run, RunRelease, Snapshot};
 
 pub enum Finding {
     Release(Box<Assessment>),
-    ManifestSet(Verdict, Arc<Footprint>),
+    ManifestSet(Verdict, Arc<Footprint>, Option<Box<manifest_sets::Basis>>),
 }
 
 impl Finding {
@@ -25,14 +25,14 @@ impl Finding {
     pub fn verdict(&self) -> &Verdict {
         match self {
             Self::Release(assessment) => &assessment.verdict,
-            Self::ManifestSet(verdict, _) => verdict,
+            Self::ManifestSet(verdict, ..) => verdict,
         }
     }
 
     pub fn footprint(&self) -> &Arc<Footprint> {
         match self {
             Self::Release(assessment) => &assessment.footprint,
-            Self::ManifestSet(_, footprint) => footprint,
+            Self::ManifestSet(_, footprint, _) => footprint,
         }
     }
 
@@ -60,7 +60,7 @@ impl Mode {
 /// Returns `known` if nothing that it rests on has changed.
 pub fn wanted(item: &mut RunRelease, values: &Values, mode: Mode, known: Option<Finding>) -> Result<Finding> {
     if item.release.is_manifest_set() {
-        return unfinished::add_to(manifest_sets::compare(item, mode == Mode::Force)?, item);
+        return unfinished::add_to(manifest_sets::compare(item, mode == Mode::Force, known)?, item);
     }
     let (destination, options) = (item.destination()?, item.options()?);
     let latest = item.latest(&destination)?;
@@ -120,7 +120,7 @@ pub fn removal_of(
     if release.is_manifest_set() {
         let set = ManifestSet::new(release, &run.services.clusters)?;
         let (verdict, footprint) = set.compare_removal(cause, run.settings.stack.as_deref())?;
-        return Ok(Finding::ManifestSet(verdict, vetoed(footprint)));
+        return Ok(Finding::ManifestSet(verdict, vetoed(footprint), None));
     }
     let destination = Destination::resolve(release, &run.services)?;
     let latest = snapshot.listing.latest(&destination, snapshot.freshness.command)?;

@@ -1,5 +1,6 @@
 //! When a run takes its Leases, and what it checks once it has them.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::each::{self, Failures};
@@ -15,19 +16,19 @@ use crate::sync;
 #[derive(Default)]
 pub struct RunLock {
     first: OnceLock<Result<Arc<Lock>>>,
-    /// For releases whose cluster a hook has since made or chosen.
+    /// For releases that have turned out to change, or whose cluster a hook has since made or chosen.
     later: Mutex<Vec<Arc<Lock>>>,
 }
 
 impl RunLock {
-    /// Claims the selected releases and the `orphans`, unless that is done.
-    pub fn take(&self, run: &Run, orphans: &[Arc<Release>]) -> Result<Arc<Lock>> {
-        self.first.get_or_init(|| acquire(run, claims(run, orphans))).clone()
+    /// Claims the selected releases and the `orphans`, unless that is done. Only the `written` are known to change.
+    pub fn take(&self, run: &Run, orphans: &[Arc<Release>], written: &[&Release]) -> Result<Arc<Lock>> {
+        self.first.get_or_init(|| acquire(run, claims(run, orphans), written)).clone()
     }
 
     /// The lock that holds this release in the cluster where it goes now.
     pub fn over(&self, run: &Run, release: &Release) -> Result<Arc<Lock>> {
-        let first = self.take(run, &[])?;
+        let first = self.take(run, &[], &[release])?;
         let cluster = reachable_cluster(run, release).flatten();
         let Some(cluster) = cluster.filter(|_| run.settings.on_failure.lock_timeout.is_some()) else {
             return Ok(first);
@@ -35,7 +36,7 @@ impl RunLock {
         if let Some(held) = self.held().into_iter().find(|held| held.holds(&cluster, release)) {
             return Ok(held);
         }
-        acquire(run, [(release, cluster)].into_iter())
+        acquire(run, [(release, cluster)].into_iter(), &[release])
             .inspect(|new| sync::lock(&self.later).push(new.clone()))
     }
 
@@ -51,9 +52,19 @@ impl RunLock {
     }
 }
 
-fn acquire<'a>(run: &Run, claims: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) -> Result<Arc<Lock>> {
+fn acquire<'a>(
+    run: &Run,
+    claims: impl Iterator<Item = (&'a Release, Arc<Cluster>)>,
+    written: &[&Release],
+) -> Result<Arc<Lock>> {
     let timeout = run.settings.on_failure.lock_timeout;
-    lock::acquire(claims.filter(|_| timeout.is_some()), timeout.unwrap_or_default()).map(Arc::new)
+    let written: HashSet<_> = written.iter().map(|release| &release.id).collect();
+    lock::acquire(
+        claims.filter(|_| timeout.is_some()),
+        |release| written.contains(&release.id),
+        timeout.unwrap_or_default(),
+    )
+    .map(Arc::new)
 }
 
 pub fn claims<'a>(

@@ -83,7 +83,7 @@ pub fn prepare_releases(run: &Arc<Run>) -> (Failures, BTreeSet<usize>) {
         // Helmfile's users rely on the order of files here too.
         for file in &run.project.files {
             let mut items = each::selected(run, &Snapshot::now());
-            items.retain(|item| Arc::ptr_eq(&item.release.file, file) && (failures.is_empty() || keep_going));
+            items.retain(|item| Arc::ptr_eq(&item.release.file, file) && each::are_tolerated(run, &failures));
             failures.extend(prepare_all(items));
             if with_commands.contains(&Arc::as_ptr(file)) {
                 values_files.remember(run, file);

@@ -1,23 +1,25 @@
-//! HTTP, with the system's certificate roots and proxy variables.
+//! HTTP, with the system's certificate roots, and proxy variables as Go reads them.
 
 use std::io::{self, Read};
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::sync::{Arc, LazyLock, mpsc};
+use std::time::{Duration, Instant};
 
 use backon::ExponentialBuilder;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
-use ureq::config::RedirectAuthHeaders;
+use ureq::ProxyProtocol;
 use ureq::tls::{RootCerts, TlsConfig, TlsConfigBuilder};
 use url::Url;
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::{log, process, redact, wait};
+use crate::{duration, log, process, redact, wait};
 
 const MAX_BODY_BYTES: usize = 512 << 20;
 /// About 16 seconds in all.
 const RETRY_DELAYS: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(6);
+const SILENCE_VARIABLE: &str = "RRUN_DOWNLOAD_TIMEOUT";
+const MAX_REDIRECTS: usize = 10;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(20);
 
 static AGENT: LazyLock<ureq::Agent> = LazyLock::new(|| agent(tls()));
@@ -30,12 +32,14 @@ pub struct Request {
     pub body: Option<Vec<u8>>,
     /// For the whole exchange.
     pub timeout: Duration,
+    /// How long the server may send nothing. `None` leaves that to [`silence_limit`].
+    pub silence: Option<Duration>,
 }
 
 impl Request {
     pub fn get(url: &str) -> Self {
         let timeout = Duration::from_secs(600);
-        Self { method: "GET".into(), url: url.into(), headers: vec![], body: None, timeout }
+        Self { method: "GET".into(), url: url.into(), headers: vec![], body: None, timeout, silence: None }
     }
 }
 
@@ -60,6 +64,15 @@ impl Response {
         self.header("retry-after")?.parse().ok().map(Duration::from_secs)
     }
 
+    /// Undoes a `Content-Encoding`.
+    pub fn decoded(mut self, url: &str) -> Result<Self> {
+        if self.header("content-encoding") == Some("gzip") && !self.body.is_empty() {
+            let decoded = read(flate2::read::MultiGzDecoder::new(&self.body[..]), &|| true);
+            self.body = decoded.map_err(|error| failure(&Request::get(url), &error))?;
+        }
+        Ok(self)
+    }
+
     /// The body, if the status is one of success.
     pub fn into_body(self, url: &str) -> Result<Vec<u8>> {
         match http::StatusCode::from_u16(self.status).unwrap_or_default() {
@@ -75,7 +88,24 @@ impl Response {
 
 /// Sends a request once. Any status is a success.
 pub fn send(request: &Request) -> Result<Response> {
-    exchange(request).map_err(|error| failure(request, &error))
+    send_raw(request)?.decoded(&request.url)
+}
+
+/// The same, with the body as it has come.
+pub fn send_raw(request: &Request) -> Result<Response> {
+    watched(request)?.map_err(|error| failure(request, &error))
+}
+
+/// How long a server may send nothing during a download.
+pub fn silence_limit() -> Result<Duration> {
+    let given = process::variable(SILENCE_VARIABLE).map(|text| duration::parse(&text));
+    given.unwrap_or(Ok(Duration::from_secs(30))).map_err(|error| error.about(SILENCE_VARIABLE))
+}
+
+pub fn silent(shown: &str, limit: Duration) -> Diagnostic {
+    Diagnostic::new(format!("{shown} has sent nothing for {limit:?}"))
+        .help(format!("if the server is just slow, allow more seconds with {SILENCE_VARIABLE}"))
+        .with_kind(ErrorKind::TimedOut)
 }
 
 pub fn get(url: &str) -> Result<Vec<u8>> {
@@ -85,16 +115,17 @@ pub fn get(url: &str) -> Result<Vec<u8>> {
 /// Sends a request that is safe to repeat, a few times if the connection is lost or the server is busy.
 pub fn send_with_retries(request: &Request) -> Result<Response> {
     // A busy server's response counts as an error while attempts remain, and as the result after that.
-    let attempt = || match exchange(request) {
-        Ok(response) if !response.is_transient() => Ok(response),
-        outcome => Err(outcome),
+    let attempt = || match watched(request) {
+        Ok(Ok(response)) if !response.is_transient() => Ok(Ok(response)),
+        Ok(outcome) => Err(outcome),
+        Err(error) => Ok(Err(error)),
     };
     let outcome = wait::retry_adjusted(RETRY_DELAYS, attempt, |outcome, delay| match outcome {
         Ok(response) => delay.map(|delay| response.retry_after().unwrap_or(delay).min(MAX_RETRY_AFTER)),
         Err(ureq::Error::Io(error)) if is_lost_connection(error) => delay,
         Err(_) => None,
     });
-    outcome.or_else(|outcome| outcome.map_err(|error| failure(request, &error)))
+    outcome.unwrap_or_else(|outcome| outcome.map_err(|error| failure(request, &error)))?.decoded(&request.url)
 }
 
 /// A URL without its user and password, and without the values of parameters that may be credentials.
@@ -162,7 +193,8 @@ fn agent(tls: TlsConfigBuilder) -> ureq::Agent {
         .tls_config(tls.build())
         .http_status_as_error(false)
         .allow_non_standard_methods(true)
-        .redirect_auth_headers(RedirectAuthHeaders::SameHost)
+        // Each hop chooses its proxy anew.
+        .max_redirects(0)
         .user_agent(concat!("rrun/", env!("CARGO_PKG_VERSION")))
         // Some servers call a packed archive's own compression an encoding, if that is on offer.
         .accept_encoding("identity")
@@ -171,48 +203,101 @@ fn agent(tls: TlsConfigBuilder) -> ureq::Agent {
         .into()
 }
 
-fn exchange(request: &Request) -> Result<Response, ureq::Error> {
-    let mut url = Url::parse(&request.url).map_err(|error| ureq::Error::BadUri(error.to_string()))?;
+/// The client has no limit on silence, and cannot be interrupted, so it runs on a thread that can be left behind.
+fn watched(request: &Request) -> Result<Result<Response, ureq::Error>> {
+    let (limit, (sender, news)) = (request.silence.map_or_else(silence_limit, Ok)?, mpsc::channel());
+    let (own, is_stopping) = (request.clone(), process::interrupted().is_some());
+    std::thread::spawn(move || sender.send(Some(exchange(own, &|| sender.send(None).is_ok()))));
+    let mut last_heard = Instant::now();
+    while last_heard.elapsed() < limit {
+        match news.recv_timeout(Duration::from_millis(100)) {
+            Ok(Some(outcome)) => return Ok(outcome),
+            Ok(None) => last_heard = Instant::now(),
+            Err(_) => {}
+        }
+        if !is_stopping {
+            process::stop_if_interrupted()?;
+        }
+    }
+    Err(silent(&show(&request.url), limit))
+}
+
+/// `heard` is called whenever something arrives, and says whether to go on.
+fn exchange(mut request: Request, heard: &dyn Fn() -> bool) -> Result<Response, ureq::Error> {
+    let invalid = |error: url::ParseError| ureq::Error::BadUri(error.to_string());
+    let mut url = Url::parse(&request.url).map_err(invalid)?;
+    log::debug(|| format!("{} {}", request.method, show(&request.url)));
+    for _ in 0..=MAX_REDIRECTS {
+        let (head, body) = send_once(&mut request, &mut url)?.into_parts();
+        let location = head.headers.get("location").and_then(|value| value.to_str().ok());
+        let status = head.status.as_u16();
+        let Some(location) = location.filter(|_| heard() && matches!(status, 301..=303 | 307 | 308)) else {
+            let text = |(name, value): (&http::HeaderName, &http::HeaderValue)| {
+                (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())
+            };
+            return Ok(Response {
+                status,
+                headers: head.headers.iter().map(text).collect(),
+                body: read(body.into_reader(), heard)?,
+            });
+        };
+        let next = url.join(location).map_err(invalid)?;
+        if next.host() != url.host() || (url.scheme(), next.scheme()) == ("https", "http") {
+            request.headers.retain(|(name, _)| !["authorization", "cookie"].contains(&&*name.to_lowercase()));
+        }
+        if status <= 303 && request.method != "HEAD" {
+            (request.method, request.body) = ("GET".into(), None);
+        }
+        url = next;
+    }
+    Err(ureq::Error::TooManyRedirects)
+}
+
+/// Moves credentials from `url` into the request's headers.
+fn send_once(request: &mut Request, url: &mut Url) -> Result<http::Response<ureq::Body>, ureq::Error> {
     if !matches!(url.scheme(), "http" | "https") {
         return Err(ureq::Error::BadUri("it must begin with http:// or https://".into()));
     }
-    let credentials = take_credentials(&mut url);
-    log::debug(|| format!("{} {}", request.method, show(&request.url)));
+    if let Some((user, password)) = take_credentials(url)
+        && !request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
+    {
+        request.headers.push(("authorization".into(), basic_auth(&user, &password)));
+    }
     let mut head = http::Request::builder().method(request.method.as_str()).uri(url.as_str());
     for (name, value) in &request.headers {
         head = head.header(name, value);
     }
-    if let Some((user, password)) = credentials
-        && !request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
-    {
-        head = head.header("authorization", basic_auth(&user, &password));
-    }
-    let (head, body) = match &request.body {
+    match &request.body {
         Some(body) => run(head.body(body.as_slice())?, request.timeout),
         None => run(head.body(())?, request.timeout),
-    }?
-    .into_parts();
-    let headers = head.headers.iter();
-    let headers =
-        headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
-    Ok(Response { status: head.status.as_u16(), headers: headers.collect(), body: read(body.into_reader())? })
+    }
 }
 
 fn run(
     request: http::Request<impl ureq::AsSendBody>,
     timeout: Duration,
 ) -> Result<http::Response<ureq::Body>, ureq::Error> {
-    AGENT.run(AGENT.configure_request(request).timeout_global(Some(timeout)).build())
+    let proxy =
+        super::proxy::for_url(request.uri(), process::variable).map_err(|_| ureq::Error::InvalidProxyUrl)?;
+    let proxy = proxy.map(|url| ureq::Proxy::new(&url.to_string())).transpose()?;
+    // Without its `socks-proxy` feature, the client would pass such a proxy by.
+    if proxy
+        .as_ref()
+        .is_some_and(|proxy| !matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https))
+    {
+        return Err(ureq::Error::ConnectProxyFailed("only http and https proxies are supported".into()));
+    }
+    AGENT.run(AGENT.configure_request(request).proxy(proxy).timeout_global(Some(timeout)).build())
 }
 
-fn read(mut reader: impl Read) -> Result<Vec<u8>, ureq::Error> {
-    let mut body = Vec::new();
-    while reader.by_ref().take(64 << 10).read_to_end(&mut body)? > 0 {
+fn read(mut reader: impl Read, heard: &dyn Fn() -> bool) -> Result<Vec<u8>, ureq::Error> {
+    let (mut body, mut buffer) = (Vec::new(), vec![0; 64 << 10]);
+    while let length @ 1.. = reader.read(&mut buffer)?
+        && heard()
+    {
+        body.extend(&buffer[..length]);
         if body.len() > MAX_BODY_BYTES {
             return Err(ureq::Error::BodyExceedsLimit(MAX_BODY_BYTES as u64));
-        }
-        if process::interrupted().is_some() {
-            return Err(io::Error::other("interrupted").into());
         }
     }
     Ok(body)
@@ -231,7 +316,7 @@ fn kind_of(error: &ureq::Error) -> ErrorKind {
     match error {
         ureq::Error::HostNotFound => ErrorKind::UnknownHost,
         ureq::Error::Timeout(_) | ureq::Error::ConnectionFailed => ErrorKind::Transient,
-        ureq::Error::Io(error) | ureq::Error::Decompress(_, error) => match error.kind() {
+        ureq::Error::Io(error) => match error.kind() {
             HostUnreachable | NetworkUnreachable | TimedOut => ErrorKind::Transient,
             _ if is_lost_connection(error) => ErrorKind::Transient,
             // The standard library gives the resolver's errors neither a kind nor a code.

@@ -7,6 +7,7 @@ mod download;
 mod git;
 pub mod http;
 mod memo;
+pub mod proxy;
 #[cfg(test)]
 mod tests;
 

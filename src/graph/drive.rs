@@ -1,7 +1,7 @@
 //! The loop that runs a graph's work on the runtime's threads.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tokio::task::{Id, JoinSet};
@@ -60,10 +60,12 @@ impl<'graph, T: Send + 'static> Driver<'graph, T> {
 pub fn drive<T: Send + 'static>(
     graph: &Graph,
     policy: Policy,
+    tolerated: BTreeSet<usize>,
     work: impl Fn(usize) -> Result<T> + Send + Sync + 'static,
     mut finished: impl FnMut(usize, Result<T>),
 ) -> Vec<Ending> {
     let (work, mut driver) = (Arc::new(work), Driver::new(graph, policy));
+    driver.schedule.tolerated = tolerated;
     let work_of = |node| {
         let work = work.clone();
         move || work(node)

@@ -1,7 +1,7 @@
 //! Decides which node starts next. It runs nothing itself, so every transition is in this one place.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use super::Graph;
 
@@ -39,6 +39,8 @@ pub struct Schedule<'graph> {
     endings: Vec<Option<Ending>>,
     running: usize,
     stopped: bool,
+    /// The nodes whose failure stops only what comes after them.
+    pub tolerated: BTreeSet<usize>,
 }
 
 impl<'graph> Schedule<'graph> {
@@ -54,6 +56,7 @@ impl<'graph> Schedule<'graph> {
             endings: vec![None; count],
             running: 0,
             stopped: false,
+            tolerated: BTreeSet::new(),
         };
         let free = (0..count).filter(|node| schedule.waiting_for[*node] == 0).collect();
         schedule.release(free);
@@ -82,7 +85,7 @@ impl<'graph> Schedule<'graph> {
             self.release(free);
         } else {
             self.endings[node] = Some(Ending::Failed);
-            self.stopped |= !self.policy.keep_going;
+            self.stopped |= !self.policy.keep_going && !self.tolerated.contains(&node);
             self.block_after(node);
         }
     }

@@ -148,7 +148,7 @@ proptest! {
             if fails[node] { Err(Diagnostic::new("fails")) } else { Ok(()) }
         };
         let mut reported = Vec::new();
-        let endings = drive(&case.graph(), case.policy, work, |node, result| reported.push((node, result.is_err())));
+        let endings = drive(&case.graph(), case.policy, [].into(), work, |node, result| reported.push((node, result.is_err())));
         let history = history.lock().unwrap();
         case.check(&history, &endings);
         reported.sort();

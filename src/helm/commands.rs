@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::arguments::{Arguments, Settings};
 
-use super::{Helm, THROTTLE, Target, errors, messages};
+use super::{Helm, THROTTLE, Target, Workload, errors, messages};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::disk;
 use crate::model::Release;
@@ -45,11 +45,11 @@ impl Helm {
     }
 
     /// What it did is in the release's record. Its stdout may be a wrapper's.
-    pub fn upgrade(&self, target: &Target, options: &UpgradeOptions) -> Result<()> {
+    pub fn upgrade(&self, target: &Target, options: &UpgradeOptions, work: Workload) -> Result<()> {
         let post_renderer = self.post_renderer(target.release)?;
         let mut args = self.settings(target.release).upgrade(target, post_renderer.argument.as_deref());
         args.adapt(options);
-        self.call(target.release, &args, post_renderer.env, Stdout::Data).map(drop)
+        self.call(target.release, &args.with(work), post_renderer.env, Stdout::Data).map(drop)
     }
 
     /// The manifests, unless they are written into `output_dir`, an absolute path.
@@ -78,19 +78,36 @@ impl Helm {
                 .at(release.spec.span_of("unitTests"))
                 .help("run `helm plugin install https://github.com/helm-unittest/helm-unittest`"));
         }
-        self.call(release, &self.settings(release).unittest(target), vec![], Stdout::Findings)
+        self.call(
+            release,
+            &self.settings(release).unittest(target).with(Workload::UNKNOWN),
+            vec![],
+            Stdout::Findings,
+        )
     }
 
-    pub fn uninstall(&self, release: &Release, force_wait: bool, no_hooks: bool) -> Result<()> {
-        match self.ask(release, self.settings(release).uninstall(force_wait, no_hooks)) {
+    pub fn uninstall(
+        &self,
+        release: &Release,
+        force_wait: bool,
+        no_hooks: bool,
+        work: Workload,
+    ) -> Result<()> {
+        match self.ask(release, self.settings(release).uninstall(force_wait, no_hooks).with(work)) {
             // An earlier try got further than it knew.
             Err(error) if error.is(ErrorKind::NotFound) => Ok(()),
             result => result.map(drop),
         }
     }
 
-    pub fn roll_back(&self, release: &Release, revision: u32, with_hooks: bool) -> Result<()> {
-        self.ask(release, self.settings(release).roll_back(revision, with_hooks)).map(drop)
+    pub fn roll_back(
+        &self,
+        release: &Release,
+        revision: u32,
+        with_hooks: bool,
+        work: Workload,
+    ) -> Result<()> {
+        self.ask(release, self.settings(release).roll_back(revision, with_hooks).with(work)).map(drop)
     }
 
     pub fn status(&self, release: &Release) -> Result<String> {
@@ -98,7 +115,7 @@ impl Helm {
     }
 
     pub fn test(&self, release: &Release) -> Result<String> {
-        self.call(release, &self.settings(release).test(), vec![], Stdout::Findings)
+        self.call(release, &self.settings(release).test().with(Workload::UNKNOWN), vec![], Stdout::Findings)
     }
 
     /// For a command that needs no post-renderer, and whose stdout is data.
@@ -118,9 +135,14 @@ impl Helm {
         let _turn = THROTTLE.wait_for_turn()?;
         let connection = self.clusters.helm_connection(release)?;
         let command = self.command().dir(&release.file.dir).envs(env).envs(connection.env);
-        let command = args.add_to(command)?.args(connection.words);
-        let output =
-            messages::interpret(&command, command.output()?, &release.id.name, stdout == Stdout::Findings);
+        let command = args.add_to(command)?.args(connection.words).timeout(args.deadline());
+        let output = command.output().map_err(|error| match error.is(ErrorKind::TimedOut) {
+            true => error
+                .note("that is longer than all of its waits may take, so a request to the cluster got no answer")
+                .help("run the command again, or allow helm more time with `timeout` or --timeout"),
+            false => error,
+        })?;
+        let output = messages::interpret(&command, output, &release.id.name, stdout == Stdout::Findings);
         output.map(|output| output.stdout_text()).map_err(errors::classified)
     }
 }

@@ -50,6 +50,10 @@ const PERMANENT: &[&str] = &[
     "does not exist",
 ];
 
+/// After these, helm quotes what a chart, an object's status or a webhook has said, which may be anything.
+const QUOTING: &[&str] =
+    &["execution error at", "resource not ready", " not ready. status:", "denied the request"];
+
 /// About 30 seconds in all.
 pub const RETRY_DELAYS: [Duration; 5] = {
     let seconds = Duration::from_secs;
@@ -62,6 +66,8 @@ pub(super) fn classified(error: Diagnostic) -> Diagnostic {
 }
 
 fn kind_of(text: &str) -> ErrorKind {
+    let own_end = QUOTING.iter().filter_map(|phrase| text.find(phrase)).min();
+    let text = &text[..own_end.unwrap_or(text.len())];
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     if says(&["another operation", "release: already exists", "name that is still in use"]) {
         ErrorKind::Conflict
@@ -118,6 +124,8 @@ mod tests {
                 UpdateForbidden,
             ),
             ("execution error at (db/templates/a.yaml:1:3): Forbidden: updates are manual", Other),
+            ("resource Kiln/a/b not ready. status: InProgress, message: connection refused", Other),
+            ("admission webhook \"w\" denied the request: another operation timed out: i/o timeout", Other),
             ("uninstall: Release not loaded: web: release: not found", NotFound),
         ] {
             assert_eq!(kind_of(text), kind, "{text}");

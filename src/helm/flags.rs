@@ -42,5 +42,4 @@ pub struct Flags {
     pub debug_plugin: bool,
     pub color: bool,
     pub debug: bool,
-    pub in_sandbox: bool,
 }

@@ -5,6 +5,7 @@ mod assignments;
 mod build;
 mod check;
 mod commands;
+mod deadline;
 mod errors;
 #[cfg(test)]
 pub mod fixture;
@@ -27,12 +28,13 @@ pub use assignments::Word;
 pub use build::Build;
 use build::Version;
 pub use commands::UpgradeOptions;
+pub use deadline::Workload;
 pub use errors::RETRY_DELAYS;
 pub use flags::Flags;
 pub use preview::{ClusterAccess, Preview};
 pub use record::{HookProgress, Record};
 pub use status::Status;
-pub use values::{Set, SetValue, Values};
+pub use values::{LARGE_BYTES, Set, SetValue, Values};
 
 use crate::cluster::Clusters;
 use crate::diagnostic::{Diagnostic, Locate, Result};
@@ -58,11 +60,6 @@ impl Helms {
 
     pub fn flags(&self) -> &Flags {
         &self.flags
-    }
-
-    pub fn keeps_records_in_secrets(&self) -> bool {
-        let driver = std::env::var("HELM_DRIVER").unwrap_or_default();
-        self.flags.in_sandbox || matches!(driver.as_str(), "" | "secret" | "secrets")
     }
 
     pub fn of(&self, file: &StateFile) -> Result<Arc<Helm>> {

@@ -21,8 +21,7 @@ pub struct Record {
     pub revision: u32,
     pub info: Info,
     chart: Option<Chart>,
-    /// The values that it was given.
-    pub config: Json,
+    config: Option<Box<RawValue>>,
     manifest: String,
     hooks: Option<Vec<Hook>>,
     apply_method: String,
@@ -87,22 +86,22 @@ impl Record {
             .find_map(|line| serde_json::from_str(line).ok().filter(|record: &Self| record.revision > 0))
     }
 
-    pub fn from_secret(secret: &Json) -> Result<Self> {
-        decode(secret)
+    pub fn from_stored(stored: &Json) -> Result<Self> {
+        decode(stored)
     }
 
-    /// The merge patch that merges `edit` into the record in `secret`, unless that has changed meanwhile.
-    pub fn patch_for(secret: &Json, edit: &Json) -> Result<Json> {
-        let mut record: Json = decode(secret)?;
+    /// The merge patch that merges `edit` into the record in `stored`, unless that has changed meanwhile.
+    pub fn patch_for(stored: &Json, edit: &Json) -> Result<Json> {
+        let mut record: Json = decode(stored)?;
         json_patch::merge(&mut record, edit);
         let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
         let packed = packed.write_all(record.to_string().as_bytes()).and_then(|()| packed.finish());
         let packed =
             packed.map_err(|error| Diagnostic::new(format!("cannot write Helm's record: {error}")))?;
-        let metadata = json!({"resourceVersion": secret["metadata"]["resourceVersion"], "labels": {"status": record["info"]["status"]}});
-        Ok(
-            json!({"metadata": metadata, "data": {"release": BASE64_STANDARD.encode(BASE64_STANDARD.encode(packed))}}),
-        )
+        let metadata = json!({"resourceVersion": stored["metadata"]["resourceVersion"], "labels": {"status": record["info"]["status"]}});
+        let text = BASE64_STANDARD.encode(packed);
+        let text = if stored["kind"] == "Secret" { BASE64_STANDARD.encode(text) } else { text };
+        Ok(json!({"metadata": metadata, "data": {"release": text}}))
     }
 
     pub fn hook_progress(&self, event: &str) -> HookProgress {
@@ -150,6 +149,11 @@ impl Record {
         self.documents.get_or_init(|| object::split(&self.manifest).into_iter().chain(hooks).collect())
     }
 
+    /// The values that it was given. They are large when parsed, and so are not kept.
+    pub fn config(&self) -> Json {
+        self.config.as_ref().and_then(|values| serde_json::from_str(values.get()).ok()).unwrap_or_default()
+    }
+
     /// Its chart's default values.
     pub fn defaults(&self) -> Json {
         let values = self.chart.as_ref().and_then(|chart| chart.values.as_ref());
@@ -169,11 +173,13 @@ impl Record {
     }
 }
 
-/// A record is base64 twice, around gzip, around JSON.
-fn decode<T: serde::de::DeserializeOwned>(secret: &Json) -> Result<T> {
+/// A record is base64 around gzip, around JSON. A Secret adds its own base64.
+fn decode<T: serde::de::DeserializeOwned>(stored: &Json) -> Result<T> {
     let decode = || -> Result<T, Box<dyn std::error::Error>> {
-        let packed =
-            BASE64_STANDARD.decode(BASE64_STANDARD.decode(object::text(secret, "/data/release"))?)?;
+        let mut packed = BASE64_STANDARD.decode(object::text(stored, "/data/release"))?;
+        if stored["kind"] == "Secret" {
+            packed = BASE64_STANDARD.decode(packed)?;
+        }
         let mut json = Vec::new();
         match packed.as_slice() {
             [0x1f, 0x8b, ..] => {
@@ -184,6 +190,6 @@ fn decode<T: serde::de::DeserializeOwned>(secret: &Json) -> Result<T> {
         Ok(serde_json::from_slice(&json)?)
     };
     decode().map_err(|error| {
-        Diagnostic::new(format!("cannot read Helm's record `{}`: {error}", object::name(secret)))
+        Diagnostic::new(format!("cannot read Helm's record `{}`: {error}", object::name(stored)))
     })
 }

@@ -116,7 +116,7 @@ mod tests {
         };
         let policy = graph::Policy { limit: 9, keep_going: false, backwards: false };
         std::thread::scope(|scope| {
-            scope.spawn(|| graph::drive(&graph, policy, work, |_, _| {}));
+            scope.spawn(|| graph::drive(&graph, policy, [].into(), work, |_, _| {}));
             wait_for_queue(&shared.0, 4);
             drop(blocker);
         });

@@ -9,6 +9,9 @@ use crate::diagnostic::{Diagnostic, ErrorKind, Span};
 use crate::value::{Merge, Value};
 use crate::yaml::through_json;
 
+/// What is made of a values file of this size is kept, since many releases may share it.
+pub const LARGE_BYTES: usize = 4 << 10;
+
 /// A release's rendered values: YAML texts in order, then `set` entries.
 #[derive(Default, Clone)]
 pub struct Values {

@@ -9,7 +9,7 @@ use super::{Scripts, ValuesRequest};
 
 use crate::cluster::{Clusters, KubeconfigUse, Route};
 use crate::diagnostic::{Diagnostic, ErrorKind, Locate, Result, Source, Span};
-use crate::fetch::{self, Fetcher};
+use crate::fetch::{self, Fetcher, Memo};
 use crate::process::Command;
 use crate::secrets::{Batch, Secrets};
 use crate::sync::lock;
@@ -32,6 +32,8 @@ pub struct Inputs {
     /// Weak, since the scripts hold these inputs.
     scripts: OnceLock<Weak<dyn Scripts>>,
     files: Mutex<HashMap<PathBuf, CachedFile>>,
+    /// Large values files that have passed their check, by their digest.
+    texts: Memo<String, Option<Arc<str>>>,
     /// What was last made of each part of a base, by its file and its place there.
     bases: Mutex<HashMap<(PathBuf, usize), CachedPart>>,
 }
@@ -65,6 +67,14 @@ impl Inputs {
         }
         files.insert(path.into(), CachedFile { source: source.clone(), values: None });
         Ok(source)
+    }
+
+    /// One copy of a text for all who have it, once it has passed `check`.
+    pub fn shared_text(&self, text: &Span, check: impl Fn(&Span) -> Result<()>) -> Result<Arc<str>> {
+        let checked = || check(text).map(|()| Arc::from(text.text()));
+        self.texts
+            .get(fetch::cache::digest(text.text().as_bytes()), || checked().ok())
+            .map_or_else(checked, Ok)
     }
 
     /// Renders a values file if its name says that it is a template.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::assign::{assign, value_of};
-use super::inputs::{Effects, Missing, is_template, parse_document};
+use super::inputs::{Effects, Inputs, Missing, is_template, parse_document};
 use super::{ValuesRequest, template_data};
 use crate::chart::Patches;
 use crate::diagnostic::{Diagnostic, ErrorKind, Locate, Result, Source, Span};
@@ -36,10 +36,13 @@ impl Layer {
     }
 
     /// Helm would find a syntax error too, but only in the release's turn, and in a file with no name.
-    fn check_for_helm(&self) -> Result<()> {
+    fn checked_text(&self, inputs: &Inputs) -> Result<Arc<str>> {
+        let check =
+            |text: &Span| parse_document(text, Dialect::Kubernetes)?.iter().try_for_each(check_digits);
         match self {
-            Self::Text(text) => parse_document(text, Dialect::Kubernetes)?.iter().try_for_each(check_digits),
-            Self::Data(value, place) => check_digits(&Node::new(value.clone(), place)),
+            Self::Text(text) if text.range().len() >= helm::LARGE_BYTES => inputs.shared_text(text, check),
+            Self::Text(text) => check(text).map(|()| self.text()),
+            Self::Data(value, place) => check_digits(&Node::new(value.clone(), place)).map(|()| self.text()),
         }
     }
 }
@@ -119,7 +122,8 @@ impl<'a> ReleaseValues<'a> {
 
     pub fn for_helm(&self) -> Result<helm::Values> {
         let layers = self.layers()?;
-        layers.iter().try_for_each(Layer::check_for_helm)?;
+        let texts =
+            layers.iter().map(|layer| layer.checked_text(self.effects.inputs())).collect::<Result<_>>()?;
         let document_of = |(Layer::Text(place) | Layer::Data(_, place)): &Layer| {
             let holds = |document: &&Span| {
                 Arc::ptr_eq(&document.source, &place.source)
@@ -129,7 +133,7 @@ impl<'a> ReleaseValues<'a> {
         };
         let later =
             layers.iter().enumerate().filter_map(|(at, layer)| Some((at, document_of(layer)?))).collect();
-        Ok(helm::Values { layers: layers.iter().map(Layer::text).collect(), later, sets: self.sets()? })
+        Ok(helm::Values { layers: texts, later, sets: self.sets()? })
     }
 
     fn documents(&self, source: &Arc<Source>) -> Vec<Span> {
@@ -187,8 +191,20 @@ impl<'a> ReleaseValues<'a> {
     }
 
     pub fn patches(&self) -> Result<Patches> {
+        let spec = &self.release.spec;
+        let mut files = ["jsonPatches", "strategicMergePatches", "transformers"]
+            .into_iter()
+            .flat_map(|key| spec.texts(key));
+        // A patch's template sees the release's `values` over the environment's.
+        if files.any(|name| is_template(name.as_ref())) {
+            let mut merged = self.release.file.values.clone();
+            for layer in spec.items_of("values").iter().map(|entry| self.layer(entry, true)).flatten_ok() {
+                merged.merge(&self.parse(layer?)?, Merge::Replace);
+            }
+            self.values.replace(merged);
+        }
         let texts = |key| {
-            let layers = self.release.spec.items_of(key).iter().map(|entry| self.layer(entry, false));
+            let layers = spec.items_of(key).iter().map(|entry| self.layer(entry, false));
             layers.flatten_ok().map_ok(|layer| layer.text()).collect::<Result<Vec<_>>>()
         };
         Ok(Patches {

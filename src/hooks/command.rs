@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::events::ENDED_EARLY;
-use super::{Call, Phase, guess};
+use super::{Call, Phase, guess, logs};
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::helmfile::Effects;
 use crate::helmfile::template_data::{self, text};
@@ -147,19 +147,45 @@ impl<'spec> CommandHook<'spec> {
         }
     }
 
-    /// It may print a file of `secrets` that the run has not read yet. A later hook may change that file or bring its
-    /// key, so nothing is kept of this reading.
-    fn register_secrets_it_names(&self, call: &Call) {
+    /// The files of `secrets` that it may print, and that the run has not read yet.
+    fn secrets_it_names(&self, call: &Call) -> Vec<PathBuf> {
         let is_early = matches!(call.phase, Phase::Hook(Event::Prepare))
             || call.services.command.purpose == Purpose::Destroy;
         let releases =
             call.release().map_or(call.file.spec.items_of("releases"), |one| std::slice::from_ref(&one.spec));
-        for name in releases.iter().filter(|_| is_early).flat_map(|release| release.texts("secrets")) {
-            let path = paths::join(&call.file.dir, name);
-            if guess::mentions(*self, &call.file.dir, &path) {
-                let _ = Secrets::default().decrypt(&path, call.file.helm_binary());
-            }
+        let names = releases.iter().filter(|_| is_early).flat_map(|release| release.texts("secrets"));
+        let paths = names.map(|name| paths::join(&call.file.dir, name));
+        paths.filter(|path| guess::mentions(*self, &call.file.dir, path)).collect()
+    }
+
+    fn run_command(&self, command: &Command, call: &Call) -> Result<()> {
+        if guess::gets_charts(*self, &call.file.dir) {
+            call.services.charts.add_repositories_for_hook(&call.file)?;
         }
+        let (shows_logs, reporter) = (self.0.flag("showlogs") == Some(true), &call.reporter);
+        let show =
+            |text: &str| if shows_logs { reporter.say(text) } else { log::debug(|| text.trim_end().into()) };
+        let (is_shown, secrets) =
+            (shows_logs || log::enabled(log::Level::Debug), self.secrets_it_names(call));
+        // It may itself bring the key to those files, so they are read only when it has ended.
+        let is_live = is_shown && secrets.is_empty();
+        let Some(output) = logs::watch(command, is_live.then_some(&show), |command| call.exec(command))?
+        else {
+            return Ok(());
+        };
+        // A later hook may change such a file, so nothing is kept of this reading.
+        for path in secrets.iter().filter(|_| is_shown || !output.success()) {
+            let _ = Secrets::default().decrypt(path, call.file.helm_binary());
+        }
+        if is_shown && !is_live {
+            show(&output.stdout_text());
+            show(&output.stderr);
+        }
+        // The error quotes only one of the two streams.
+        if !output.success() && !shows_logs && !output.stderr.trim().is_empty() {
+            reporter.say(&output.stdout_text());
+        }
+        command.checked(output).map(drop)
     }
 
     fn perform(&self, action: Action, call: &Arc<Call>) -> Result<()> {
@@ -168,28 +194,7 @@ impl<'spec> CommandHook<'spec> {
             _ => log::debug(|| output.trim_end().into()),
         };
         let objects = match action {
-            Action::Run(command) => {
-                if guess::gets_charts(*self, &call.file.dir) {
-                    call.services.charts.add_repositories_for_hook(&call.file)?;
-                }
-                let Some(output) = call.exec(&command)? else { return Ok(()) };
-                if !output.success()
-                    || self.0.flag("showlogs") == Some(true)
-                    || log::enabled(log::Level::Debug)
-                {
-                    self.register_secrets_it_names(call);
-                }
-                show(&output.stdout_text());
-                if !output.success() {
-                    // The error quotes only one of the two streams.
-                    if self.0.flag("showlogs") != Some(true) && !output.stderr.trim().is_empty() {
-                        call.reporter.say(&output.stdout_text());
-                    }
-                    return Err(command.failure(&output));
-                }
-                show(&output.stderr);
-                return Ok(());
-            }
+            Action::Run(command) => return self.run_command(&command, call),
             Action::Script(path) => {
                 if !call.script_files()?.run_hook(&call.services.inputs.read(&path)?, call)? {
                     call.reporter.say(ENDED_EARLY);

@@ -4,6 +4,7 @@ mod call;
 mod command;
 mod events;
 pub mod guess;
+mod logs;
 mod objects;
 mod outputs;
 mod phase;

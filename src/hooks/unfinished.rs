@@ -26,8 +26,10 @@ impl Unfinished {
     pub fn of(release: &Release, event: Event, services: &Services) -> Result<Option<Self>> {
         let Some(cluster) = services.cluster_of(release)? else { return Ok(None) };
         // The kind of its record or inventory, so that the note needs no further RBAC permission.
-        let is_secret = !release.is_manifest_set() && services.helms.keeps_records_in_secrets();
-        let kind = if is_secret { "Secret" } else { "ConfigMap" };
+        let kind = cluster
+            .record_store
+            .filter(|_| !release.is_manifest_set())
+            .map_or("ConfigMap", |store| store.kind());
         let target = Target {
             kind: format!("v1/{kind}"),
             name: format!("rrun.{}.v1.{}", event.name(), release.id.name),

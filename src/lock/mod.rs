@@ -4,10 +4,10 @@
 mod renewal;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use self::renewal::{LEASE_SECONDS, SHARED_NAMESPACE};
+use self::renewal::{LEASE_SECONDS, Made, SHARED_NAMESPACE};
 pub use self::renewal::{Lock, RENEW_EVERY};
 use crate::cluster::Cluster;
 use crate::cluster::leases::{Claim, Creation, Lease};
@@ -25,12 +25,17 @@ const RELEASES_IN_A_LEASE: usize = 1000;
 struct LeaseRequest {
     cluster: Arc<Cluster>,
     releases: BTreeMap<String, Vec<String>>,
+    /// Each of these namespaces gets a Lease, which anyone who may deploy there can see. The others share one.
+    written: BTreeSet<String>,
 }
 
 /// A release's name in a claim.
 fn claimed_as(release: &Release, cluster: &Cluster) -> String {
     format!("{}/{}", cluster.namespace_of(release), release.id.name)
 }
+
+/// All Leases of a run have one holder, so that it never waits for itself.
+static HOLDER: LazyLock<String> = LazyLock::new(identity);
 
 /// Enough for a person to find this run.
 fn identity() -> String {
@@ -50,7 +55,7 @@ fn identity() -> String {
 
 impl LeaseRequest {
     /// Makes the Leases, and adds each to `made` even if a later one fails.
-    fn claim(&self, holder: &str, made: &std::sync::Mutex<Vec<(Arc<Cluster>, Lease)>>) -> Result<()> {
+    fn claim(&self, holder: &str, made: &std::sync::Mutex<Vec<Made>>) -> Result<()> {
         let create = |namespace: &str, releases: &[String]| {
             let (now, claim) = (
                 self.cluster.now(),
@@ -69,7 +74,11 @@ impl LeaseRequest {
             let creation = self.cluster.create_lease(&lease)?;
             match creation {
                 Creation::Made => {
-                    lock(made).push((self.cluster.clone(), lease.clone()));
+                    let is_written = |claim: &&String| {
+                        claim.split_once('/').is_some_and(|(own, _)| self.written.contains(own))
+                    };
+                    let writable = releases.iter().filter(is_written).cloned().collect();
+                    lock(made).push(Made { cluster: self.cluster.clone(), lease: lease.clone(), writable });
                     // A Lease that cannot be renewed would stop the run halfway.
                     self.cluster.update_lease(&lease).map_err(|error| match error.kind() {
                         ErrorKind::Forbidden => self.no_permission("renew", namespace),
@@ -81,9 +90,13 @@ impl LeaseRequest {
             }
             Ok(creation)
         };
-        let parts = self
-            .releases
-            .iter()
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.releases.iter().partition(|(namespace, _)| self.written.contains(*namespace));
+        let home = self.written.first().or(self.releases.keys().next());
+        let others: Vec<_> = others.into_iter().flat_map(|(_, all)| all).cloned().collect();
+        let parts = own
+            .into_iter()
+            .chain(home.map(|home| (home, &others)))
             .flat_map(|(namespace, all)| all.chunks(RELEASES_IN_A_LEASE).map(move |part| (namespace, part)));
         let create_in_own = |(namespace, part): &(&String, &[String])| {
             Ok(if create(namespace, part)? == Creation::NoNamespace { part.to_vec() } else { vec![] })
@@ -105,7 +118,7 @@ impl LeaseRequest {
                 in_parallel(&Vec::from_iter(namespaces), |namespace| {
                     match self.cluster.leases(Some(namespace))? {
                         None if !holder.is_empty()
-                            && self.releases.contains_key(*namespace)
+                            && self.written.contains(*namespace)
                             && self.cluster.has_namespace(namespace)? != Some(false) =>
                         {
                             Err(self.no_permission("list", namespace))
@@ -151,13 +164,19 @@ impl LeaseRequest {
     }
 }
 
-fn requests<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) -> Vec<LeaseRequest> {
+fn requests<'a>(
+    releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>,
+    is_written: impl Fn(&Release) -> bool,
+) -> Vec<LeaseRequest> {
     let mut by_context = BTreeMap::new();
     for (release, cluster) in releases {
         let (namespace, claim) = (cluster.namespace_of(release).to_owned(), claimed_as(release, &cluster));
-        let request = by_context
-            .entry(cluster.key().to_owned())
-            .or_insert(LeaseRequest { cluster, releases: BTreeMap::new() });
+        let request = by_context.entry(cluster.key().to_owned()).or_insert(LeaseRequest {
+            cluster,
+            releases: BTreeMap::new(),
+            written: BTreeSet::new(),
+        });
+        request.written.extend(is_written(release).then(|| namespace.clone()));
         request.releases.entry(namespace).or_default().push(claim);
     }
     by_context.into_values().collect()
@@ -166,7 +185,7 @@ fn requests<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) -> 
 /// For a run that takes no Lease: removes those that dead runs have left on its releases. One that has yet to
 /// expire is watched until it does, unless its run renews it.
 pub fn clear_abandoned<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) -> Result<()> {
-    for request in requests(releases) {
+    for request in requests(releases, |_| false) {
         let first_seen = request.other_leases("")?;
         let is_unrenewed = |lease: &Lease| {
             first_seen.iter().any(|first| (&first.name, first.renewed) == (&lease.name, lease.renewed))
@@ -212,12 +231,13 @@ fn clear(cluster: &Cluster, lease: &Lease) {
 /// Claims the releases, each in its cluster, waiting up to `timeout` for concurrent runs that hold any of them.
 pub fn acquire<'a>(
     releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>,
+    is_written: impl Fn(&Release) -> bool,
     timeout: Duration,
 ) -> Result<Lock> {
-    let (requests, holder) = (requests(releases), identity());
+    let (requests, holder) = (requests(releases, is_written), &*HOLDER);
     let (mut poll, mut had_to_wait, mut announced) = (Poll::new(timeout), false, false);
     loop {
-        if let Some(mut held) = try_acquire(&requests, &holder)? {
+        if let Some(mut held) = try_acquire(&requests, holder)? {
             (held.acquired, held.had_to_wait) = (std::time::Instant::now(), had_to_wait);
             return Ok(held);
         }
@@ -225,7 +245,7 @@ pub fn acquire<'a>(
         // Two runs that have both stepped back must not meet again.
         pause(Duration::from_millis(rand::random_range(0..400)))?;
         let holder_of =
-            |request: &LeaseRequest| request.other_leases(&holder).map(|all| request.live_holder(&all));
+            |request: &LeaseRequest| request.other_leases(holder).map(|all| request.live_holder(&all));
         while let Some(obstacle) =
             requests.iter().find_map(|request| holder_of(request).transpose()).transpose()?
         {

@@ -1,5 +1,6 @@
 //! Keeps a run's Leases alive, notes in them where helm is at work, and stops the run if one is lost.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -21,11 +22,18 @@ const TICK: Duration = Duration::from_millis(200);
 /// For the Leases of releases whose own namespace does not exist.
 pub const SHARED_NAMESPACE: &str = "default";
 
+pub(super) struct Made {
+    pub cluster: Arc<Cluster>,
+    pub lease: Lease,
+    /// Those of its claims under which the run may write.
+    pub writable: BTreeSet<String>,
+}
+
 struct Held {
     cluster: Arc<Cluster>,
     /// `None` once it is given up.
     lease: Mutex<Option<Lease>>,
-    claims: std::collections::BTreeSet<String>,
+    claims: BTreeSet<String>,
     renewed: Mutex<Instant>,
 }
 
@@ -123,10 +131,10 @@ impl Shared {
 }
 
 impl Lock {
-    pub(super) fn hold(leases: Vec<(Arc<Cluster>, Lease)>) -> Self {
-        let hold = |(cluster, lease): (_, Lease)| Held {
+    pub(super) fn hold(leases: Vec<Made>) -> Self {
+        let hold = |Made { cluster, lease, writable }| Held {
             cluster,
-            claims: lease.claim.releases.clone(),
+            claims: writable,
             lease: Mutex::new(Some(lease)),
             renewed: Mutex::new(Instant::now()),
         };

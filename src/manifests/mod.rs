@@ -25,6 +25,7 @@ use crate::sync::in_parallel;
 use crate::wait;
 
 /// What the project wants of a manifest set.
+#[derive(PartialEq)]
 pub struct Request {
     pub objects: Vec<Json>,
     pub stack: Option<String>,
@@ -65,8 +66,12 @@ impl<'a> ManifestSet<'a> {
     }
 
     /// `is_first` says that nothing in the run comes before the set, so the server's answers will not change.
-    pub fn compare(&self, request: &Request, is_first: bool) -> Result<(Verdict, Footprint)> {
-        let inventory = self.inventory()?;
+    pub fn compare(
+        &self,
+        request: &Request,
+        inventory: Option<Inventory>,
+        is_first: bool,
+    ) -> Result<(Verdict, Footprint)> {
         let mut footprint = self.footprint(inventory.as_ref(), Cause::Upgrade, request.stack.as_deref());
         footprint.wants = objects_of(&request.objects, Some(&self.cluster), &self.namespace)?;
         if footprint.veto.is_none() && footprint.dropped().next().is_some() {
@@ -185,17 +190,16 @@ impl<'a> ManifestSet<'a> {
     fn options(&self) -> ApplyOptions {
         let force = self.release.spec.get(Release::MANIFESTS_KEY).and_then(|source| source.flag("force"))
             == Some(true);
-        let owner =
-            Owner::ManifestSet { namespace: self.namespace.clone(), name: self.release.id.name.clone() };
+        let owner = Owner::manifest_set(&self.namespace, &self.release.id.name);
         ApplyOptions {
             default_namespace: Some(self.namespace.clone()),
             field_manager: owner.field_manager(),
             force,
-            dry_run: false,
+            ..ApplyOptions::default()
         }
     }
 
-    fn inventory(&self) -> Result<Option<Inventory>> {
+    pub fn inventory(&self) -> Result<Option<Inventory>> {
         self.cluster.read_inventory(&self.namespace, &self.release.id.name)
     }
 

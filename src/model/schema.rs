@@ -210,6 +210,7 @@ pub const RELEASE: Record = Record {
             ("labels", MapOf(&Text)),
             ("needs", TEXTS),
             ("installed", Flag),
+            ("continueOnError", Flag),
             ("condition", Text),
             ("values", List(&LateValues)),
             ("secrets", List(&Values)),

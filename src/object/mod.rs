@@ -149,6 +149,16 @@ pub fn owned_by_helm(object: &Json, release: &str, namespace: &str) -> Json {
     owned
 }
 
+/// Close to what helm and kubectl send where they do not apply server-side. Unless it `is_whole`, only what changes.
+pub fn merge_patch(old: &Json, new: &Json, is_whole: bool) -> Json {
+    let (Json::Object(old), Json::Object(new)) = (old, new) else { return new.clone() };
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Json::Null));
+    let sent = new.iter().filter(|(key, value)| is_whole || old.get(*key) != Some(value));
+    let sent = sent
+        .map(|(key, value)| (key.clone(), merge_patch(old.get(key).unwrap_or(&Json::Null), value, is_whole)));
+    Json::Object(removed.chain(sent).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -86,9 +86,7 @@ fn loss(object: &Json, cluster: &str, going: &Going) -> Option<String> {
         ("Secret" | "ConfigMap", Some(name), _) if labels["owner"] == "helm" => {
             Some(Owner::Release { namespace: id.namespace.clone(), name: name.into() })
         }
-        ("ConfigMap", _, Some(name)) => {
-            Some(Owner::ManifestSet { namespace: id.namespace.clone(), name: name.into() })
-        }
+        ("ConfigMap", _, Some(name)) => Some(Owner::manifest_set(&id.namespace, name)),
         _ => None,
     };
     if let Some(owner) = record_of {

@@ -126,12 +126,12 @@ pub struct Footprint {
 impl Footprint {
     /// One that neither has nor wants anything.
     pub fn new(release: &Arc<Release>, cluster: Option<&Arc<Cluster>>, cause: Cause) -> Self {
-        let namespace =
+        let namespace: String =
             cluster.map_or(&*release.id.namespace, |cluster| cluster.namespace_of(release)).into();
         let (name, is_set) = (release.id.name.clone(), release.is_manifest_set());
         Self {
             owner: if is_set {
-                Owner::ManifestSet { namespace, name }
+                Owner::manifest_set(&namespace, &name)
             } else {
                 Owner::Release { namespace, name }
             },

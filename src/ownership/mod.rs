@@ -42,6 +42,16 @@ pub enum Owner {
 }
 
 impl Owner {
+    /// A name that would outgrow a field manager's 128 bytes ends in its digest.
+    pub fn manifest_set(namespace: &str, name: &str) -> Self {
+        const MAX_MANAGER_BYTES: usize = 128;
+        let owner = |name: &str| Self::ManifestSet { namespace: namespace.into(), name: name.into() };
+        match owner(name).field_manager().len() <= MAX_MANAGER_BYTES {
+            true => owner(name),
+            false => owner(&format!("{name:.48}~{:.8}", crate::fetch::cache::digest(name.as_bytes()))),
+        }
+    }
+
     /// The owners whose marks a live object carries: Helm's annotations, and the field managers of manifest sets.
     pub fn all_of(live: &Json) -> Vec<Self> {
         let release = object::helm_owner(live)

@@ -63,10 +63,8 @@ pub fn find(
     listing: &Listing,
     stack: &str,
 ) -> Result<Vec<Arc<Release>>> {
-    if !services.helms.keeps_records_in_secrets() {
-        return Err(Diagnostic::new("--stack works only where Helm keeps its records in Secrets")
-            .note("HELM_DRIVER is set, so rrun can neither mark releases nor find orphans")
-            .help("leave out --stack"));
+    if services.clusters.record_store().is_none() {
+        return Err(crate::cluster::records::unsupported_driver("--stack").help("leave out --stack"));
     }
     let mut places = BTreeMap::<_, Place>::new();
     let of_releases =

@@ -76,7 +76,7 @@ impl ItemPlan {
         refusals.extend((!spared.is_empty()).then(|| {
             let message = format!("helm would delete {}, which must stay", some_of(spared.into_iter()));
             let error = refused(message, &self.footprint)
-                .note("rrun can prevent that only where it can edit Helm's Secrets");
+                .note("rrun can prevent that only if HELM_DRIVER keeps the records in Secrets or ConfigMaps");
             Refusal::Final(
                 error.help("deploy the object with the annotation helm.sh/resource-policy: keep first"),
             )

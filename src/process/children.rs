@@ -19,8 +19,8 @@ pub fn register(pids: Vec<u32>) -> Registration {
 }
 
 impl Registration {
-    pub fn kill(&self) {
-        self.0.iter().for_each(|pid| os::signal_child(*pid, libc::SIGKILL));
+    pub fn signal(&self, number: i32) {
+        self.0.iter().for_each(|pid| os::signal_child(*pid, number));
     }
 }
 

@@ -8,20 +8,24 @@ pub mod tools;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{Seek, Write};
+use std::io::{self, PipeReader, Read, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use children::{abort, interrupt, interrupted, kill_all, resume};
 pub use os::{nudging_this_thread, processor_time, watch_for_keyboard};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::{log, paths, redact};
 
 /// Variables to set (or with `None`, to remove) for a child.
 pub type EnvChanges = Vec<(OsString, Option<OsString>)>;
+
+/// How long a program may take to end once it is asked to.
+const GRACE: Duration = Duration::from_secs(10);
 
 static SHARED_ENV: OnceLock<EnvChanges> = OnceLock::new();
 
@@ -49,6 +53,13 @@ pub struct Command {
     files: Vec<Arc<File>>,
     timeout: Option<Duration>,
     shows_stderr: bool,
+    watcher: Option<SyncSender<Chunk>>,
+}
+
+/// A piece of a program's output.
+pub struct Chunk {
+    pub is_stderr: bool,
+    pub bytes: Vec<u8>,
 }
 
 pub struct Output {
@@ -115,6 +126,12 @@ impl Command {
         self
     }
 
+    /// Its output goes there as it comes, and is not kept.
+    pub fn send_output_to(mut self, watcher: SyncSender<Chunk>) -> Self {
+        self.watcher = Some(watcher);
+        self
+    }
+
     /// Lets the program write to rrun's own stderr, for one that may ask the user to sign in.
     pub fn show_stderr(mut self) -> Self {
         self.shows_stderr = true;
@@ -147,24 +164,58 @@ impl Command {
     /// Runs to the end. Only a program that cannot start, or outlasts its timeout, is an error.
     pub fn output(&self) -> Result<Output> {
         log::debug(|| format!("$ {}", self.show()));
-        let expression = self.expression().stdout_capture().unchecked();
-        let expression = if self.shows_stderr { expression } else { expression.stderr_capture() };
-        let expression = match &self.stdin {
-            Some(bytes) => expression.stdin_bytes(bytes.clone()),
-            None => expression.stdin_null(),
-        };
-        let child = expression.start().map_err(|error| self.start_error(&error))?;
+        let (child, pipes) = self.start().map_err(|error| self.start_error(&error))?;
         let running = children::register(child.pids());
-        let lost = |error| Diagnostic::new(format!("cannot wait for `{}`: {error}", self.name()));
-        if let Some(timeout) = self.timeout
-            && child.wait_timeout(timeout).map_err(lost)?.is_none()
-        {
-            running.kill();
-            return Err(Diagnostic::new(format!("`{}` did not end within {timeout:?}", self.name())));
+        let (output, is_late) = std::thread::scope(|scope| {
+            let (alive, ended) = mpsc::channel::<()>();
+            let outlasts = move |time| ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
+            let running = &running;
+            let watchdog = self.timeout.map(|timeout| {
+                scope.spawn(move || {
+                    let is_late = outlasts(timeout);
+                    if is_late {
+                        running.signal(libc::SIGTERM);
+                    }
+                    if is_late && outlasts(GRACE) {
+                        running.signal(libc::SIGKILL);
+                    }
+                    is_late
+                })
+            });
+            for ((pipe, is_stderr), watcher) in
+                pipes.into_iter().zip([false, true]).zip(self.watcher.iter().cycle())
+            {
+                scope.spawn(move || pass_on(pipe, is_stderr, watcher));
+            }
+            let output = child.into_output();
+            drop(alive);
+            (output, watchdog.is_some_and(|watchdog| watchdog.join().unwrap_or(false)))
+        });
+        if let Some(timeout) = self.timeout.filter(|_| is_late) {
+            let message = format!("`{}` did not end within {timeout:?}", self.name());
+            return Err(Diagnostic::new(message).with_kind(ErrorKind::TimedOut));
         }
-        let output = child.into_output().map_err(lost)?;
+        let output =
+            output.map_err(|error| Diagnostic::new(format!("cannot wait for `{}`: {error}", self.name())))?;
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         Ok(Output { code: output.status.code(), stdout: output.stdout, stderr })
+    }
+
+    /// With a watcher, also the pipes of its stdout and its stderr.
+    fn start(&self) -> io::Result<(duct::Handle, Vec<PipeReader>)> {
+        let expression = match &self.stdin {
+            Some(bytes) => self.expression().unchecked().stdin_bytes(bytes.clone()),
+            None => self.expression().unchecked().stdin_null(),
+        };
+        if self.watcher.is_some() {
+            let ((stdout, to_stdout), (stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
+            return Ok((
+                expression.stdout_file(to_stdout).stderr_file(to_stderr).start()?,
+                vec![stdout, stderr],
+            ));
+        }
+        let expression = if self.shows_stderr { expression } else { expression.stderr_capture() };
+        Ok((expression.stdout_capture().start()?, vec![]))
     }
 
     /// Runs to the end, and makes an error of a failure.
@@ -183,7 +234,9 @@ impl Command {
             output.code.map_or("was stopped by a signal".into(), |code| format!("exited with {code}"));
         let said = if output.stderr.trim().is_empty() { output.stdout_text() } else { output.stderr.clone() };
         let lines: Vec<_> = said.trim().lines().collect();
-        let last_words = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n");
+        let skipped = lines.len().saturating_sub(SHOWN_LINES);
+        let gap = if skipped > 0 { "(earlier output is left out)\n" } else { "" };
+        let last_words = [gap, &lines[skipped..].join("\n")].concat();
         let separator = if last_words.is_empty() { "" } else { ": " };
         Diagnostic::new(format!("`{}` {ending}{separator}{last_words}", self.name()))
     }
@@ -197,7 +250,7 @@ impl Command {
             Some(dir) if self.program.as_encoded_bytes().contains(&b'/') => dir.join(&self.program).into(),
             _ => self.program.clone(),
         };
-        let settings = Self { stdin: None, ..self.clone() };
+        let settings = Self { stdin: None, watcher: None, ..self.clone() };
         let inherited: Vec<_> = self.files.iter().map(|file| file.as_raw_fd()).collect();
         duct::cmd::<OsString, _>(program, &self.args).before_spawn(move |command| {
             settings.configure(command);
@@ -225,6 +278,24 @@ impl Command {
         }
         Diagnostic::io("run", Path::new(&self.program), error)
     }
+}
+
+fn pass_on(mut pipe: PipeReader, is_stderr: bool, watcher: &SyncSender<Chunk>) {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        match pipe.read(&mut buffer) {
+            Ok(length @ 1..) => _ = watcher.send(Chunk { is_stderr, bytes: buffer[..length].into() }),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            _ => return,
+        }
+    }
+}
+
+/// How many files may be open. As Go programs do, rrun raises the soft limit, which is only 256 on macOS.
+pub fn open_file_limit() -> usize {
+    const ENOUGH: u64 = 8192;
+    static LIMIT: OnceLock<u64> = OnceLock::new();
+    *LIMIT.get_or_init(|| rlimit::increase_nofile_limit(ENOUGH).unwrap_or(256).min(ENOUGH)) as usize
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 mod forms;
 mod names;
 mod search;
+mod stream;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ pub use names::is_password_key;
 use serde_json::Value as Json;
 
 use self::search::Known;
+pub use self::stream::Stream;
 use crate::value::Value;
 
 pub const MASK: &str = "(hidden)";
@@ -98,6 +100,11 @@ pub fn register_input_under(key: &str, text: &str) {
     if is_input && is_password_key(key) {
         register(text);
     }
+}
+
+/// Changes whenever another secret is registered.
+pub fn generation() -> usize {
+    read(&SECRETS).generation
 }
 
 /// Whether the whole of `text` is one.

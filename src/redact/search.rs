@@ -1,5 +1,6 @@
 //! Finds any of many secrets in a text.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -22,9 +23,17 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 pub struct Known {
     /// Each secret, with the keys that held it.
     keys: HashMap<String, BTreeSet<String>>,
-    /// Those that came since the searcher was built are turned into forms only if something is searched.
-    texts: HashMap<String, OnceLock<Vec<String>>>,
+    texts: HashSet<String>,
     public: HashSet<String>,
+    /// Each is less than half the size of the one before, so a secret is built into a searcher only a few times.
+    batches: Vec<Batch>,
+    pub generation: usize,
+}
+
+#[derive(Default)]
+struct Batch {
+    texts: Vec<String>,
+    /// Built only if something is searched.
     searcher: OnceLock<Searcher>,
 }
 
@@ -38,16 +47,23 @@ impl Known {
         if secret.trim().is_empty() {
             return;
         }
-        self.keys.entry(secret.trim().into()).or_default().insert(key.into());
-        if !self.is_faint(secret.trim()) && !self.texts.contains_key(secret) {
-            self.texts.insert(secret.into(), OnceLock::new());
-            self.searcher.take();
+        self.generation += usize::from(self.keys.entry(secret.trim().into()).or_default().insert(key.into()));
+        if self.is_faint(secret.trim()) || !self.texts.insert(secret.into()) {
+            return;
         }
+        let mut texts = vec![secret.to_owned()];
+        while let Some(mut last) =
+            self.batches.pop_if(|last| last.searcher.get().is_none() || last.texts.len() <= 2 * texts.len())
+        {
+            last.texts.append(&mut texts);
+            texts = last.texts;
+        }
+        self.batches.push(Batch { texts, ..Batch::default() });
     }
 
     pub fn add_public(&mut self, name: &str) {
         if self.public.insert(name.into()) && self.keys.contains_key(name) {
-            self.searcher.take();
+            self.batches.iter_mut().for_each(|batch| _ = batch.searcher.take());
         }
     }
 
@@ -75,19 +91,20 @@ impl Known {
         if self.texts.is_empty() {
             return Vec::new();
         }
-        let Searcher { exact, skeletons } = self.searcher.get_or_init(|| self.build());
         let is_whole = |range: &Range<usize>| {
             range.len() >= DISTINCT_LENGTH
                 || !forms::is_word_or_number(&text[range.clone()])
                 || forms::stands_alone(text, range)
         };
-        let mut found: Vec<_> =
-            exact.find_overlapping_iter(text).map(|one| one.range()).filter(is_whole).collect();
-        if skeletons.patterns_len() > 0 {
-            let skeleton = Skeleton::of(text);
-            found.extend(
-                skeletons.find_overlapping_iter(&skeleton.text).map(|one| skeleton.original(one.range())),
-            );
+        let (mut found, skeleton) = (Vec::new(), LazyCell::new(|| Skeleton::of(text)));
+        for batch in &self.batches {
+            let Searcher { exact, skeletons } = batch.searcher.get_or_init(|| self.build(&batch.texts));
+            found.extend(exact.find_overlapping_iter(text).map(|one| one.range()).filter(is_whole));
+            if skeletons.patterns_len() > 0 {
+                found.extend(
+                    skeletons.find_overlapping_iter(&skeleton.text).map(|one| skeleton.original(one.range())),
+                );
+            }
         }
         let holds_one = |encoded: &regex::Match| {
             let decoded =
@@ -100,10 +117,9 @@ impl Known {
         found
     }
 
-    fn build(&self) -> Searcher {
-        let texts = self.texts.iter().filter(|(text, _)| !self.is_faint(text.trim()));
-        let all = texts.flat_map(|(text, forms)| forms.get_or_init(|| forms::of(text)));
-        let all: Vec<_> = all.filter(|form| !self.public.contains(*form)).unique().collect();
+    fn build(&self, texts: &[String]) -> Searcher {
+        let all = texts.iter().filter(|text| !self.is_faint(text.trim())).flat_map(|text| forms::of(text));
+        let all: Vec<_> = all.filter(|form| !self.public.contains(form)).unique().collect();
         let skeletons =
             all.iter().filter(|form| !forms::is_word_or_number(form)).map(|form| Skeleton::of(form).text);
         let skeletons: Vec<_> = skeletons.filter(|text| text.len() >= DISTINCT_LENGTH).unique().collect();

@@ -59,7 +59,7 @@ impl<'a> AsApplied<'a> {
             default_namespace: Some(namespace.clone()),
             field_manager: "helm".into(),
             force: true,
-            dry_run: false,
+            ..ApplyOptions::default()
         };
         Ok(Self { cluster, namespace, objects, options })
     }

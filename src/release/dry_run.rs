@@ -71,7 +71,7 @@ pub fn rejection(
             let old =
                 managed(deployed).find(|old| ObjectId::of(old, namespace) == ObjectId::of(object, namespace));
             let is_built_in = Kind::of(object).is_built_in();
-            let patch = client_side_patch(old.unwrap_or(object), object, is_built_in);
+            let patch = object::merge_patch(old.unwrap_or(object), object, is_built_in);
             return Ok(cluster.dry_run_patch(&Target::of(object, namespace), &patch, is_built_in).err());
         }
         // A move hands the old owner's fields over first.
@@ -81,6 +81,7 @@ pub fn rejection(
             field_manager: "helm".into(),
             force,
             dry_run: true,
+            ..ApplyOptions::default()
         };
         Ok(cluster.apply(&[object::owned_by_helm(object, &release.id.name, namespace)], &options).err())
     };
@@ -89,17 +90,6 @@ pub fn rejection(
     // This one decides whether `updateStrategy` reinstalls.
     rejections.sort_by_key(|error| !error.is(ErrorKind::UpdateForbidden));
     Ok(Diagnostic::all(rejections.into_iter().map(|error| error.at(release.span()))).err())
-}
-
-/// Close to what helm sends where it does not apply server-side: for a custom resource only what changes.
-fn client_side_patch(old: &Json, new: &Json, is_whole: bool) -> Json {
-    let (Json::Object(old), Json::Object(new)) = (old, new) else { return new.clone() };
-    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Json::Null));
-    let sent = new.iter().filter(|(key, value)| is_whole || old.get(*key) != Some(value));
-    let sent = sent.map(|(key, value)| {
-        (key.clone(), client_side_patch(old.get(key).unwrap_or(&Json::Null), value, is_whole))
-    });
-    Json::Object(removed.chain(sent).collect())
 }
 
 /// The request is not quite helm's own, so no other error shows that helm would fail.

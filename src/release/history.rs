@@ -22,26 +22,26 @@ pub struct Revision {
     pub number: u32,
     pub status: Status,
     /// `None` where only helm can read the record, and rrun can note nothing on it.
-    secret: Option<(Arc<Cluster>, Arc<Summary>)>,
+    stored: Option<(Arc<Cluster>, Arc<Summary>)>,
     record: Arc<OnceLock<Result<Record>>>,
     /// The earlier revisions that are not superseded, oldest first.
     earlier: Vec<Revision>,
 }
 
 impl Revision {
-    fn in_secret(cluster: &Arc<Cluster>, summary: &Summary) -> Self {
-        let secret = Some((cluster.clone(), Arc::new(summary.clone())));
-        let earlier = summary.earlier.iter().map(|earlier| Self::in_secret(cluster, earlier)).collect();
-        Self { number: summary.revision, status: summary.status, secret, record: Arc::default(), earlier }
+    fn in_cluster(cluster: &Arc<Cluster>, summary: &Summary) -> Self {
+        let stored = Some((cluster.clone(), Arc::new(summary.clone())));
+        let earlier = summary.earlier.iter().map(|earlier| Self::in_cluster(cluster, earlier)).collect();
+        Self { number: summary.revision, status: summary.status, stored, record: Arc::default(), earlier }
     }
 
     fn from_helm(record: Record) -> Self {
         let (number, status) = (record.revision, record.info.status);
-        Self { number, status, secret: None, record: Arc::new(Ok(record).into()), earlier: vec![] }
+        Self { number, status, stored: None, record: Arc::new(Ok(record).into()), earlier: vec![] }
     }
 
     pub fn summary(&self) -> Option<&Summary> {
-        Some(&self.secret.as_ref()?.1)
+        Some(&self.stored.as_ref()?.1)
     }
 
     pub fn stamp(&self) -> Stamp {
@@ -53,7 +53,7 @@ impl Revision {
     }
 
     pub fn is_editable(&self) -> bool {
-        self.secret.is_some()
+        self.stored.is_some()
     }
 
     /// The revision that is in force, though later ones may have failed.
@@ -120,7 +120,7 @@ impl Revision {
     }
 
     pub fn record(&self) -> Result<&Record> {
-        let read = || Record::from_secret(&self.read_secret()?.2);
+        let read = || Record::from_stored(&self.read_stored()?.2);
         self.record.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
@@ -152,31 +152,31 @@ impl Revision {
 
     /// Merges `edit` into the stored record, of which its stamp then says only where the secrets are.
     fn edit(&self, edit: &Json) -> Result<()> {
-        let (cluster, target, secret) = self.read_secret()?;
-        let mut patch = Record::patch_for(&secret, edit)?;
+        let (cluster, target, stored) = self.read_stored()?;
+        let mut patch = Record::patch_for(&stored, edit)?;
         let kept =
             Some(self.stamp()).filter(Stamp::is_written).map(|stamp| json!(stamp.only_secrets()).to_string());
         patch["metadata"]["annotations"][records::STAMP_ANNOTATION] = json!(kept);
         cluster.merge_patch(&target, &patch)
     }
 
-    fn read_secret(&self) -> Result<(&Cluster, Target, Json)> {
-        let (cluster, summary) = self.secret.as_ref().ok_or_else(|| {
-            Diagnostic::new("rrun can change only a release record that is kept in a Secret")
-                .help("uninstall the release with helm")
+    fn read_stored(&self) -> Result<(&Cluster, Target, Json)> {
+        let (cluster, summary) = self.stored.as_ref().ok_or_else(|| {
+            records::unsupported_driver("changing a release's record")
+                .help("roll the release back or uninstall it with helm")
         })?;
-        let target = records::record_target(&summary.namespace, &summary.name, self.number);
-        let secret = cluster.get(&target)?.ok_or_else(|| {
+        let target = cluster.record_target(summary)?;
+        let stored = cluster.get(&target)?.ok_or_else(|| {
             Diagnostic::new(format!("revision {} was removed while rrun read it", self.number))
         })?;
-        Ok((cluster, target, secret))
+        Ok((cluster, target, stored))
     }
 }
 
 impl Destination {
-    /// The cluster, if Helm's records are Secrets in it.
+    /// The cluster, if Helm keeps its records there.
     pub fn record_store(&self) -> Option<&Arc<Cluster>> {
-        self.cluster.as_ref().filter(|_| self.records_in_secrets)
+        self.cluster.as_ref().filter(|cluster| cluster.record_store.is_some())
     }
 
     /// Reads the latest revision now. `None` also for a release of which only the history is kept.
@@ -186,7 +186,8 @@ impl Destination {
         };
         let summaries = cluster.release_summaries(Some(&self.namespace), Some(&self.release.id.name))?;
         let summaries = summaries.ok_or_else(|| {
-            Diagnostic::new(format!("you may not list the Secrets of the namespace `{}`", self.namespace))
+            let kind = cluster.record_store.map_or("", records::Store::kind);
+            Diagnostic::new(format!("you may not list the {kind}s of the namespace `{}`", self.namespace))
                 .note(format!("Helm keeps the releases of the context `{}` in them", cluster.context()))
         })?;
         Ok(self.latest_among(cluster, &summaries))
@@ -197,7 +198,7 @@ impl Destination {
             return Ok(self.helm.record(&self.release, Some(number))?.map(Revision::from_helm));
         };
         let summary = cluster.revision_summary(&self.namespace, &self.release.id.name, number)?;
-        Ok(summary.map(|summary| Revision::in_secret(cluster, &summary)))
+        Ok(summary.map(|summary| Revision::in_cluster(cluster, &summary)))
     }
 
     fn latest_from_helm(&self) -> Result<Option<Revision>> {
@@ -218,7 +219,7 @@ impl Destination {
 
     fn latest_among(&self, cluster: &Arc<Cluster>, summaries: &Summaries) -> Option<Revision> {
         let summary = summaries.get(&(self.namespace.clone(), self.release.id.name.clone()))?;
-        (summary.status != Status::Uninstalled).then(|| Revision::in_secret(cluster, summary))
+        (summary.status != Status::Uninstalled).then(|| Revision::in_cluster(cluster, summary))
     }
 }
 

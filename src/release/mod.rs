@@ -42,7 +42,6 @@ pub struct Destination {
     /// See [`Services::cluster_of`].
     pub cluster: Option<Arc<Cluster>>,
     pub namespace: String,
-    records_in_secrets: bool,
 }
 
 impl Destination {
@@ -50,8 +49,7 @@ impl Destination {
         let (helm, cluster) = (services.helms.of(&release.file)?, services.cluster_of(release)?);
         let namespace =
             cluster.as_ref().map_or(&*release.id.namespace, |cluster| cluster.namespace_of(release)).into();
-        let records_in_secrets = services.helms.keeps_records_in_secrets();
-        Ok(Self { release: release.clone(), helm, cluster, namespace, records_in_secrets })
+        Ok(Self { release: release.clone(), helm, cluster, namespace })
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -65,7 +63,7 @@ impl Destination {
             let record = deployed.record()?;
             Ok(Reused {
                 mode,
-                config: with_floats(&record.config),
+                config: with_floats(&record.config()),
                 defaults: with_floats(&record.defaults()),
             })
         });

@@ -44,7 +44,7 @@ pub fn check_allowed(destination: &Destination, lock: &Lock, forced: bool, pendi
 struct Pending {
     revision: u32,
     status: Status,
-    /// Its record is in a Secret.
+    /// Its record is in the cluster.
     is_editable: bool,
     /// It has just the objects of the coming revision.
     is_same_change: bool,

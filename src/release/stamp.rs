@@ -116,9 +116,8 @@ pub fn keep_secret_places(destination: &Destination, superseded: &Revision) {
     if let Some((cluster, summary)) =
         destination.record_store().zip(superseded.summary()).filter(|_| has_places)
     {
-        let record = records::record_target(&summary.namespace, &summary.name, summary.revision);
         cluster
-            .stamp(&record, Some(&stamp), &json!({}))
+            .stamp(summary, Some(&stamp), &json!({}))
             .unwrap_or_else(|error| log::debug(|| error.to_string()));
     }
 }
@@ -148,11 +147,10 @@ pub fn write(
     if has_secrets != summary.has_secrets {
         labels[records::HAS_SECRETS_LABEL] = json!(has_secrets.then_some("true"));
     }
-    let record = records::record_target(&summary.namespace, &summary.name, summary.revision);
-    match cluster.stamp(&record, stamp.as_ref(), &labels) {
+    match cluster.stamp(summary, stamp.as_ref(), &labels) {
         Err(error) if has_labels => Err(error
             .about("the release is deployed, but its stack or its protection could not be recorded")
-            .help("that takes the verb `patch` on Secrets")),
+            .help("that takes the verb `patch` on Helm's release records")),
         // Without a stamp, the next run only takes longer.
         result => result.inspect_err(|error| log::debug(|| error.to_string())).or(Ok(())),
     }

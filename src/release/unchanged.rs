@@ -89,7 +89,7 @@ fn differs_by_chance(question: &Question, variation: Variation) -> Result<bool> 
         return Ok(true);
     }
     let Some(chart) = deployed_chart(desired, deployed)? else { return Ok(false) };
-    let config = with_floats(&deployed.record()?.config);
+    let config = with_floats(&deployed.record()?.config());
     Ok(variation.is_same_with(&desired.with_own_integers(config), Some(&chart)))
 }
 

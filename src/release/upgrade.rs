@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::resume::{self, Retry, Trace};
 use super::{Destination, Options, Revision, Writer, objects, recover};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::helm::{HookProgress, Status, Target, UpgradeOptions};
+use crate::helm::{HookProgress, Status, Target, UpgradeOptions, Workload};
 use crate::model::Release;
 use crate::object::Document;
 use crate::ownership::ItemPlan;
@@ -64,7 +64,8 @@ pub fn upgrade(writer: Writer, request: Upgrade) -> Result<Option<Revision>> {
         reporter.enter("sync");
         let no_hooks = retry == Retry::WithoutHooks;
         let flags = UpgradeOptions { no_hooks, as_install: as_install.get() && !no_hooks, ..flags };
-        desired.helm.upgrade(&Target { skip_crds, ..desired.target()? }, &flags)
+        let work = desired.coming().map_or(Workload::UNKNOWN, |coming| Workload::of(&coming.documents));
+        desired.helm.upgrade(&Target { skip_crds, ..desired.target()? }, &flags, work)
     };
     let resume = |before, after: Option<&Revision>| {
         let is_atomic = desired.helm.settings(&desired.release).is_atomic() && !not_atomic;

@@ -3,7 +3,7 @@
 use super::resume::{self, Retry};
 use super::{Destination, Revision, objects};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::helm::{HookProgress, RETRY_DELAYS, Status};
+use crate::helm::{HookProgress, RETRY_DELAYS, Status, Workload};
 use crate::lock::Lock;
 use crate::ownership::{Cause, ItemPlan};
 use crate::progress::Reporter;
@@ -18,7 +18,7 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// Runs `helm` until it succeeds, and returns the latest revision then if that is in a Secret. After a
+    /// Runs `helm` until it succeeds, and returns the latest revision then if rrun can read that itself. After a
     /// transient error, `resume` gets the revision numbered before that try and the one after it, and decides.
     pub(super) fn write(
         self,
@@ -109,7 +109,8 @@ pub fn uninstall(writer: Writer, latest: &Revision, plan: &ItemPlan) -> Result<(
         };
         Ok(Some(resume::retry(record.hook_progress("pre-delete"), record.hook_progress("post-delete"))))
     };
-    let uninstall = |retry| helm.uninstall(release, force_wait, retry == Retry::WithoutHooks);
+    let uninstall =
+        |retry| helm.uninstall(release, force_wait, retry == Retry::WithoutHooks, workload(Some(latest)));
     writer.write(Some(latest.number), uninstall, resume).map(drop)
 }
 
@@ -135,5 +136,11 @@ pub(super) fn run_rollback(writer: Writer, latest: &Revision, to: u32, with_hook
             Retry::WithHooks
         }))
     };
-    writer.write(Some(latest.number), |_| helm.roll_back(release, to, with_hooks), resume).map(drop)
+    let work = workload(writer.destination.revision(to).ok().flatten().as_ref());
+    writer.write(Some(latest.number), |_| helm.roll_back(release, to, with_hooks, work), resume).map(drop)
+}
+
+fn workload(revision: Option<&Revision>) -> Workload {
+    let record = revision.and_then(|revision| revision.record().ok());
+    record.map_or(Workload::UNKNOWN, |record| Workload::of(record.documents()))
 }

@@ -138,7 +138,20 @@ impl Run {
             0 => DEFAULT_LIMIT,
             given => given,
         };
+        // A release's hook holds pipes and a kubeconfig, and more while it starts.
+        const FILES_FOR_EACH: usize = 8;
+        const RESERVED_FILES: usize = 96;
+        let limit = limit
+            .min(crate::process::open_file_limit().saturating_sub(RESERVED_FILES) / FILES_FOR_EACH)
+            .max(1);
         Policy { limit, keep_going: self.settings.keep_going, backwards: purpose == Purpose::Destroy }
+    }
+
+    /// Whether the rest of a deployment goes on if this item fails.
+    pub fn goes_on_after(&self, index: usize) -> bool {
+        let release = self.plan.items[index].release().filter(|_| self.command().deploys());
+        self.settings.keep_going
+            || release.is_some_and(|release| release.spec.flag("continueOnError") == Some(true))
     }
 
     /// Refuses an item that may not use its context.

@@ -135,7 +135,12 @@ impl NamedScripts {
         options.state_values_files.retain(|path| !crate::model::is_script(path));
         let host = self.host_for(source, Loader::new(self.shared.inputs.clone(), options));
         let project = library::project_of(&host.dir).map(PathBuf::from).unwrap_or_default();
-        let (host, engine) = programs.engines.entry((project, environment.into())).or_insert_with(|| {
+        let slot = (project, environment.to_owned());
+        // An engine holds only so many lines, and a large project has thousands of values files.
+        if programs.engines.get(&slot).is_some_and(|(host, _)| host.sources.is_half_full()) {
+            programs.engines.remove(&slot);
+        }
+        let (host, engine) = programs.engines.entry(slot).or_insert_with(|| {
             let host = Arc::new(host);
             (host.clone(), host.start_engine())
         });

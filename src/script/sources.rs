@@ -125,6 +125,10 @@ impl Sources {
             .for_each(|known| *known = file.clone());
     }
 
+    pub fn is_half_full(&self) -> bool {
+        lock(&self.0).last().is_some_and(|last| last.locator.end() > MAX_LINES / 2)
+    }
+
     pub fn all(&self) -> Vec<File> {
         lock(&self.0).clone()
     }

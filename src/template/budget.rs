@@ -8,30 +8,27 @@ use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, Result};
 use crate::process::processor_time;
+use crate::runaway::Limit;
 
 pub const MAX_TEXT_BYTES: usize = MAX_FILE_BYTES as usize;
 pub const MAX_HELD_BYTES: usize = 256 << 20;
 /// How deep a value may nest where it is printed, copied, merged or compared.
 const MAX_VALUE_DEPTH: usize = 250;
-const TIMEOUT_VARIABLE: &str = "RRUN_TEMPLATE_TIMEOUT";
-const DEFAULT_SECONDS: u32 = 3;
+/// Helmfile takes about half a minute for so many.
+const MAX_STEPS: u64 = 100_000_000;
 /// Reading the clock costs a system call, so most renders finish without.
 const STEPS_BETWEEN_CHECKS: usize = 2048;
 /// Enough for any work between two calls of `with_stack`, in a debug build too.
 const STACK_RESERVE: usize = 1 << 20;
 
-static TIMEOUT: LazyLock<Result<u32>> = LazyLock::new(|| match std::env::var(TIMEOUT_VARIABLE) {
-    Ok(text) if !text.is_empty() => text.parse().ok().filter(|seconds| *seconds > 0).ok_or_else(|| {
-        Diagnostic::new(format!("{TIMEOUT_VARIABLE} must be a number of seconds above 0, but is `{text}`"))
-    }),
-    _ => Ok(DEFAULT_SECONDS),
-});
+static LIMIT: LazyLock<Result<Limit>> = LazyLock::new(|| Limit::new("RRUN_TEMPLATE_TIMEOUT", MAX_STEPS));
 
 thread_local! {
     static HELD: Cell<usize> = const { Cell::new(0) };
     static TIMED_OUT: Cell<bool> = const { Cell::new(false) };
     static PATIENCE: Cell<u32> = const { Cell::new(1) };
     static STEPS: Cell<usize> = const { Cell::new(0) };
+    static EARLIER_STEPS: Cell<u64> = const { Cell::new(0) };
     static STARTED: Cell<Option<Duration>> = const { Cell::new(None) };
 }
 
@@ -39,6 +36,7 @@ thread_local! {
 pub fn start(patience: u32) {
     PATIENCE.set(patience);
     STEPS.set(0);
+    EARLIER_STEPS.set(0);
     STARTED.set(None);
     TIMED_OUT.set(false);
 }
@@ -55,22 +53,21 @@ pub fn spend(steps: usize) -> Result<()> {
         STEPS.set(steps);
         return Ok(());
     }
-    check_time()
+    check_time(steps)
 }
 
 #[cold]
-fn check_time() -> Result<()> {
+fn check_time(steps: usize) -> Result<()> {
+    EARLIER_STEPS.set(EARLIER_STEPS.get().saturating_add(steps as u64));
     STEPS.set(0);
     let now = processor_time();
     let started = STARTED.get().unwrap_or(now);
     STARTED.set(Some(started));
-    let seconds = TIMEOUT.clone()?.saturating_mul(PATIENCE.get());
-    if now.saturating_sub(started).as_secs() >= seconds.into() {
-        TIMED_OUT.set(true);
-        return Err(Diagnostic::new(format!("the template is still computing after {seconds} s")).help(
-            format!("look for a loop that is too long, or allow more seconds with {TIMEOUT_VARIABLE}"),
-        ));
-    }
+    let (time, steps) = (now.saturating_sub(started), EARLIER_STEPS.get());
+    LIMIT
+        .clone()?
+        .check("the template", time, steps, PATIENCE.get().into())
+        .inspect_err(|_| TIMED_OUT.set(true))?;
     room(0)
 }
 

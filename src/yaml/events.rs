@@ -30,6 +30,15 @@ pub enum Event {
     Boundary,
 }
 
+impl Event {
+    /// A quoted `"<<"` is an ordinary key, unless its tag says otherwise.
+    pub fn is_merge_key(&self) -> bool {
+        let Self::Scalar { text, plain, tag, .. } = self else { return false };
+        &**text == "<<"
+            && tag.as_deref().map_or(*plain, |tag| ["!", "tag:yaml.org,2002:merge"].contains(&tag))
+    }
+}
+
 pub struct SyntaxError {
     pub problem: String,
     pub offset: usize,

@@ -241,9 +241,12 @@ impl Parser<'_> {
     fn entries(&mut self, depth: usize) -> Result<Vec<Entry>> {
         let mut entries: IndexMap<Arc<str>, Entry> = IndexMap::new();
         let mut merged = Vec::new();
-        while let Some(key_node) = self.child(depth)? {
+        while let (event, span) = self.next()?
+            && !matches!(event, Event::End | Event::StreamEnd)
+        {
+            let (is_merge, key_node) = (event.is_merge_key(), self.node(event, span, depth + 1)?);
             let Some(value) = self.child(depth)? else { break };
-            if key_node.span.text() == "<<" {
+            if is_merge {
                 merged.extend(if let Data::List(maps) = &value.data { maps.to_vec() } else { vec![value] });
                 continue;
             }

@@ -106,7 +106,7 @@ impl Charts {
         let is_patched = [&patches.json, &patches.strategic_merge, &patches.transformers]
             .iter()
             .any(|all| !all.is_empty());
-        if is_patched {
+        if is_patched && !manifests.0.is_empty() {
             manifests = manifests.replaced_by(&kustomize.patch(&manifests, patches, &chart.path)?);
         }
         if let Some(Access { cluster, is_installed: true }) = access {

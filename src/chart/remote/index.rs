@@ -5,12 +5,15 @@ use std::ops::Range as Bytes;
 use std::sync::{Arc, OnceLock};
 
 use bstr::ByteSlice;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
 
 use super::Wanted;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::fetch::Memo;
 use crate::semver::{Range, Version};
+use crate::yaml::{self, Data, Dialect, Node};
 
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
@@ -79,8 +82,7 @@ impl Index {
 
     /// A listing that holds `name` if the index does.
     fn listing(&self, name: &str) -> Result<Arc<Listing>, String> {
-        let section =
-            || serde_yaml::from_slice(&self.bytes[self.sections.get(name)?.clone()]).ok().map(Arc::new);
+        let section = || parse(&self.bytes[self.sections.get(name)?.clone()]).ok().map(Arc::new);
         match self.versions.get(name.into(), section) {
             Some(listing) => Ok(listing),
             None if !self.sections.is_empty() && !self.sections.contains_key(name) => Ok(Arc::default()),
@@ -90,10 +92,31 @@ impl Index {
 
     fn parse_whole(&self) -> Result<Listing, String> {
         let whole: Whole = serde_json::from_slice(&self.bytes)
-            .or_else(|_| serde_yaml::from_slice(&self.bytes))
-            .map_err(|error| error.to_string().chars().take(200).collect::<String>())?;
+            .or_else(|_| parse(&self.bytes))
+            .map_err(|error| error.chars().take(200).collect::<String>())?;
         whole.api_version.map(|_| whole.entries.unwrap_or_default()).ok_or("it has no `apiVersion`".into())
     }
+}
+
+/// Serde is faster, but knows no merge keys and refuses a repeated key.
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    fn as_texts(node: &Node) -> Json {
+        match &node.data {
+            Data::List(items) => items.iter().map(as_texts).collect(),
+            Data::Map(all) => {
+                all.iter().map(|entry| (entry.key.text.to_string(), as_texts(&entry.value))).collect()
+            }
+            _ => json!(node.as_text().filter(|_| !node.is_null())),
+        }
+    }
+    let has_merge_key = lazy_regex::bytes_regex_is_match!(r#"<<["']?\s*:"#, bytes);
+    if let Some(parsed) = (!has_merge_key).then(|| serde_yaml::from_slice(bytes).ok()).flatten() {
+        return Ok(parsed);
+    }
+    let source = Source::new("index.yaml", bytes.to_str_lossy());
+    let node = yaml::parse_first(&source.whole(), Dialect::Kubernetes)
+        .map_err(|error| error.message().to_owned())?;
+    serde_json::from_value(node.as_ref().map(as_texts).unwrap_or_default()).map_err(|error| error.to_string())
 }
 
 /// Each chart's lines, in an index laid out as generators do. Any other layout gives none.
@@ -149,6 +172,7 @@ mod tests {
             version,
             devel,
             keyring: None,
+            registries: vec![],
             refresh: true,
             refuses_stale: true,
         };
@@ -180,7 +204,9 @@ mod tests {
     fn other_layouts_are_parsed_whole() {
         let json = r#"{"apiVersion": "v1", "entries": {"web": [null, {"version": "1.0.0", "urls": ["a"]}]}}"#;
         let aliased = "apiVersion: v1\nentries:\n  a: &all\n  - {version: 1.0.0, urls: [a]}\n  web: *all\n";
-        for text in [json, aliased] {
+        let merged = "apiVersion: v1\nentries:\n  web:\n  - {!!merge <<: {urls: [a], version: 0.1.0}, version: 1.0.0}\n";
+        let repeated = "apiVersion: v1\nentries:\n  web:\n  - {version: 0.1.0, version: 1.0.0, urls: [a]}\n";
+        for text in [json, aliased, merged, repeated] {
             assert_eq!(choose(&Index::new(text.into()), "web", "", false), "1.0.0");
         }
         assert_eq!(

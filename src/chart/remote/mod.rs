@@ -37,6 +37,8 @@ pub struct Wanted {
     pub version: String,
     pub devel: bool,
     pub keyring: Option<Keyring>,
+    /// The project's, since an index may point into one.
+    pub registries: Vec<Repo>,
     pub refresh: bool,
     /// If it cannot be refreshed, a cached copy will not do.
     pub refuses_stale: bool,
@@ -124,7 +126,10 @@ fn fall_back_to_cache<T>(failure: Failure, wanted: &Wanted, stored: impl FnOnce(
 /// `None` if the server sends one with another digest.
 fn listed_archive(helm: &Helm, wanted: &Wanted, entry: &Entry) -> Result<Option<Chart>> {
     let download = || match wanted.keyring.is_none() && web::can_fetch(&wanted.repo, entry) {
-        true => web::archive(&wanted.repo, entry),
+        true => web::or_helm(web::archive(&wanted.repo, entry), || {
+            pull::listed(helm, wanted, entry).map_err(Failure::from)
+        })
+        .map_err(|failure| failure.error),
         false => pull::listed(helm, wanted, entry),
     };
     let label = format!("{} {}", wanted.name, entry.version);
@@ -150,8 +155,10 @@ fn store(label: &str, bytes: &[u8]) -> Result<Chart> {
 }
 
 fn save(label: &str, bytes: &[u8], folder: &Path) -> Result<()> {
-    if !bytes.starts_with(&[0x1f, 0x8b]) {
-        return Err(Diagnostic::new(format!("what the server sent for {label} is not a chart archive")));
-    }
-    disk::write(&folder.join(ARCHIVE), bytes)
+    check_is_archive(label, bytes).and_then(|()| disk::write(&folder.join(ARCHIVE), bytes))
+}
+
+fn check_is_archive(label: &str, bytes: &[u8]) -> Result<()> {
+    let error = || Diagnostic::new(format!("what the server sent for {label} is not a chart archive"));
+    bytes.starts_with(&[0x1f, 0x8b]).then_some(()).ok_or_else(error)
 }

@@ -1,6 +1,7 @@
 //! Downloads that helm makes. Credentials reach it in a private file, and its own lists stay as they are.
 
 use std::path::Path;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
@@ -21,11 +22,35 @@ use crate::{disk, paths};
 const NAME: &str = "repository";
 
 pub fn run_with_retries(helm: &Helm, command: &Command, subject: &str) -> Result<()> {
-    run(helm, command, subject).map_err(|failure| failure.error)
+    with_retries(|| Ok(helm.run(command, subject).map(drop)?)).map_err(|failure| failure.error)
 }
 
-fn run(helm: &Helm, command: &Command, subject: &str) -> Result<(), Failure> {
-    with_retries(|| Ok(helm.run(command, subject).map(drop)?))
+/// Helm would wait for a silent server for minutes, and for a silent registry for ever. One that takes long is
+/// therefore asked by rrun, and gets more time only if it answers.
+fn unless_silent<T>(repo: &Repo, command: &Command, run: impl Fn(&Command) -> Result<T>) -> Result<T> {
+    const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+    let request = http::Request::get(&match repo.is_registry() {
+        true => format!("{}://{}/v2/", if repo.plain_http { "http" } else { "https" }, repo.host()),
+        false => repo.url.clone(),
+    });
+    let (patient, silence) = (command.clone().timeout(request.timeout), http::silence_limit()?);
+    // A plugin may ask the user to sign in.
+    if !request.url.starts_with("http") {
+        return run(command);
+    }
+    match run(&command.clone().timeout(silence)) {
+        Err(error) if error.is(ErrorKind::TimedOut) => {
+            match http::send(&http::Request {
+                method: "HEAD".into(),
+                silence: Some(PROBE_TIMEOUT),
+                ..request
+            }) {
+                Err(error) if error.is(ErrorKind::TimedOut) => Err(http::silent(&repo.shown(), silence)),
+                _ => run(&patient),
+            }
+        }
+        result => result,
+    }
 }
 
 /// Moves a tag or a digest from the name into the version. A digest beats any version.
@@ -65,7 +90,7 @@ pub fn by_reference(helm: &Helm, wanted: &Wanted) -> Result<Chart> {
     let mut flags = Vec::from_iter(wanted.devel.then(|| "--devel".into()));
     flags.extend((!is_digest && !version.is_empty()).then(|| format!("--version={version}")));
     let reference = if is_digest { address + version.as_str() } else { address };
-    match call.pull(wanted, &reference, flags) {
+    match call.pull(wanted, repo, &reference, flags) {
         Ok(bytes) => {
             let chart = store(if name.is_empty() { &shown } else { name }, &bytes)?;
             cache::remember(KIND, &key, paths::parent(&chart.path));
@@ -89,7 +114,7 @@ pub fn index(helm: &Helm, repo: &Repo) -> Result<Vec<u8>, Failure> {
     let (command, path) = (call.command.clone().args(["repo", "update"]), call.index_path());
     with_retries(|| {
         // Helm gives the reason on stdout, and before version 4 it may even claim success.
-        let output = command.output()?;
+        let output = unless_silent(repo, &command, Command::output)?;
         std::fs::read(&path).ok().filter(|_| output.success()).ok_or_else(|| {
             let said = output.stdout_text();
             let reason =
@@ -102,9 +127,15 @@ pub fn index(helm: &Helm, repo: &Repo) -> Result<Vec<u8>, Failure> {
 
 /// The archive of an index's entry.
 pub fn listed(helm: &Helm, wanted: &Wanted, entry: &Entry) -> Result<Vec<u8>> {
-    let (call, name) = (Call::new(helm, &wanted.repo)?, &wanted.name);
+    let (mut call, name, at) = (Call::new(helm, &wanted.repo)?, &wanted.name, Repo::at(entry.url()));
+    let declared =
+        wanted.registries.iter().filter(|registry| at.is_registry() && registry.host() == at.host());
+    let registry = declared.min_by_key(|registry| !registry.has_credentials());
+    registry.into_iter().try_for_each(|registry| call.sign_in(registry))?;
+    let server = registry.unwrap_or(&wanted.repo);
     call.list(name, &entry.version, entry.url())?;
-    let pulled = call.pull(wanted, &format!("{NAME}/{name}"), vec![format!("--version={}", entry.version)]);
+    let pulled =
+        call.pull(wanted, server, &format!("{NAME}/{name}"), vec![format!("--version={}", entry.version)]);
     pulled.map_err(|Failure { error, .. }| {
         Diagnostic::new(format!("cannot pull {name} {}: {}", entry.version, error.message()))
     })
@@ -135,30 +166,40 @@ struct Call<'a> {
 impl<'a> Call<'a> {
     fn new(helm: &'a Helm, repo: &Repo) -> Result<Self> {
         let folder = scratch::folder()?;
-        let (mut command, settings) = (helm.command(), folder.path().join("settings"));
-        if !repo.is_registry() {
-            let mut repo = repo.clone();
-            if let (url, Some((username, password))) = split_credentials(&repo.url) {
-                repo = Repo { url, username, password, ..repo };
-            }
-            let list = List { repositories: Some(vec![Named { name: NAME.into(), repo }]) };
-            disk::write_private(&settings, json!(list).to_string())?;
-            command =
-                command.env("HELM_REPOSITORY_CONFIG", settings).env("HELM_REPOSITORY_CACHE", folder.path());
-        } else if repo.has_credentials() {
-            let login =
-                json!({ "auth": BASE64_STANDARD.encode(format!("{}:{}", repo.username, repo.password)) });
-            let mut logins = json!({ repo.host(): login });
+        let mut call = Self { helm, command: helm.command(), folder };
+        if repo.is_registry() {
+            return call.sign_in(repo).map(|()| call);
+        }
+        let (mut repo, settings) = (repo.clone(), call.folder.path().join("repositories"));
+        if let (url, Some((username, password))) = split_credentials(&repo.url) {
+            repo = Repo { url, username, password, ..repo };
+        }
+        let list = List { repositories: Some(vec![Named { name: NAME.into(), repo }]) };
+        disk::write_private(&settings, json!(list).to_string())?;
+        call.command = call
+            .command
+            .env("HELM_REPOSITORY_CONFIG", settings)
+            .env("HELM_REPOSITORY_CACHE", call.folder.path());
+        Ok(call)
+    }
+
+    fn sign_in(&mut self, registry: &Repo) -> Result<()> {
+        let mut settings = self.folder.path().join("logins");
+        if registry.has_credentials() {
+            let login = json!({ "auth": BASE64_STANDARD.encode(format!("{}:{}", registry.username, registry.password)) });
+            let mut logins = json!({ registry.host(): login });
             // Docker Hub's logins are filed under its old address.
-            if ["docker.io", "registry-1.docker.io"].contains(&repo.host()) {
+            if ["docker.io", "registry-1.docker.io"].contains(&registry.host()) {
                 logins["https://index.docker.io/v1/"] = login;
             }
             disk::write_private(&settings, json!({ "auths": logins }).to_string())?;
-            command = command.env("HELM_REGISTRY_CONFIG", settings);
-        } else if !repo.registry_config.is_empty() {
-            command = command.env("HELM_REGISTRY_CONFIG", &repo.registry_config);
+        } else if registry.registry_config.is_empty() {
+            return Ok(());
+        } else {
+            settings = registry.registry_config.clone().into();
         }
-        Ok(Self { helm, command, folder })
+        self.command = self.command.clone().env("HELM_REGISTRY_CONFIG", settings);
+        Ok(())
     }
 
     fn index_path(&self) -> std::path::PathBuf {
@@ -172,11 +213,17 @@ impl<'a> Call<'a> {
         disk::write(&self.index_path(), index.to_string())
     }
 
-    fn pull(&self, wanted: &Wanted, reference: &str, flags: Vec<String>) -> Result<Vec<u8>, Failure> {
+    /// `repo` serves the archive.
+    fn pull(
+        &self,
+        wanted: &Wanted,
+        repo: &Repo,
+        reference: &str,
+        flags: Vec<String>,
+    ) -> Result<Vec<u8>, Failure> {
         let into = self.folder.path().join("pulled");
         std::fs::create_dir(&into).map_err(|error| Diagnostic::io("create", &into, &error))?;
         let mut command = self.command.clone().arg("pull").args(flags).arg("--destination").arg(&into);
-        let repo = &wanted.repo;
         command = match repo.plain_http && repo.is_registry() {
             true => command.arg("--plain-http"),
             false => command
@@ -186,7 +233,8 @@ impl<'a> Call<'a> {
         if let Some(keyring) = &wanted.keyring {
             command = command.arg("--verify").args(keyring.flag());
         }
-        run(self.helm, &command.args(["--", reference]), &http::show(reference))?;
+        let (command, subject) = (command.args(["--", reference]), http::show(reference));
+        with_retries(|| Ok(unless_silent(repo, &command, |command| self.helm.run(command, &subject))?))?;
         let mut found = into.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let archive = found.find(|path| path.extension().is_none_or(|ending| ending != "prov"));
         Ok(disk::read(&archive.ok_or_else(|| Diagnostic::new("helm saved no chart"))?)?)

@@ -19,7 +19,7 @@ pub struct Failure {
 
 impl Failure {
     pub fn is_transient(&self) -> bool {
-        matches!(self.error.kind(), ErrorKind::Transient | ErrorKind::UnknownHost)
+        matches!(self.error.kind(), ErrorKind::Transient | ErrorKind::UnknownHost | ErrorKind::TimedOut)
     }
 }
 
@@ -33,7 +33,8 @@ pub fn with_retries<T>(attempt: impl FnMut() -> Result<T, Failure>) -> Result<T,
     let started = Instant::now();
     wait::retry_adjusted(DELAYS_MS.map(Duration::from_millis).into_iter(), attempt, |failure, delay| {
         let delay = delay?.max(failure.retry_after.unwrap_or_default());
-        let is_late = delay >= TIMEOUT.saturating_sub(started.elapsed())
+        let is_late = failure.error.is(ErrorKind::TimedOut)
+            || delay >= TIMEOUT.saturating_sub(started.elapsed())
             || failure.error.is(ErrorKind::UnknownHost) && started.elapsed() > UNKNOWN_HOST_TIMEOUT;
         (failure.is_transient() && !is_late)
             .then_some(delay)

@@ -15,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch::cache;
 use crate::fetch::http::{self, Request, Response, basic_auth, decode};
 use crate::helm::Helm;
-use crate::redact;
+use crate::{log, process, redact};
 
 /// The first line of a stored index, before its ETag.
 const STAMP: &str = "# etag: ";
@@ -36,20 +36,25 @@ pub fn can_fetch(repo: &Repo, entry: &Entry) -> bool {
 /// The index as it is now. One that has not changed is not sent again.
 pub fn index(helm: &Helm, repo: &Repo) -> Result<Index, Failure> {
     let path = stored_path(repo)?;
-    let (etag, body) = if is_plain(repo) {
+    let own = || {
         let stored = fs::read(&path).unwrap_or_default();
         let known = stored.lines().next().and_then(|line| line.strip_prefix(STAMP.as_bytes()));
         let mut headers = vec![("accept-encoding".into(), "gzip".into())];
         let known = known.filter(|etag| !etag.is_empty());
         headers.extend(known.map(|etag| ("if-none-match".into(), etag.to_str_lossy().into())));
-        let response = get(repo, &resolve(repo, "index.yaml")?, headers)?;
-        if response.status == 304 {
-            return Ok(Index::new(unstamped(stored)));
+        let url = resolve(repo, "index.yaml")?;
+        let response = get(repo, &url, headers)?.decoded(url.as_str())?;
+        match response.header("etag").unwrap_or_default().to_owned() {
+            _ if response.status == 304 => Ok((None, unstamped(stored))),
+            etag if response.body.contains_str("apiVersion") => Ok((Some(etag), response.body)),
+            _ => Err(Diagnostic::new(format!("{} is not a chart repository", repo.shown()))
+                .note("its index.yaml cannot be read: it has no `apiVersion`")
+                .into()),
         }
-        (response.header("etag").unwrap_or_default().to_owned(), response.body)
-    } else {
-        (String::new(), pull::index(helm, repo)?)
     };
+    let by_helm = || Ok((Some(String::new()), pull::index(helm, repo)?));
+    let (etag, body) = if is_plain(repo) { or_helm(own(), by_helm) } else { by_helm() }?;
+    let Some(etag) = etag else { return Ok(Index::new(body)) };
     // The copy only serves later runs, so a full disk must not stop this one.
     let _ = files::replace(&path, &[format!("{STAMP}{etag}\n").as_bytes(), &body].concat());
     Ok(Index::new(body))
@@ -66,9 +71,26 @@ pub fn stored_index(helm: &Helm, repo: &Repo) -> Option<Index> {
     Some(Index::new(unstamped(fs::read(dated.max()?.1).ok()?)))
 }
 
-pub fn archive(repo: &Repo, entry: &Entry) -> Result<Vec<u8>> {
-    let response = get(repo, &resolve(repo, entry.url())?, vec![]);
-    response.map(|response| response.body).map_err(|failure| failure.error)
+/// As in helm, its bytes are taken as they come, since a store may call an archive's own compression an encoding.
+pub fn archive(repo: &Repo, entry: &Entry) -> Result<Vec<u8>, Failure> {
+    let accept = ("accept".into(), "application/gzip,application/octet-stream".into());
+    let body = get(repo, &resolve(repo, entry.url())?, vec![accept])?.body;
+    Ok(super::check_is_archive(&http::show(entry.url()), &body).map(|()| body)?)
+}
+
+/// Lets helm try where rrun has failed for a reason that helm might not share: a certificate, a proxy, or a server
+/// that answers only helm. If helm fails too, rrun's error is the clearer one.
+pub fn or_helm<T>(
+    own: Result<T, Failure>,
+    by_helm: impl FnOnce() -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    match own {
+        Err(failure) if !failure.is_transient() && process::interrupted().is_none() => {
+            log::debug(|| format!("leaving the download to helm: {}", failure.error.message()));
+            by_helm().map_err(|_| failure)
+        }
+        own => own,
+    }
 }
 
 /// A URL without its user and password, and those.
@@ -118,7 +140,7 @@ fn get(repo: &Repo, url: &Url, mut headers: Vec<(String, String)>) -> Result<Res
     }
     let request = Request { headers, ..Request::get(url.as_str()) };
     with_retries(|| {
-        let response = http::send(&request)?;
+        let response = http::send_raw(&request)?;
         if response.status == 304 {
             return Ok(response);
         }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use preview::Reuse;
 
 use super::assignments::{self, Word};
-use super::{Flags, Target, Version};
+use super::{Flags, Target, Version, Workload};
 use crate::diagnostic::Result;
 use crate::model::{ConnectionFlags, Release, helm_words};
 use crate::process::Command;
@@ -20,11 +20,19 @@ use crate::process::Command;
 const RESERVED_LABELS: &[&str] = &["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 
 #[derive(Default)]
-pub struct Arguments(Vec<Word>);
+pub struct Arguments(Vec<Word>, Workload);
 
 impl Arguments {
     fn new<const N: usize>(words: [&str; N]) -> Self {
-        Self(words.map(|word| (word.into(), None)).into())
+        Self(words.map(|word| (word.into(), None)).into(), Workload::default())
+    }
+
+    pub fn with(self, work: Workload) -> Self {
+        Self(self.0, work)
+    }
+
+    pub fn deadline(&self) -> std::time::Duration {
+        self.1.deadline(&self.0)
     }
 
     fn switch(&mut self, name: &str, on: bool) {

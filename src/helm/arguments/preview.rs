@@ -43,7 +43,8 @@ impl Settings<'_> {
             args.switch("take-ownership", self.version.since_3(17));
         } else {
             args.values("kube-version", preview.kube_version);
-            args.values("api-versions", [preview.api_versions.join(",")]);
+            // One argument may take 128 KiB, which a cluster with thousands of CRDs would pass.
+            args.values("api-versions", preview.api_versions.chunks(200).map(|some| some.join(",")));
         }
         self.post_renderer(&mut args, post_renderer);
         args.verbatim(with_flags(self.sync_words(), RENDERING_FLAGS));

@@ -39,9 +39,8 @@ pub struct ValuesFiles(Memo<(Arc<str>, bool), Result<Value>>);
 
 impl ValuesFiles {
     fn read(&self, text: Arc<str>, dialect: Dialect) -> Result<Value> {
-        const WORTH_KEEPING: usize = 4 << 10;
         let read = || values::read("a values file", &text, dialect);
-        if text.len() < WORTH_KEEPING {
+        if text.len() < crate::helm::LARGE_BYTES {
             read()
         } else {
             self.0.get((text.clone(), dialect == Dialect::Helm4), read)

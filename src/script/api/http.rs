@@ -90,12 +90,14 @@ fn request(options: &Node) -> Result<Request> {
         }
         (body, None) => body.and_then(Node::as_text).map(Vec::from),
     };
+    let timeout = timeout_of(options)?.unwrap_or(DEFAULT_TIMEOUT);
     Ok(Request {
         method: options.text("method").unwrap_or(if body.is_some() { "POST" } else { "GET" }).to_uppercase(),
         url: options.text("url").unwrap_or_default().into(),
         headers,
         body,
-        timeout: timeout_of(options)?.unwrap_or(DEFAULT_TIMEOUT),
+        timeout,
+        silence: Some(Duration::MAX),
     })
 }
 

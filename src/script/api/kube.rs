@@ -239,7 +239,8 @@ fn apply(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
         default_namespace: namespace(site, options.text("namespace")),
         field_manager: options.text("field_manager").unwrap_or(FIELD_MANAGER).into(),
         force: options.flag("force") == Some(true),
-        dry_run: false,
+        is_conditional: true,
+        ..ApplyOptions::default()
     };
     let stored = site.call()?.cluster()?.apply(&objects_of(site, &source)?, &options)?;
     let mut stored: Vec<_> = stored.iter().map(convert::from_json).collect();

@@ -61,13 +61,13 @@ fn values(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let name = arguments.text("a release's name")?;
     let own =
         site.frame.call.as_ref().and_then(|call| Some((call.phase, call.source.as_ref()?, call.release()?)));
-    let values = match own.filter(|(.., release)| release.id.matches(&name)) {
-        Some((Phase::Hook(Event::Presync | Event::Postsync), source, _)) => source.values()?,
+    let read = || match own.filter(|(.., release)| release.id.matches(&name)) {
+        Some((Phase::Hook(Event::Presync | Event::Postsync), source, _)) => source.values(),
         own => {
             let releases = if own.is_some() { Vec::new() } else { declared(site)? };
             let release = own.map_or_else(|| Release::find(&releases, &name), |(.., release)| Ok(release))?;
-            ReleaseValues::without_late(release, &Effects::new(&site.host.shared.inputs)).merged()?
+            ReleaseValues::without_late(release, &Effects::new(&site.host.shared.inputs)).merged()
         }
     };
-    Ok(convert::from_value(&values))
+    limits::exempt(|| Ok(convert::from_value(&read()?)))
 }

@@ -173,7 +173,9 @@ fn deployed(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let Some(latest) = destination.latest()? else { return Ok(Dynamic::UNIT) };
     former_secrets::register(&destination, &latest, &early_values(&item)?)?;
     let record = latest.record()?;
-    let values = if record.config.is_null() { Value::empty_map() } else { Value::from(&record.config) };
+    let values = Some(Value::from(&record.config()))
+        .filter(|values| *values != Value::Null)
+        .unwrap_or_else(Value::empty_map);
     let mut fields = state(&item, Some(&latest));
     fields.push(("version", record.chart_version().unwrap_or_default().into()));
     fields.push(("values", convert::from_value(&values)));

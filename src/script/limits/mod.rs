@@ -18,21 +18,17 @@ use super::errors::Thrown;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::memory::{self, Ceiling};
 use crate::process;
+use crate::runaway::Limit;
 
-const TIMEOUT_VARIABLE: &str = "RRUN_SCRIPT_TIMEOUT";
-const DEFAULT_SECONDS: u32 = 3;
+/// Declaring 10,000 releases takes a few million.
+const MAX_STEPS: u64 = 50_000_000;
 const MAX_HELD_BYTES: isize = 256 << 20;
 /// Rhai can be stopped only between steps. One that takes this much ends the process.
 const CEILING_BYTES: isize = 800 << 20;
 /// Reading the processor's clock costs a system call.
 const BETWEEN_CLOCK_READS: Duration = Duration::from_millis(10);
 
-static TIMEOUT: LazyLock<Result<u32>> = LazyLock::new(|| match std::env::var(TIMEOUT_VARIABLE) {
-    Ok(text) if !text.is_empty() => text.parse().ok().filter(|seconds| *seconds > 0).ok_or_else(|| {
-        Diagnostic::new(format!("{TIMEOUT_VARIABLE} must be a number of seconds above 0, but is `{text}`"))
-    }),
-    _ => Ok(DEFAULT_SECONDS),
-});
+static LIMIT: LazyLock<Result<Limit>> = LazyLock::new(|| Limit::new("RRUN_SCRIPT_TIMEOUT", MAX_STEPS));
 
 thread_local! {
     static BUDGET: RefCell<Option<Budget>> = const { RefCell::new(None) };
@@ -43,6 +39,7 @@ thread_local! {
 /// What a script's top level, or one call of a hook or another function, has used.
 struct Budget {
     time_at_start: Duration,
+    steps: u64,
     memory_at_start: isize,
     clock_read: Instant,
     /// The least memory held since the variables were last looked at.
@@ -62,6 +59,7 @@ impl Budget {
     }
 
     fn measure(&mut self, more_bytes: usize) -> Result<()> {
+        self.steps += 1;
         let held = memory::held();
         self.low_water = self.low_water.min(held);
         if (held - self.memory_at_start).saturating_add_unsigned(more_bytes) > MAX_HELD_BYTES {
@@ -76,13 +74,11 @@ impl Budget {
             return Ok(());
         }
         self.clock_read = Instant::now();
-        let seconds = TIMEOUT.clone()?;
-        if process::processor_time().saturating_sub(self.time_at_start).as_secs() < seconds.into() {
-            return Ok(());
-        }
-        Err(Diagnostic::new(format!("the script is still computing after {seconds} s"))
-            .note("time spent waiting does not count")
-            .help(format!("look for an infinite loop, or allow more seconds with {TIMEOUT_VARIABLE}")))
+        let time = process::processor_time().saturating_sub(self.time_at_start);
+        LIMIT
+            .clone()?
+            .check("the script", time, self.steps, 1)
+            .map_err(|error| error.note("time spent waiting does not count"))
     }
 }
 
@@ -95,6 +91,7 @@ pub fn install(engine: &mut Engine) {
 pub fn within<T>(place: Span, code: impl FnOnce() -> T) -> T {
     let budget = Budget {
         time_at_start: process::processor_time(),
+        steps: 0,
         memory_at_start: memory::held(),
         clock_read: Instant::now(),
         low_water: memory::held(),

@@ -135,10 +135,12 @@ pub fn only_reads(chain: &Expr, functions: &Functions) -> bool {
         Expr::Stmt(block) => matches!(block.statements().first(), Some(Stmt::Share(_))),
         other => other.is_constant(),
     };
-    methods_of(chain).iter().all(|call| {
+    // Later methods work on the first one's result.
+    methods_of(chain).first().is_none_or(|call| {
         let name = call.name.as_str();
+        let splits_text = name == "split" && matches!(call.args[..], [Expr::StringConstant(..)]);
         let is_visit = VISITING.contains(&name) && call.args.iter().all(is_written_out);
-        (is_visit || READ_ONLY.contains(&name)) && !functions.defines(name)
+        (is_visit || splits_text || READ_ONLY.contains(&name)) && !functions.defines(name)
     })
 }
 

@@ -1,5 +1,8 @@
 //! The functions that Helmfile adds to Sprig's.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
 use super::signature::Target;
 use super::{Rest, Table, dicts, fail, json, random};
 use crate::diagnostic::{Diagnostic, Result, Source};
@@ -49,6 +52,16 @@ pub fn add(table: &mut Table) {
 
 fn from_yaml(machine: &Machine, text: Text) -> Result<Object> {
     const BYTES_PER_NODE: usize = 256;
+    const KEPT: usize = 4;
+    thread_local! {
+        /// The last large texts. A template may parse one inventory for each of its releases.
+        static PARSED: RefCell<VecDeque<(Vec<u8>, Value)>> = RefCell::default();
+    }
+    if let Some(known) =
+        PARSED.with_borrow(|all| Some(all.iter().find(|(known, _)| **known == text[..])?.1.clone()))
+    {
+        return Object::copy_of(&known);
+    }
     let nodes = text.iter().filter(|byte| b",:-?[{\n".contains(byte)).count();
     budget::room(nodes * BYTES_PER_NODE)?;
     let path = machine.file_that_holds(&text);
@@ -56,7 +69,15 @@ fn from_yaml(machine: &Machine, text: Text) -> Result<Object> {
     let decoded = encoding_rs::UTF_8.decode(&text).0;
     let source = Source::new(path.as_deref().unwrap_or("(text given to fromYaml)".as_ref()), decoded);
     match yaml::parse_value(&source.whole(), Dialect::Helmfile) {
-        Ok(value) => Object::copy_of(&value),
+        Ok(value) => {
+            if text.len() >= 4 << 10 {
+                PARSED.with_borrow_mut(|all| {
+                    all.push_front((text.to_vec(), value.clone()));
+                    all.truncate(KEPT);
+                });
+            }
+            Object::copy_of(&value)
+        }
         Err(error) => Err(match error.span().filter(|_| path.is_none()) {
             Some(span) => Diagnostic::new(error.message()).related(span, "here"),
             None => error,

@@ -198,7 +198,7 @@ impl Reader<'_> {
         while let event = self.next()?
             && !matches!(event, Event::End | Event::StreamEnd)
         {
-            let is_merge = matches!(&event, Event::Scalar { text, plain: true, .. } if &**text == "<<");
+            let is_merge = event.is_merge_key();
             let key = self.node(event, depth)?;
             let key = self.key(key)?;
             let value = self.next().and_then(|event| self.node(event, depth))?;

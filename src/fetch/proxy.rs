@@ -1,15 +1,14 @@
-//! Chooses the proxy for an API server as Go programs do.
+//! Chooses the proxy for a server as Go programs do.
 
 use std::net::IpAddr;
 
 use http::Uri;
 
-use super::ambient::Ambient;
 use crate::diagnostic::{Diagnostic, Result};
 
-/// `configured` is the kubeconfig's `proxy-url`, from which nothing is exempt.
-pub fn choose(ambient: &Ambient, configured: Option<&str>, server: &Uri) -> Result<Option<Uri>> {
-    let variable = |name: &str| ambient.variable(name).or_else(|| ambient.variable(&name.to_lowercase()));
+/// `lookup` gives an environment variable.
+pub fn for_url(server: &Uri, lookup: impl Fn(&str) -> Option<String>) -> Result<Option<Uri>> {
+    let variable = |name: &str| lookup(name).or_else(|| lookup(&name.to_lowercase()));
     let (name, port) =
         if server.scheme_str() == Some("http") { ("HTTP_PROXY", 80) } else { ("HTTPS_PROXY", 443) };
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase();
@@ -20,11 +19,13 @@ pub fn choose(ambient: &Ambient, configured: Option<&str>, server: &Uri) -> Resu
             .unwrap_or_default()
             .split(',')
             .any(|rule| covers(&rule.trim().to_lowercase(), &host, port));
-    let Some(proxy) = configured.or(variable(name).filter(|_| !exempt)) else { return Ok(None) };
+    variable(name).filter(|_| !exempt).map(|proxy| parse(&proxy, name)).transpose()
+}
+
+/// The URL may hold a password, so an error names only its `origin`.
+pub fn parse(proxy: &str, origin: &str) -> Result<Uri> {
     let url = if proxy.contains("://") { proxy.to_owned() } else { format!("http://{proxy}") };
-    // The URL may hold a password, so it is not shown.
-    let origin = if configured.is_some() { "the kubeconfig's `proxy-url`" } else { name };
-    url.parse().map(Some).map_err(|_| Diagnostic::new(format!("{origin} is not a URL")))
+    url.parse().map_err(|_| Diagnostic::new(format!("{origin} is not a URL")))
 }
 
 fn covers(rule: &str, host: &str, port: u16) -> bool {
@@ -59,28 +60,31 @@ fn covers(rule: &str, host: &str, port: u16) -> bool {
 mod tests {
     use super::*;
 
-    fn proxied(server: &str, no_proxy: &str, configured: Option<&str>) -> bool {
-        let ambient = Ambient::with(&[("https_proxy", "proxy.test:3128"), ("NO_PROXY", no_proxy)]);
-        choose(&ambient, configured, &server.parse().unwrap()).unwrap().is_some()
+    fn proxied(server: &str, no_proxy: &str) -> bool {
+        let variables =
+            [("https_proxy", "proxy.test:3128"), ("ALL_PROXY", "all.test"), ("NO_PROXY", no_proxy)];
+        let lookup =
+            |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, text)| text.to_string());
+        for_url(&server.parse().unwrap(), lookup).unwrap().is_some()
     }
 
     #[test]
     fn no_proxy_takes_names_addresses_networks_and_ports() {
         for rule in ["*", "a, corp.test", ".corp.test", "*.corp.test", "API.corp.test:443"] {
-            assert!(!proxied("https://api.corp.test", rule, None), "{rule}");
+            assert!(!proxied("https://api.corp.test", rule), "{rule}");
         }
         for rule in ["", ",", "orp.test", ".api.corp.test", "corp.test:80", "192.0.2.0/24"] {
-            assert!(proxied("https://api.corp.test", rule, None), "{rule}");
+            assert!(proxied("https://api.corp.test", rule), "{rule}");
         }
-        assert!(!proxied("https://192.0.2.7:6443", "192.0.2.0/24", None));
-        assert!(proxied("https://192.0.2.7:6443", "192.0.2.128/25,2.7", None));
-        assert!(!proxied("https://[2001:db8::1]", "2001:db8::1", None));
+        assert!(!proxied("https://192.0.2.7:6443", "192.0.2.0/24"));
+        assert!(proxied("https://192.0.2.7:6443", "192.0.2.128/25,2.7"));
+        assert!(!proxied("https://[2001:db8::1]", "2001:db8::1"));
     }
 
     #[test]
-    fn only_the_kubeconfig_can_send_loopback_through_a_proxy() {
-        assert!(!proxied("https://127.0.0.1:6443", "", None));
-        assert!(!proxied("https://localhost", "", None));
-        assert!(proxied("https://localhost", "*", Some("socks5://localhost:1080")));
+    fn loopback_and_the_other_scheme_go_direct() {
+        assert!(!proxied("https://127.0.0.1:6443", ""));
+        assert!(!proxied("https://localhost", ""));
+        assert!(!proxied("http://charts.test", ""));
     }
 }
