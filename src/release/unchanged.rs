@@ -62,7 +62,7 @@ fn changes_the_upgrade(question: &Question) -> Result<bool> {
     let Some(coming) = desired.coming().ok().filter(|_| standing != Standing::SameInputs) else {
         return Ok(false);
     };
-    let config = desired.with_own_integers(with_floats(&deployed.record()?.config));
+    let config = desired.with_own_integers(with_floats(&deployed.record()?.config()));
     if coming.uses.is_none() {
         // Only helm can render it, and not with the deployed chart.
         return Ok(desired.flags().is_ok_and(|flags| flags.values != config));

@@ -28,6 +28,7 @@ mod libraries;
 mod limits;
 mod manifests;
 mod output;
+mod outside;
 mod parity;
 mod parity_commands;
 mod patches;

@@ -127,15 +127,26 @@ pub fn index(helm: &Helm, repo: &Repo) -> Result<Vec<u8>, Failure> {
 
 /// The archive of an index's entry.
 pub fn listed(helm: &Helm, wanted: &Wanted, entry: &Entry) -> Result<Vec<u8>> {
-    let (mut call, name, at) = (Call::new(helm, &wanted.repo)?, &wanted.name, Repo::at(entry.url()));
+    let (name, at, version) = (&wanted.name, Repo::at(entry.url()), format!("--version={}", entry.version));
     let declared =
         wanted.registries.iter().filter(|registry| at.is_registry() && registry.host() == at.host());
-    let registry = declared.min_by_key(|registry| !registry.has_credentials());
-    registry.into_iter().try_for_each(|registry| call.sign_in(registry))?;
-    let server = registry.unwrap_or(&wanted.repo);
-    call.list(name, &entry.version, entry.url())?;
-    let pulled =
-        call.pull(wanted, server, &format!("{NAME}/{name}"), vec![format!("--version={}", entry.version)]);
+    let pulled = match declared.min_by_key(|registry| !registry.has_credentials()) {
+        // On the way through an index, helm would look for a login only in its default file.
+        Some(registry) => {
+            let has_tag = at.url.rsplit('/').next().is_some_and(|last| last.contains(':'));
+            Call::new(helm, registry)?.pull(
+                wanted,
+                registry,
+                &at.url,
+                Vec::from_iter((!has_tag).then_some(version)),
+            )
+        }
+        None => {
+            let call = Call::new(helm, &wanted.repo)?;
+            call.list(name, &entry.version, entry.url())?;
+            call.pull(wanted, &wanted.repo, &format!("{NAME}/{name}"), vec![version])
+        }
+    };
     pulled.map_err(|Failure { error, .. }| {
         Diagnostic::new(format!("cannot pull {name} {}: {}", entry.version, error.message()))
     })

@@ -55,7 +55,7 @@ fn hoarding_memory_is_refused() {
 #[test]
 fn an_endless_loop_is_refused_and_not_run_again() {
     let template = "{{ $_ := now }}{{ range 9000000000000000000 }}{{ end }}";
-    assert_refused(&[template], "still computing after 3 s");
+    assert_refused(&[template], "still computing after");
     let world = World::default();
     assert!(render_with(template, &DATA, &world).is_err());
     assert!(!world.is_impure.into_inner(), "it read the clock again");

@@ -119,17 +119,6 @@ fn a_new_kind_in_the_cluster_reaches_a_chart_that_asks_for_it() {
 }
 
 #[test]
-fn other_storage_drivers_go_through_helm() {
-    for_each_helm(|helm| {
-        let project = one_release("").helm(helm).env("HELM_DRIVER", "configmap");
-        project.rrun("apply").succeeds();
-        project.rrun("apply --detailed-exitcode").succeeds();
-        project.rrun("apply --detailed-exitcode --set text=new").exits(2);
-        project.rrun("destroy").succeeds().stdout_has("uninstalled");
-    });
-}
-
-#[test]
 fn a_scripts_hooks_run_for_an_unchanged_release_and_the_yamls_do_not() {
     let script = r#"
         helmfile("helmfile.yaml");

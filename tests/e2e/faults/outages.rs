@@ -12,6 +12,8 @@ use crate::harness::{Helm, Project, Run, Running, eventually, for_each_helm};
 enum Fault {
     Unreachable,
     Status(u16),
+    /// That one request is never answered, and its connection stays open.
+    Silence,
 }
 
 /// A fault that begins with the first request that holds `trigger`.
@@ -32,6 +34,7 @@ fn fault_for(request: &[u8], script: &Script) -> Option<Fault> {
     outage.requests += &format!("{}\n", String::from_utf8_lossy(request).lines().next().unwrap_or_default());
     if outage.began.is_none() && String::from_utf8_lossy(request).contains(&outage.trigger) {
         outage.began = Some(Instant::now());
+        return Some(outage.fault);
     }
     (outage.began?.elapsed() < outage.length).then_some(outage.fault)
 }
@@ -51,6 +54,7 @@ fn relay(mut client: TcpStream, backend: &str, script: &Script) -> std::io::Resu
                 write!(client, "HTTP/1.1 {status} Busy\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")?;
                 return server.shutdown(Shutdown::Both);
             }
+            Some(Fault::Silence) => return std::io::copy(&mut client, &mut std::io::sink()).map(drop),
             _ => return server.shutdown(Shutdown::Both),
         }
     }
@@ -206,4 +210,24 @@ fn where_a_retry_could_repeat_a_hook_the_run_fails_and_the_next_one_finishes() {
         }
         assert!(statuses(project, "app").is_empty());
     });
+}
+
+#[test]
+fn a_dead_connection_costs_a_reconnect_and_not_the_lease() {
+    let relayed = Relayed::new(Project::new());
+    let requests = relayed.outlasts("apply", "PUT /apis/coordination.k8s.io", Fault::Silence, 0);
+    assert!(requests.matches("PUT /apis/coordination.k8s.io").count() > 1);
+}
+
+#[test]
+fn a_helm_that_gets_no_answer_is_ended() {
+    let relayed = Relayed::new(Project::new());
+    let (run, _) = relayed.meets(
+        "apply --timeout 1",
+        "GET /api/v1/namespaces/$NS/secrets?labelSelector=name",
+        Fault::Silence,
+        0,
+    );
+    run.fails().stderr_has("did not end within 62s");
+    relayed.project.rrun("apply --lock-timeout 0").succeeds();
 }

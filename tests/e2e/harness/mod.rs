@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use cluster::{BLUE_CONTEXT, Supervisor};
-pub use http::{HttpServer, Response};
+pub use http::{HttpServer, Request, Response};
 pub use project::Project;
 pub use run::{Run, Running};
 

@@ -2,11 +2,11 @@
 
 mod proxy;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Supervisor, for_each_helm, tools};
+use crate::harness::{HttpServer, Project, Response, Supervisor, for_each_helm, tools};
 
 /// It stands in a folder, from which the relative paths of a kubeconfig mean other files.
 const SCRIPT: &str = r#"
@@ -147,6 +147,19 @@ fn a_proxy_is_taken_from_the_kubeconfig_or_the_environment() {
     }
 }
 
+/// The shared control planes take only their own token. This one runs `setup`, with the API server's arguments.
+fn with_own_plane(project: Project, setup: &str) -> (Project, Supervisor) {
+    let [folder, program] =
+        [project.path(""), tools().join("bin/kube-apiserver")].map(|path| path.display().to_string());
+    let project = project.executable(
+        "tools/kube-apiserver",
+        &format!("#!/bin/sh\nPROJECT='{folder}'\n{setup}\nexec '{program}' \"$@\"\n"),
+    );
+    let tools = std::env::join_paths([project.path("tools"), tools()]).unwrap();
+    let plane = Supervisor::start_with(&project.temp_dir().join("plane"), &[], &tools).unwrap();
+    (project.kubeconfig(&plane.kubeconfig), plane)
+}
+
 /// An authority, and an administrator's certificate and key from it, as PEM.
 fn client_identity() -> [String; 3] {
     let mut authority = CertificateParams::default();
@@ -163,17 +176,9 @@ fn a_client_certificate_comes_from_files_inline_data_or_a_plugin() {
     let [authority, certificate, key] = client_identity();
     let project =
         Project::new().file("ca.pem", &authority).file("kube/me.crt", &certificate).file("kube/me.key", &key);
-    // The shared control planes take only tokens.
-    let server = format!(
-        "#!/bin/sh\nexec '{}' --client-ca-file='{}' \"$@\"\n",
-        tools().join("bin/kube-apiserver").display(),
-        project.path("ca.pem").display()
-    );
-    let project = project.executable("tools/kube-apiserver", &server);
-    let tools = std::env::join_paths([project.path("tools"), tools()]).unwrap();
-    let plane = Supervisor::start_with(&project.temp_dir().join("plane"), &[], &tools).unwrap();
+    let (project, _plane) = with_own_plane(project, r#"set -- --client-ca-file="$PROJECT/ca.pem" "$@""#);
     let status = json!({"clientCertificateData": certificate, "clientKeyData": key});
-    let project = project.kubeconfig(&plane.kubeconfig).executable("kube/sign-in", &plugin_script(status));
+    let project = project.executable("kube/sign-in", &plugin_script(status));
 
     let [certificate, key] = [certificate, key].map(|pem| BASE64_STANDARD.encode(pem));
     for (word, user) in [
@@ -184,4 +189,60 @@ fn a_client_certificate_comes_from_files_inline_data_or_a_plugin() {
         project.write("kube/config", &Access::of(&project).with_user(user));
         assert_deploys(&project, "KUBECONFIG=kube/config", word);
     }
+}
+
+#[test]
+fn a_rotated_refresh_token_goes_back_into_the_kubeconfig() {
+    let project = Project::new();
+    let claims = BASE64_URL_SAFE_NO_PAD.encode(r#"{"exp": 4102444800}"#);
+    let id_token = format!("e30.{claims}.x");
+    project.write("tokens.csv", &format!("{id_token},deployer,1,system:masters\n"));
+    // The API server takes the provider's token as one of its static ones.
+    let adding = r#"for word; do case $word in --token-auth-file=*) cat "$PROJECT/tokens.csv" >>"${word#*=}" ;; esac; done"#;
+    let (project, _plane) = with_own_plane(project, adding);
+
+    let provider = HttpServer::new(move |request| match request.path.as_str() {
+        "/token"
+            if request.body.contains("refresh_token=first-4e") && request.body.contains("client_id=c") =>
+        {
+            Response::ok(json!({"id_token": id_token, "refresh_token": "second-4e"}).to_string())
+        }
+        "/token" => Response::new(400, r#"{"error": "invalid_client"}"#),
+        _ => Response::ok(
+            json!({"token_endpoint": format!("http://{}/token", request.headers["host"])}).to_string(),
+        ),
+    });
+    let settings = json!({"idp-issuer-url": provider.url(), "client-id": "c", "refresh-token": "first-4e"});
+    project.write(
+        "config",
+        &Access::of(&project).with_user(json!({"auth-provider": {"name": "oidc", "config": settings}})),
+    );
+    assert_deploys(&project, "KUBECONFIG=config", "refreshed");
+    assert!(project.read("config").contains("refresh-token: second-4e"));
+    assert_eq!(provider.requests().len(), 3);
+}
+
+#[test]
+fn a_client_certificate_that_expires_in_mid_run_is_read_again() {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    let project = Project::new().file("ca.pem", &authority.pem());
+    let (project, _plane) = with_own_plane(project, r#"set -- --client-ca-file="$PROJECT/ca.pem" "$@""#);
+
+    let (mut client, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+    client.distinguished_name.push(DnType::OrganizationName, "system:masters");
+    project.write("renewed.crt", &client.signed_by(&key, &authority).unwrap().pem());
+    client.not_after = (std::time::SystemTime::now() + std::time::Duration::from_secs(8)).into();
+    project.write("me.crt", &client.signed_by(&key, &authority).unwrap().pem());
+    project.write("me.key", &key.serialize_pem());
+    project.write(
+        "config",
+        &Access::of(&project).with_user(json!({"client-certificate": "me.crt", "client-key": "me.key"})),
+    );
+    let script = r#"
+        release(#{ name: "a", namespace: "$NS", chart: "./charts/note" });
+        on("presync", |ctx| { ctx.exec(["cp", "renewed.crt", "me.crt"]); sleep(9); });
+    "#;
+    project.script(script, "sync --kubeconfig config").succeeds();
 }

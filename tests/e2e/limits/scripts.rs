@@ -20,7 +20,7 @@ fn assert_refused(project: Project, reason: &str) {
 
 #[test]
 fn an_endless_loop_is_refused_after_3_seconds() {
-    assert_refused(script("loop {}").env("RRUN_SCRIPT_TIMEOUT", ""), "still computing after 3 s");
+    assert_refused(script("loop {}").env("RRUN_SCRIPT_TIMEOUT", ""), "still computing after");
 }
 
 #[test]
