@@ -151,7 +151,7 @@ impl Cluster {
         let mut response = send(&object, options.force)?;
         if response.error_kind() == ErrorKind::SchemaViolation
             && options.drops_unknown_fields
-            && let Some(known) = leniency::without_unknown_fields(self, one)?
+            && let Some(known) = self.without_unknown_fields(&object)?
         {
             object = Cow::Owned(known);
             response = send(&object, options.force)?;

@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::api::{Request, Response};
 use super::apply::Prepared;
+use super::kinds::collection_path;
 use super::{ApplyOptions, Cluster, text};
 use crate::diagnostic::Result;
 use crate::object::{self, Kind};
@@ -20,23 +21,27 @@ pub fn without_server_fields(object: &mut Json) {
     }
 }
 
-/// The CRD without the fields that the server does not know. The server warns of each.
-pub fn without_unknown_fields(cluster: &Cluster, crd: &Prepared) -> Result<Option<Json>> {
-    // Under another name, since the server does not show what it makes of one that exists.
-    let mut copy = crd.object.clone();
-    let group = format!("dry-run.{}", text(&copy, "/spec/group"));
-    copy["metadata"]["name"] = format!("{}.{group}", text(&copy, "/spec/names/plural")).into();
-    copy["spec"]["group"] = group.into();
-    without_server_fields(&mut copy);
-    let request =
-        Request::new(Method::POST, crd.collection()).query("dryRun", "All").body("application/json", &copy);
-    let response = cluster.api.send(&request)?;
-    Ok(response.is_success().then(|| {
-        let mut known = crd.object.clone();
-        keep_only(&mut known, &response.body);
-        known["metadata"]["resourceVersion"] = crd.object["metadata"]["resourceVersion"].clone();
-        known
-    }))
+impl Cluster {
+    /// The CRD without the fields that the server does not know, of which it warns. `None` if it takes no such CRD.
+    pub fn without_unknown_fields(&self, crd: &Json) -> Result<Option<Json>> {
+        // Under another name, since the server does not show what it makes of one that exists.
+        let mut copy = crd.clone();
+        let group = format!("dry-run.{}", text(crd, "/spec/group"));
+        copy["metadata"]["name"] = format!("{}.{group}", text(crd, "/spec/names/plural")).into();
+        copy["spec"]["group"] = group.into();
+        without_server_fields(&mut copy);
+        let request = Request::new(
+            Method::POST,
+            collection_path(text(crd, "/apiVersion"), None, "customresourcedefinitions")?,
+        );
+        let mut response = self.api.send(&request.query("dryRun", "All").body("application/json", &copy))?;
+        Ok(response.is_success().then(|| {
+            response.body["metadata"]["resourceVersion"] = Json::Null;
+            let mut known = crd.clone();
+            keep_only(&mut known, &response.body);
+            known
+        }))
+    }
 }
 
 fn keep_only(written: &mut Json, stored: &Json) {

@@ -53,7 +53,15 @@ impl FolderCrd {
         shipped: &Json,
     ) -> Option<Self> {
         let Request { release, mode, documents, .. } = *request;
-        let decision = Decision::of(mode, (&release.id.name, namespace), stored.as_ref(), shipped);
+        let decide = |shipped| Decision::of(mode, (&release.id.name, namespace), stored.as_ref(), shipped);
+        // A field that the server drops would be a difference for ever.
+        let differs = stored.is_some() && !matches!(decide(shipped), Decision::Keep | Decision::Extend);
+        let known = request
+            .cluster
+            .filter(|_| differs)
+            .and_then(|cluster| cluster.without_unknown_fields(shipped).ok()?);
+        let shipped = known.as_ref().unwrap_or(shipped);
+        let decision = decide(shipped);
         // Helm upgrades a CRD that the templates hold too.
         let is_templated =
             || managed(documents).any(|one| crd::is_crd(one) && object::name(one) == object::name(shipped));

@@ -23,6 +23,9 @@ pub fn orphans(run: &Run, listing: &Listing) -> Result<Vec<Arc<Release>>> {
 
 /// The orphans that this run prunes.
 pub fn examine_orphans(run: &Run, snapshot: &Snapshot) -> Result<Vec<Finding>> {
+    if run.settings.stack.is_some() && run.services.clusters.record_store().is_none() {
+        return Err(crate::cluster::records::unsupported_driver("--stack").help("leave out --stack"));
+    }
     let orphans = if run.settings.prune { orphans(run, &snapshot.listing)? } else { vec![] };
     in_parallel(&orphans, |orphan| examine(run, snapshot, orphan))
 }

@@ -63,9 +63,6 @@ pub fn find(
     listing: &Listing,
     stack: &str,
 ) -> Result<Vec<Arc<Release>>> {
-    if services.clusters.record_store().is_none() {
-        return Err(crate::cluster::records::unsupported_driver("--stack").help("leave out --stack"));
-    }
     let mut places = BTreeMap::<_, Place>::new();
     let of_releases =
         project.releases.iter().map(|release| (Route::from(&**release), &release.file, Some(&**release)));

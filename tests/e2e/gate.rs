@@ -45,7 +45,7 @@ fn read_only_commands_leave_the_cluster_untouched_whatever_hooks_try() {
     }
     let run = project.script(TRY_WRITES, "template");
     run.stdout_has("read Namespace");
-    for place in ["in a prepare hook", "in late values", "in a cleanup hook"] {
+    for place in ["in a prepare hook", "in a release's values", "in a cleanup hook"] {
         assert_eq!(run.stderr.matches(&format!("is not allowed {place}")).count(), 6, "{run}");
     }
     assert_eq!((state(), server.requests().len()), (before.clone(), 0));

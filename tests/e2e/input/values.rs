@@ -163,7 +163,10 @@ fn written_files_lose_no_values() {
         format!(r#"release(#{{ name: "a", chart: "./charts/note", values: [|ctx| #{{ text: {value} }}] }});"#)
     };
     project.script(&late("1"), "build").succeeds().stderr_has("the late values of `a` have no form in YAML");
-    project.script(&late("()"), "template").fails().stderr_has("the late value `text` is `()`");
+    project
+        .script(&late("#{}.get(\"absent\")"), "template")
+        .fails()
+        .stderr_has("the late value `text` is `()`");
 }
 
 #[test]

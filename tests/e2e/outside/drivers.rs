@@ -32,7 +32,7 @@ fn rollback_all_goes_back_past_a_failed_revision_in_config_maps() {
     declare(&project, &[release("a", "", &[&map("old"), &map("NOT_A_NAME")])]);
     project.rrun("apply").fails();
     declare(&project, &[release("a", "hooks: [{events: [postsync], command: 'false'}]", &[&map("new")])]);
-    project.rrun("apply --rollback-all").fails().stdout_has("rolled back");
+    project.rrun("apply --rollback-all").fails().stdout_has("back to revision 1");
     project
         .kubectl("get configmap -n $NS -o name")
         .succeeds()

@@ -71,7 +71,7 @@ fn a_charts_crd_loses_its_unknown_fields_as_with_helm_3() {
     let project = Project::new().helm3().cluster().file("charts/note/crds/kiln.yaml", &crd(""));
     project.write("helmfile.yaml", "releases: [{name: a, namespace: $NS, chart: ./charts/note}]");
     project.rrun("apply").succeeds().stderr_has("unknown field \"spec.version\"");
-    project.rrun("apply --detailed-exitcode --set unread=1").succeeds();
+    project.rrun("apply --detailed-exitcode --set unread=1").succeeds().stderr_lacks("--crds upgrade");
     project.write("charts/note/crds/kiln.yaml", &crd("added: {type: string}"));
     project.rrun("apply").succeeds();
     project.kubectl("get crd kilns.$NS.example.com -o yaml").succeeds().stdout_has("added:");
