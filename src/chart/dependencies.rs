@@ -59,21 +59,20 @@ impl Scope<'_> {
 
     /// `above` are the charts that wait for this one.
     fn build_below(self, chart: &Path, build: Build, above: &[&Path]) -> Result<Chart> {
-        let changes =
-            match self.changes(chart, build, above) {
-                Err(error) if build == Build::InCopyIfPossible && process::interrupted().is_none() => {
-                    if !Requirements::of(chart)?.are_met_in(chart)? {
-                        return Err(
-                            error.note("the chart's own charts/ does not hold the versions that it requires")
-                        );
-                    }
-                    log::warn(&error.note(
-                        "the chart is used as it was fetched, with the required versions in its charts/",
-                    ));
-                    Changes::new()
+        let changes = match self.changes(chart, build, above) {
+            Err(error) if build == Build::InCopyIfPossible && process::interrupted().is_none() => {
+                if !Requirements::of(chart)?.are_met_in(chart)? {
+                    return Err(
+                        error.note("the chart's own charts/ does not hold the versions that it requires")
+                    );
                 }
-                changes => changes?,
-            };
+                log::warn(
+                    &error.note("the chart is used as it is, with the required versions in its charts/"),
+                );
+                Changes::new()
+            }
+            changes => changes?,
+        };
         if changes.is_empty() {
             return Chart::at(chart.into());
         }
@@ -255,7 +254,7 @@ impl Parent<'_> {
             if !has_local && own.are_met_in(path)? {
                 return read_settled(path);
             }
-            Build::InCopy
+            Build::InCopyIfPossible
         };
         read_settled(&self.scope.build_below(path, build, &above)?.path)
     }

@@ -269,7 +269,9 @@ impl Api {
 
     fn unreachable(&self, reason: &str, retried: bool) -> Diagnostic {
         let error = Diagnostic::new(format!("cannot reach {}: {reason}", self.place()));
+        const UNSUPPORTED: [&str; 4] = ["UnsupportedSignature", "BadSignature", "handshake", "Handshake"];
         match &self.connection.config.proxy_url {
+            _ if UNSUPPORTED.iter().any(|words| reason.contains(words)) => error.note(transport::SUPPORTED),
             _ if retried => error.note(format!("it answered before; gave up after {RETRY_FOR:?}")),
             Some(proxy) => error.note(format!("through the proxy at {}", proxy.host().unwrap_or_default())),
             None => error.help("check the kubeconfig, and that the cluster is up"),

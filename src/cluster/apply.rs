@@ -7,7 +7,6 @@ use http::Method;
 use serde_json::Value as Json;
 
 use super::api::{Request, Response};
-use super::client_side::MANAGER as KUBECTL_MANAGER;
 use super::crds::{defined_resources, is_crd};
 use super::kinds::Resource;
 use super::manifests::missing_field;
@@ -19,6 +18,8 @@ use crate::{object, process};
 
 /// The name under which the server records the fields that rrun sets.
 pub const FIELD_MANAGER: &str = "rrun";
+/// What rrun applies under this name is sent as helm would send it.
+const HELM_MANAGER: &str = "helm";
 
 #[derive(Clone, Debug)]
 pub struct ApplyOptions {
@@ -116,6 +117,9 @@ impl Cluster {
             let mut object = object.clone();
             // The server keeps no owner for `stringData`, and so would never remove a key of it.
             object::encode_string_data(&mut object);
+            if options.field_manager != HELM_MANAGER && Kind::of(&object).is_built_in() && !is_crd(&object) {
+                leniency::without_nulls(&mut object);
+            }
             if !options.is_conditional {
                 leniency::without_server_fields(&mut object);
             }
@@ -156,14 +160,17 @@ impl Cluster {
             object = Cow::Owned(known);
             response = send(&object, options.force)?;
         }
-        if response.has_duplicate_keys() && options.field_manager == KUBECTL_MANAGER {
+        // The server tells a manager's patches from its applies, such as a namespace's labels from its manifest.
+        if conflicts(&response.body).keys().eq([&options.field_manager]) {
+            response = send(&object, true)?;
+        }
+        // Once applied client-side, it stays so: only that removes the fields which it has set.
+        let is_client_side =
+            response.has_unkeyed_list() || leniency::was_client_side(&response.body, options);
+        if is_client_side && options.field_manager != HELM_MANAGER {
             return leniency::apply_client_side(self, one, options);
         }
-        // The server tells a manager's patches from its applies, such as a namespace's labels from its manifest.
-        match conflicts(&response.body).keys().collect::<Vec<_>>()[..] {
-            [only] if *only == options.field_manager => send(&object, true),
-            _ => Ok(response),
-        }
+        Ok(response)
     }
 
     pub(super) fn applied(&self, one: &Prepared, mut response: Response) -> Result<Json> {

@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::object::{self, Kind};
 
 /// Under this name the API server also keeps the last-applied annotation current, for a later `kubectl apply`.
-pub(super) const MANAGER: &str = "kubectl";
+const MANAGER: &str = "kubectl";
 const CLIENT_SIDE_MANAGER: &str = "kubectl-client-side-apply";
 const ANNOTATION_MANAGER: &str = "kubectl-last-applied";
 const LAST_APPLIED_KEY: &str = "f:kubectl.kubernetes.io/last-applied-configuration";
@@ -88,7 +88,7 @@ fn migrated(entries: &[Json]) -> Option<Vec<Json>> {
     Some(kept)
 }
 
-fn owns_last_applied(entry: &Json) -> bool {
+pub(super) fn owns_last_applied(entry: &Json) -> bool {
     entry["fieldsV1"]["f:metadata"]["f:annotations"].get(LAST_APPLIED_KEY).is_some()
 }
 

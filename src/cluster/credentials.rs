@@ -67,7 +67,9 @@ fn obtain(configured: &AuthInfo) -> Result<Credentials> {
         .iter()
         .for_each(|field| redact::register(text(&fields, field)));
     let (token_file, plugin) = (user.token_file.take(), configured.exec.as_ref());
-    if let Some(file) = filled(&token_file).map(std::path::Path::new) {
+    if let Some(file) =
+        filled(&token_file).map(std::path::Path::new).filter(|file| user.token.is_none() || file.exists())
+    {
         let token =
             std::fs::read_to_string(file).map_err(|error| Diagnostic::io("read the token", file, &error))?;
         redact::register(&token);

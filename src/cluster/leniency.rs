@@ -21,6 +21,18 @@ pub fn without_server_fields(object: &mut Json) {
     }
 }
 
+/// For kubectl, null means that a key is absent. Server-side apply would store an empty text, or a limit of 0.
+pub fn without_nulls(object: &mut Json) {
+    match object {
+        Json::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(without_nulls);
+        }
+        Json::Array(items) => items.iter_mut().for_each(without_nulls),
+        _ => {}
+    }
+}
+
 impl Cluster {
     /// The CRD without the fields that the server does not know, of which it warns. `None` if it takes no such CRD.
     pub fn without_unknown_fields(&self, crd: &Json) -> Result<Option<Json>> {
@@ -57,6 +69,14 @@ fn keep_only(written: &mut Json, stored: &Json) {
     }
 }
 
+pub fn was_client_side(stored: &Json, options: &ApplyOptions) -> bool {
+    object::items(stored, "/metadata/managedFields").iter().any(|entry| {
+        entry["manager"] == options.field_manager
+            && entry["operation"] == "Update"
+            && super::client_side::owns_last_applied(entry)
+    })
+}
+
 /// As `kubectl apply` without `--server-side`, which takes a list that holds one key twice, such as a variable.
 pub fn apply_client_side(cluster: &Cluster, one: &Prepared, options: &ApplyOptions) -> Result<Response> {
     let mut wanted = one.object.clone();
@@ -76,6 +96,7 @@ pub fn apply_client_side(cluster: &Cluster, one: &Prepared, options: &ApplyOptio
                 .body("application/merge-patch+json", &object::merge_patch(&last, &wanted, true))
         }
     };
+    let request = if options.dry_run { request.query("dryRun", "All") } else { request };
     cluster
         .api
         .send(&request.query("fieldManager", &options.field_manager).query("fieldValidation", "Strict"))

@@ -67,7 +67,22 @@ fn collect(node: &Node, objects: &mut Vec<Json>) -> Result<()> {
         None => kind == "List",
     };
     if is_list {
-        return node.items_of("items").iter().try_for_each(|item| collect(item, objects));
+        // In a list such as ConfigMapList, the items need not repeat their type.
+        let typed = |item: &Node| {
+            let mut item = item.clone();
+            let own = kind
+                .strip_suffix("List")
+                .filter(|own| !own.is_empty() && item.is_map() && item.get("kind").is_none());
+            for (key, text) in own
+                .zip(node.text("apiVersion"))
+                .into_iter()
+                .flat_map(|(own, version)| [("apiVersion", version), ("kind", own)])
+            {
+                item.insert(key, Node::new(text, &node.span));
+            }
+            item
+        };
+        return node.items_of("items").iter().try_for_each(|item| collect(&typed(item), objects));
     }
     let object = node.to_value().to_json();
     let Some(field) = missing_field(&object) else {

@@ -32,10 +32,12 @@ impl Response {
         }
     }
 
-    /// Server-side apply refuses a list that holds one key twice.
-    pub fn has_duplicate_keys(&self) -> bool {
+    /// Server-side apply refuses a list whose items repeat their key, or lack it.
+    pub fn has_unkeyed_list(&self) -> bool {
         self.error_kind() == ErrorKind::SchemaViolation
-            && self.message().contains("duplicate entries for key")
+            && ["duplicate entries for key", "omits all key fields", "omits key field"]
+                .iter()
+                .any(|words| self.message().contains(words))
     }
 
     /// The server gives 403, 422 and 500 for several things, which only its message tells apart.

@@ -23,6 +23,9 @@ use super::text;
 use super::trust::Verifier;
 use crate::fetch::http::{basic_auth, decode};
 
+pub const SUPPORTED: &str = "rrun's TLS takes RSA keys of 2,048 bits or more, P-256 and P-384 with SHA-256 or SHA-384, \
+                             and Ed25519, and no CBC cipher";
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection that has died in silence is noticed, and replaced, well within a Lease's term.
 const PING_AFTER: Duration = Duration::from_secs(2);
@@ -123,7 +126,9 @@ fn take_identity(user: &mut AuthInfo) -> Result<Option<CertifiedKey>, BoxError> 
     }
     let key = PrivateKeyDer::from_pem_slice(&key.unwrap_or_default());
     let key = key.map_err(|_| "`client-key` holds no unencrypted PEM key")?;
-    Ok(Some(CertifiedKey::new(chain, rustls::crypto::ring::sign::any_supported_type(&key)?)))
+    let key = rustls::crypto::ring::sign::any_supported_type(&key)
+        .map_err(|_| format!("`client-key` is of another type: {SUPPORTED}"))?;
+    Ok(Some(CertifiedKey::new(chain, key)))
 }
 
 #[cfg(test)]

@@ -40,22 +40,33 @@ fn an_object_that_a_script_has_read_is_applied_only_if_it_has_not_changed() {
 }
 
 #[test]
-fn kubectl_apply_takes_a_variable_that_is_there_twice() {
-    let pods = |labels: &str| {
+fn a_repeated_variable_a_null_and_a_typed_list_are_taken_as_kubectl_takes_them() {
+    let list = |labels: &str, second: &str| {
         format!(
-            "{{apiVersion: v1, kind: PodTemplate, metadata: {{name: twice, namespace: $NS, labels: {{{labels}}}}}, \
-             template: {{spec: {{containers: [{{name: a, image: a, env: [{{name: A, value: x}}, {{name: A, value: z}}]}}]}}}}}}"
+            "{{apiVersion: v1, kind: PodTemplateList, items: [{{metadata: {{name: twice, namespace: $NS, labels: {{{labels}}}}}, \
+             template: {{spec: {{containers: [{{name: a, image: a, env: [{{name: A, value: x}}, {{name: {second}, value: z}}]}}]}}}}}}]}}"
         )
     };
-    let project = Project::new().cluster().file("helmfile.yaml", HOOKED);
-    for labels in ["kept: a, dropped: b", "kept: c"] {
-        project.write("saved.yaml", &pods(labels));
-        project.rrun("sync").succeeds();
+    for script in ["", "set.rhai"] {
+        let project = Project::new().cluster().file("helmfile.yaml", HOOKED);
+        project.write("set.rhai", r#"manifests(#{ name: "set", namespace: "$NS", files: "saved.yaml" });"#);
+        for (labels, second, stored) in [
+            ("a: one, b: two, c: three, d: null", "A", r#"{"a":"one","b":"two","c":"three"}"#),
+            ("a: one, b: two", "A", r#"{"a":"one","b":"two"}"#),
+            ("a: new, b: null", "B", r#"{"a":"new"}"#),
+        ] {
+            project.write("saved.yaml", &list(labels, second));
+            let before = project.kubectl("get podtemplates -n $NS -o yaml").stdout.clone();
+            project.rrun(&format!("{script} plan")).succeeds();
+            assert_eq!(project.kubectl("get podtemplates -n $NS -o yaml").stdout, before);
+            project.rrun(&format!("{script} sync")).succeeds();
+            project.rrun(&format!("{script} apply --detailed-exitcode")).succeeds();
+            project
+                .kubectl("get podtemplate twice -n $NS -o jsonpath={.metadata.labels}")
+                .succeeds()
+                .stdout_is(stored);
+        }
     }
-    project
-        .kubectl("get podtemplate twice -n $NS -o jsonpath={.metadata.labels}")
-        .succeeds()
-        .stdout_is(r#"{"kept":"c"}"#);
 }
 
 #[test]

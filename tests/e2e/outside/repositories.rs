@@ -118,6 +118,10 @@ fn dependencies_of_local_dependencies_are_built_at_their_very_build() {
     assert_eq!(charts(&project.rrun("template")), ["db 1.0.0+b1 first"]);
     assert!(!project.path("inner/charts").exists());
 
+    project.helm_cli("dependency build middle").succeeds();
+    std::fs::rename(project.path("inner"), project.path("gone")).unwrap();
+    project.rrun("template").succeeds().stderr_has("there is no chart in inner");
+
     for build in ["b1", "b2"] {
         chart("outer", &db(build));
         std::fs::remove_file(project.path("outer/Chart.lock")).unwrap();
