@@ -47,6 +47,7 @@ mod wait;
 mod yaml;
 
 fn main() {
+    memory::return_freed_memory_soon();
     // The main thread's stack is the system's choice, and too small for the deepest input that the limits allow.
     let thread = std::thread::Builder::new().stack_size(runtime::STACK_BYTES).spawn(cli::main);
     std::process::exit(thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(1));

@@ -21,6 +21,12 @@ thread_local! {
     static CEILING: Cell<Option<Ceiling>> = const { Cell::new(None) };
 }
 
+/// Has freed memory go back to the system soon. Each worker frees much of it after each chart.
+pub fn return_freed_memory_soon() {
+    const MILLISECONDS: std::ffi::c_long = 10;
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, MILLISECONDS);
+}
+
 /// The bytes that this thread has taken, less those that it has freed. Only differences have a meaning.
 pub fn held() -> isize {
     HELD.get()

@@ -25,6 +25,9 @@ pub struct Record {
     manifest: String,
     hooks: Option<Vec<Hook>>,
     apply_method: String,
+    /// As it is stored, in place of its chart's files, which are large and seldom needed.
+    #[serde(skip)]
+    packed: Option<Vec<u8>>,
     #[serde(skip)]
     documents: OnceLock<Vec<Document>>,
 }
@@ -87,12 +90,15 @@ impl Record {
     }
 
     pub fn from_stored(stored: &Json) -> Result<Self> {
-        decode(stored)
+        let packed = packed(stored)?;
+        let mut record: Self = decode(&packed).map_err(|error| unreadable(stored, &error))?;
+        record.chart.iter_mut().for_each(|chart| (chart.templates, chart.files) = (None, None));
+        Ok(Self { packed: Some(packed), ..record })
     }
 
     /// The merge patch that merges `edit` into the record in `stored`, unless that has changed meanwhile.
     pub fn patch_for(stored: &Json, edit: &Json) -> Result<Json> {
-        let mut record: Json = decode(stored)?;
+        let mut record: Json = decode(&packed(stored)?).map_err(|error| unreadable(stored, &error))?;
         json_patch::merge(&mut record, edit);
         let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
         let packed = packed.write_all(record.to_string().as_bytes()).and_then(|()| packed.finish());
@@ -162,6 +168,9 @@ impl Record {
 
     /// Its chart's templates, values and files, by their paths. Unknown where `helm status` has left the chart out.
     pub fn chart_files(&self) -> Option<Vec<(String, Vec<u8>)>> {
+        if let Some(packed) = &self.packed {
+            return decode::<Self>(packed).ok()?.chart_files();
+        }
         let chart = self.chart.as_ref()?;
         let mut all = vec![("values.yaml".to_owned(), self.defaults().to_string().into_bytes())];
         for list in [&chart.templates, &chart.files].into_iter().flatten() {
@@ -174,22 +183,22 @@ impl Record {
 }
 
 /// A record is base64 around gzip, around JSON. A Secret adds its own base64.
-fn decode<T: serde::de::DeserializeOwned>(stored: &Json) -> Result<T> {
-    let decode = || -> Result<T, Box<dyn std::error::Error>> {
-        let mut packed = BASE64_STANDARD.decode(object::text(stored, "/data/release"))?;
-        if stored["kind"] == "Secret" {
-            packed = BASE64_STANDARD.decode(packed)?;
-        }
-        let mut json = Vec::new();
-        match packed.as_slice() {
-            [0x1f, 0x8b, ..] => {
-                _ = flate2::read::GzDecoder::new(&packed[..]).take(MAX_BYTES).read_to_end(&mut json)?
-            }
-            _ => json = packed,
-        }
-        Ok(serde_json::from_slice(&json)?)
-    };
-    decode().map_err(|error| {
-        Diagnostic::new(format!("cannot read Helm's record `{}`: {error}", object::name(stored)))
-    })
+fn packed(stored: &Json) -> Result<Vec<u8>> {
+    let once = BASE64_STANDARD.decode(object::text(stored, "/data/release"));
+    let packed =
+        if stored["kind"] == "Secret" { once.and_then(|once| BASE64_STANDARD.decode(once)) } else { once };
+    packed.map_err(|error| unreadable(stored, &error))
+}
+
+fn decode<T: serde::de::DeserializeOwned>(packed: &[u8]) -> std::io::Result<T> {
+    if !packed.starts_with(&[0x1f, 0x8b]) {
+        return Ok(serde_json::from_slice(packed)?);
+    }
+    let mut json = Vec::new();
+    flate2::read::GzDecoder::new(packed).take(MAX_BYTES).read_to_end(&mut json)?;
+    Ok(serde_json::from_slice(&json)?)
+}
+
+fn unreadable(stored: &Json, error: &dyn std::error::Error) -> Diagnostic {
+    Diagnostic::new(format!("cannot read Helm's record `{}`: {error}", object::name(stored)))
 }

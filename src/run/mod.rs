@@ -133,7 +133,7 @@ impl Run {
         let limit = match self.settings.concurrency {
             // Where nothing waits for pods, more threads only hold more memory.
             0 if matches!(name, "template" | "lint" | "crds" | "build" | "diff" | "plan") => {
-                (4 * std::thread::available_parallelism().map_or(1, usize::from)).clamp(8, DEFAULT_LIMIT)
+                (3 * std::thread::available_parallelism().map_or(1, usize::from)).clamp(6, DEFAULT_LIMIT)
             }
             0 => DEFAULT_LIMIT,
             given => given,

@@ -118,7 +118,8 @@ unsafe fn copy_event(raw: &sys::yaml_event_t) -> Event {
                 let scalar = raw.data.scalar;
                 let bytes = std::slice::from_raw_parts(scalar.value, scalar.length as usize);
                 Event::Scalar {
-                    text: String::from_utf8_lossy(bytes).into(),
+                    text: str::from_utf8(bytes)
+                        .map_or_else(|_| String::from_utf8_lossy(bytes).into(), Into::into),
                     plain: scalar.style == sys::YAML_PLAIN_SCALAR_STYLE,
                     tag: owned(scalar.tag),
                     anchor: owned(scalar.anchor),

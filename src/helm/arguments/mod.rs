@@ -122,7 +122,6 @@ impl<'a> Settings<'a> {
         args.verbatim(self.sync_words());
         self.rendering(&mut args, target);
         self.extra(&mut args);
-        args.value("output", "json");
         args
     }
 

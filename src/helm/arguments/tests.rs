@@ -31,8 +31,7 @@ fn added(version: Version, keys: &str, defaults: &str, flags: &Flags) -> String 
 fn a_plain_upgrade_has_helmfiles_defaults() {
     let words =
         with(HELM_4, "", "", &Flags::default(), |settings, target| settings.upgrade(target, None).shown());
-    let expected =
-        "upgrade --install web /web --create-namespace --reset-values --history-max=10 --output=json";
+    let expected = "upgrade --install web /web --create-namespace --reset-values --history-max=10";
     assert_eq!(words.join(" "), expected);
 }
 
