@@ -26,6 +26,8 @@ pub struct Invocation {
     pub purpose: Purpose,
     /// List deploying hooks' commands instead of running them.
     pub holds_back: bool,
+    /// Not even a release's values may read a cluster.
+    pub is_offline: bool,
 }
 
 impl Invocation {

@@ -32,6 +32,11 @@ pub struct Request {
     pub on_failure: FailurePolicy,
     /// Keep where each value came from.
     pub is_traced: bool,
+    /// Not even a release's values may read a cluster.
+    pub is_offline: bool,
+    /// As in [`Inputs`].
+    pub clock: Option<jiff::Timestamp>,
+    pub seed: Option<[u8; 32]>,
 }
 
 impl Request {
@@ -45,6 +50,9 @@ impl Request {
             changes: Changes::default(),
             on_failure: FailurePolicy::default(),
             is_traced: false,
+            is_offline: false,
+            clock: None,
+            seed: None,
         }
     }
 }
@@ -114,7 +122,7 @@ impl<'a> Session<'a> {
         let only_describes = request.purpose == Purpose::Describe || request.is_traced;
         let mut inputs = Inputs::default();
         (inputs.is_traced, inputs.added_values) = (request.is_traced, request.helm.values.clone());
-        inputs.only_describes = only_describes;
+        (inputs.only_describes, inputs.clock, inputs.seed) = (only_describes, request.clock, request.seed);
         let is_deployment = matches!(request.purpose, Purpose::Deploy | Purpose::Destroy | Purpose::Compare);
         inputs.fetcher = Fetcher::new(is_deployment && !self.global.charts.skip_refresh).into();
         let (global, inputs) = (self.global, Arc::new(inputs));
@@ -165,7 +173,12 @@ impl<'a> Session<'a> {
         let charts = Charts::new(global.charts.clone(), helms.clone(), inputs.fetcher.clone());
         charts.share_repositories(&project.files);
         let holds_back = global.sandbox && !global.sandbox_exec;
-        let command = Invocation { name: request.command, purpose: request.purpose, holds_back };
+        let command = Invocation {
+            name: request.command,
+            purpose: request.purpose,
+            holds_back,
+            is_offline: request.is_offline,
+        };
         let services = Services { command, inputs, helms, charts, clusters };
         Ok(Run::new(project, plan, script, services, settings, progress::observer()))
     }
@@ -197,7 +210,7 @@ pub fn with_run(
     body(&run)
 }
 
-fn no_match(global: &Global, run: &Run) -> Diagnostic {
+pub fn no_match(global: &Global, run: &Run) -> Diagnostic {
     let selectors = if global.selector.is_empty() {
         String::new()
     } else {

@@ -138,9 +138,12 @@ impl Api {
         self.connection.config.cluster_url.to_string().trim_end_matches('/').into()
     }
 
+    pub fn authority(&self) -> Option<&[Vec<u8>]> {
+        self.connection.config.root_cert.as_deref().filter(|certificates| !certificates.is_empty())
+    }
+
     pub fn shares_authority(&self, other: &Self) -> bool {
-        let [own, theirs] = [self, other].map(|api| &api.connection.config.root_cert);
-        own.as_ref().is_some_and(|certificates| !certificates.is_empty()) && own == theirs
+        self.authority().is_some() && self.authority() == other.authority()
     }
 
     /// "context `name` (server)".

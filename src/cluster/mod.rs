@@ -66,6 +66,25 @@ pub struct Cluster {
     uid: OnceLock<Option<String>>,
 }
 
+/// What tells a cluster from others in another run, which may have another kubeconfig and another user.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Identity {
+    pub server: String,
+    /// The digest of its certificate authority.
+    authority: Option<String>,
+    /// That of `kube-system`, if the user may read it.
+    uid: Option<String>,
+}
+
+impl Identity {
+    pub fn is_same(&self, other: &Self) -> bool {
+        match self.uid.as_ref().zip(other.uid.as_ref()) {
+            Some((own, theirs)) => own == theirs,
+            None => (&self.server, &self.authority) == (&other.server, &other.authority),
+        }
+    }
+}
+
 impl Cluster {
     fn new(connection: kubeconfig::Connection, mut earlier: Vec<Arc<Self>>) -> Self {
         let record_store = connection.record_store;
@@ -106,6 +125,15 @@ impl Cluster {
             Some(same) => same.address(),
             None if self.alike.iter().any(has_same_url) => self.api.place(),
             None => self.api.address(),
+        }
+    }
+
+    pub fn identity(&self) -> Identity {
+        let digest = |bytes: &[u8]| crate::fetch::cache::digest(bytes);
+        Identity {
+            server: crate::redact::hide(&self.api.address()),
+            authority: self.api.authority().map(|certificates| digest(&certificates.concat())),
+            uid: self.uid().map(Into::into),
         }
     }
 

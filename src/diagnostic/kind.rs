@@ -41,4 +41,6 @@ pub enum ErrorKind {
     MissingKey,
     /// A values file needs the run's `ctx`, and is being read without one.
     NeedsRun,
+    /// Values read a cluster, in a command that uses none.
+    NeedsCluster,
 }

@@ -124,6 +124,13 @@ impl Diagnostic {
         self.hidden_message().lines().next().unwrap_or_default().into()
     }
 
+    /// With its place and its advice, for a report that has no room for an excerpt.
+    pub fn in_one_line(&self) -> String {
+        let place = self.span().map(|span| format!("{span}: ")).unwrap_or_default();
+        let advice: String = self.0.help.iter().map(|help| format!("; {help}")).collect();
+        format!("{place}{}{advice}", self.headline())
+    }
+
     pub fn message(&self) -> &str {
         &self.0.message
     }

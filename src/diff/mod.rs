@@ -1,7 +1,10 @@
 //! Differences between two sets of objects, and how they are shown.
 
+mod block;
 mod conceal;
+mod highlights;
 mod ignore;
+mod labels;
 mod live;
 mod options;
 mod show;
@@ -10,12 +13,14 @@ mod verdict;
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use block::Block;
+pub use highlights::Highlights;
 pub use ignore::{Ignored, with_live_fields};
 pub use live::{ServerDryRun, live_changes};
 pub use options::{Format, Options};
 use serde_json::Value as Json;
 pub use show::show;
-pub use verdict::{Verb, Verdict};
+pub use verdict::{Verb, Verdict, tally};
 
 use crate::object::ObjectId;
 
@@ -100,11 +105,18 @@ pub fn between<'a>(
     after: impl IntoIterator<Item = &'a Json>,
     namespace: &str,
 ) -> Vec<Change> {
+    let identified = |object| (ObjectId::of(object, namespace), object);
+    between_identified(before.into_iter().map(identified), after.into_iter().map(identified))
+}
+
+pub fn between_identified<'a>(
+    before: impl Iterator<Item = (ObjectId, &'a Json)>,
+    after: impl Iterator<Item = (ObjectId, &'a Json)>,
+) -> Vec<Change> {
     // Hooks for different events may share a name.
     let mut sides = BTreeMap::<_, [Vec<&Json>; 2]>::new();
-    for (side, object) in before.into_iter().map(|old| (0, old)).chain(after.into_iter().map(|new| (1, new)))
-    {
-        sides.entry(ObjectId::of(object, namespace)).or_default()[side].push(object);
+    for (side, (id, object)) in before.map(|old| (0, old)).chain(after.map(|new| (1, new))) {
+        sides.entry(id).or_default()[side].push(object);
     }
     let mut changes = Vec::new();
     for (id, [old, new]) in sides {
@@ -120,5 +132,6 @@ pub fn between<'a>(
 /// "ConfigMap/web changes, and 2 more".
 pub fn summary(changes: &[Change]) -> Option<String> {
     let more = if changes.len() > 1 { format!(", and {} more", changes.len() - 1) } else { String::new() };
-    Some(format!("{}{more}", changes.first()?.phrase()))
+    let weighty = changes.iter().find(|change| !change.is_only_chart_labels());
+    Some(format!("{}{more}", weighty.or(changes.first())?.phrase()))
 }

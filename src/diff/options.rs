@@ -5,6 +5,7 @@ use regex::Regex;
 use crate::diagnostic::{Diagnostic, Locate, Result};
 use crate::log;
 use crate::model::Release;
+use crate::object::Document;
 use crate::process::variable;
 use crate::value::parse_go_bool;
 
@@ -68,6 +69,12 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether a change to it is a change of its release.
+    pub fn counts(&self, document: &Document) -> bool {
+        document.is_managed()
+            || (document.is_hook() && !self.no_hooks && (self.include_tests || !document.is_test()))
+    }
+
     /// With what the release, or its `helmDefaults`, adds.
     pub fn for_release(&self, release: &Release) -> Result<Self> {
         const KEY: &str = "suppressOutputLineRegex";

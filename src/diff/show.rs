@@ -7,19 +7,27 @@ use serde_json::{Value as Json, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::conceal::conceal;
-use super::{Change, Format, Options};
+use super::{Change, Format, Options, labels};
 use crate::value::Value;
 use crate::{redact, yaml};
 
-/// A CRD runs to thousands of lines.
-const CRD_CONTEXT: usize = 3;
+/// A CRD, or a release's values, can run to thousands of lines.
+const SHORT_CONTEXT: usize = 3;
 /// After this long the diff of an object is still right, but may not be the shortest.
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn show(changes: &[Change], options: &Options) -> String {
     match options.format {
         Format::Diff => {
-            changes.iter().map(|change| heading(change) + body(change, options).as_str()).collect()
+            let (folded, others): (Vec<_>, Vec<_>) =
+                changes.iter().partition(|one| one.is_only_chart_labels());
+            let folded =
+                (!folded.is_empty()).then(|| format!("{}\n\n", style(labels::phrase(folded.len())).yellow()));
+            others
+                .into_iter()
+                .map(|change| heading(change) + body(change, options).as_str())
+                .chain(folded)
+                .collect()
         }
         Format::Simple => changes.iter().map(|change| heading(change).replace(":\n", "\n")).collect(),
         Format::Json => {
@@ -67,8 +75,8 @@ fn body(change: &Change, options: &Options) -> String {
         conceal(&mut before, &mut after);
     }
     let context = options.context.and_then(|lines| usize::try_from(lines).ok()).filter(|lines| *lines > 0);
-    lines(&as_text(before, options), &as_text(after, options), context.or(is_crd.then_some(CRD_CONTEXT)))
-        + "\n"
+    let context = context.or((is_crd || change.id.is_rruns_own()).then_some(SHORT_CONTEXT));
+    lines(&as_text(before, options), &as_text(after, options), context) + "\n"
 }
 
 fn as_text(mut object: Json, options: &Options) -> String {

@@ -1,10 +1,6 @@
 //! What a run would do to a release, a manifest set or a namespace, as `plan` and `diff` show it.
 
-use console::style;
-
-use super::{Change, Format, Options, show};
-use crate::model::Release;
-use crate::redact;
+use super::Change;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verb {
@@ -16,6 +12,8 @@ pub enum Verb {
     Run,
     /// An external release is looked at.
     Check,
+    /// It cannot be compared, and `--keep-going` has gone on with the others.
+    Fail,
 }
 
 impl Verb {
@@ -27,6 +25,7 @@ impl Verb {
             Self::Unchanged => "unchanged",
             Self::Run => "run",
             Self::Check => "check",
+            Self::Fail => "error",
         }
     }
 }
@@ -36,8 +35,12 @@ pub struct Verdict {
     pub verb: Verb,
     pub reason: String,
     pub changes: Vec<Change>,
+    /// The chart's version before and after, if that changes.
+    pub chart: Option<[String; 2]>,
     /// Why `changes` may not be all that will happen.
     pub caveat: Option<String>,
+    /// Its values or objects take what only `apply` brings. The caveat says what.
+    pub is_known_later: bool,
     /// Why `apply` would stop.
     pub refusals: Vec<String>,
     /// Nothing is left to do but hooks that an earlier run did not finish.
@@ -50,37 +53,35 @@ impl Verdict {
             verb,
             reason: reason.into(),
             changes: vec![],
+            chart: None,
             caveat: None,
+            is_known_later: false,
             refusals: vec![],
             only_hooks: false,
         }
     }
 
     pub fn changes_something(&self) -> bool {
-        !matches!(self.verb, Verb::Unchanged | Verb::Run | Verb::Check)
+        !matches!(self.verb, Verb::Unchanged | Verb::Run | Verb::Check | Verb::Fail)
     }
+}
 
-    /// The diff of a release, under its own `diffArgs`.
-    pub fn text_for(&self, release: &Release, options: &Options) -> crate::diagnostic::Result<String> {
-        let Release { id, chart, .. } = release;
-        let title = format!("release={}, chart={chart}, namespace={}", id.name, id.namespace);
-        Ok(self.text(&title, &options.for_release(release)?))
-    }
-
-    /// Empty where there is nothing to show.
-    pub fn text(&self, title: &str, options: &Options) -> String {
-        if !self.changes_something() || options.suppress_diff {
-            return String::new();
-        }
-        let is_skipped = options.skip_diff_on_install && self.verb == Verb::Install;
-        let changes = show(if is_skipped { &[] } else { &self.changes }, options);
-        if options.format == Format::Json {
-            return changes;
-        }
-        let caveat = self.caveat.as_ref().map(|caveat| format!("  ({caveat})\n")).unwrap_or_default();
-        let heading = style(format!("Comparing {title}")).bold();
-        let end = if changes.ends_with("\n\n") { "" } else { "\n" };
-        let text = format!("{heading}\n  {}: {}\n{caveat}{changes}{end}", self.verb.word(), self.reason);
-        if options.show_secrets { text } else { redact::hide(&text) }
-    }
+/// "1 to install, 2 to upgrade, 7 unchanged".
+pub fn tally<'a>(verdicts: impl Iterator<Item = &'a Verdict>, orphans: usize) -> String {
+    let verbs: Vec<_> = verdicts.map(|verdict| verdict.verb).collect();
+    let count = |wanted: Verb| verbs.iter().filter(|verb| **verb == wanted).count();
+    let counts = [
+        (count(Verb::Install), "to install"),
+        (count(Verb::Upgrade), "to upgrade"),
+        (count(Verb::Uninstall), "to uninstall"),
+        (count(Verb::Unchanged), "unchanged"),
+        (orphans, "to prune"),
+        (count(Verb::Fail), "with an error"),
+    ];
+    let parts: Vec<_> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
+    if parts.is_empty() { "nothing to compare".into() } else { parts.join(", ") }
 }

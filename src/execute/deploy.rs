@@ -14,7 +14,7 @@ use super::review::{self, Reviewed};
 use super::survey::{self, Survey};
 use super::turn::{self, Ended, Turn};
 use super::undo::Journal;
-use super::{crd_order, external, namespaces, order, prepare, prune};
+use super::{crd_order, external, namespaces, order, prepare, prune, saved_plan};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::graph::{Driver, Ending};
 use crate::hooks::Phase;
@@ -22,6 +22,7 @@ use crate::model::{Event, Release};
 use crate::plan::Purpose;
 use crate::progress::{Outcome, Progress};
 use crate::release::Revision;
+use crate::review::saved::SavedPlan;
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::services::Freshness;
 use crate::{lock, log, process};
@@ -54,6 +55,7 @@ type Approve<'a> = &'a dyn Fn(&Proposal) -> Result<bool>;
 struct Deployment<'run> {
     run: &'run Arc<Run>,
     options: DeployOptions,
+    saved: Option<Arc<SavedPlan>>,
     snapshot: Snapshot,
     lock: Arc<RunLock>,
     /// Until each release's turn takes its own.
@@ -70,12 +72,18 @@ struct Deployment<'run> {
 }
 
 /// Items' errors are printed as they come; the error returned sums them up.
-pub fn deploy(run: &Arc<Run>, options: DeployOptions, approve: Approve) -> (Report, Result<()>) {
+pub fn deploy(
+    run: &Arc<Run>,
+    options: DeployOptions,
+    saved: Option<Arc<SavedPlan>>,
+    approve: Approve,
+) -> (Report, Result<()>) {
     let (lock, checked, unchanged, warned, uncleaned, failures, journal, ledger) = Default::default();
     let snapshot = Snapshot::now();
     let mut deployment = Deployment {
         run,
         options,
+        saved,
         snapshot,
         lock,
         checked,
@@ -123,6 +131,7 @@ impl Deployment<'_> {
             return Err(Diagnostic::new(NOTHING_DEPLOYED));
         }
         let mut reviewed = self.check()?;
+        let mut planned = self.check_saved_plan()?;
         // A run that finds nothing to write takes no lock, and waits for no other.
         if self.is_idle()? && reviewed.orphans.is_empty() && !interactive {
             lock::clear_abandoned(
@@ -140,19 +149,34 @@ impl Deployment<'_> {
             // The other run may have changed all that the plan rests on. Only the orphans of before are claimed.
             let claimed = reviewed.orphans;
             reviewed = self.check()?;
+            planned = self.check_saved_plan()?;
             reviewed.orphans.retain(|orphan| claimed.iter().any(|other| other.id == orphan.id));
         } else {
             // Another run may have ended since the records were listed.
             self.snapshot.listing = Snapshot::of_run(run).listing;
             if !self.checked.keys().all(|index| self.has_same_record(*index)) {
                 self.snapshot.freshness = self.snapshot.freshness.after_write();
+                planned = self.check_saved_plan()?;
             }
         }
         self.add_failures(locking::check_pending(run, &self.lock, &self.snapshot));
         self.stop_at_failures(NOTHING_DEPLOYED)?;
-        let items = || run.plan.releases().map(|(index, _)| self.item(index)).collect();
-        let survey = interactive.then(|| survey::survey_of(run, &self.snapshot, items())).transpose()?;
-        reviewed.ask(survey.as_ref(), approve)
+        reviewed.objects.approved = planned.map(|survey| survey.going);
+        reviewed.ask(interactive.then(|| self.survey()).transpose()?.as_ref(), approve)
+    }
+
+    fn survey(&self) -> Result<Survey> {
+        let items = self.run.plan.releases().map(|(index, _)| self.item(index)).collect();
+        survey::survey_of(self.run, &self.snapshot, items)
+    }
+
+    /// The survey that has been found to be the saved plan, if there is one.
+    fn check_saved_plan(&self) -> Result<Option<Survey>> {
+        let Some(saved) = &self.saved else { return Ok(None) };
+        let survey = self.survey()?;
+        saved
+            .check(&saved_plan::items(self.run, &self.snapshot, &survey, saved.basis)?)
+            .map(|()| Some(survey))
     }
 
     fn check(&mut self) -> Result<Reviewed> {
@@ -349,6 +373,7 @@ impl Deployment<'_> {
             item,
             lock: self.lock.clone(),
             objects: objects.clone(),
+            saved: self.saved.clone(),
             journal: Journal::default(),
             cleanup_is_due: self.uncleaned.remove(&index).is_some(),
             has_warning: self.warned.contains(&index),

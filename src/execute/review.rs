@@ -96,7 +96,7 @@ impl Reviewed {
             return Ok(None);
         }
         self.objects.consent.confirmed.extend(self.at_risk.into_iter().map(|one| (one.cluster, one.id)));
-        self.objects.approved = survey.map(|survey| survey.going.clone());
+        survey.inspect(|survey| self.objects.approved = Some(survey.going.clone()));
         Ok(Some((self.objects, self.orphans)))
     }
 }

@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::check::Checked;
+use super::each::Failures;
 use super::examine::{self, Mode};
 use super::object_plan::{ObjectPlan, Review};
 use super::order::{self, EarlyValues};
 use super::{crd_order, each, external, namespaces, prune};
-use crate::diagnostic::{ErrorKind, Result};
-use crate::diff::{self, Verb, Verdict};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::diff::{self, Block, Verb, Verdict};
 use crate::helm::Values;
 use crate::hooks::Placeholders;
 use crate::log;
 use crate::model::Release;
 use crate::ownership::{Cause, Going, Refusal};
 use crate::plan::Purpose;
+use crate::review::unknown_values;
 use crate::run::{Run, RunRelease, Snapshot};
 
 pub struct Survey {
@@ -27,6 +29,10 @@ pub struct Survey {
     pub orphans: Vec<(Arc<Release>, Verdict)>,
     /// Why `apply` would stop, each with the name of the item or orphan.
     pub refusals: Vec<(String, Refusal)>,
+    /// About values that a chart does not use. Only `plan` looks for them.
+    pub warnings: Vec<Diagnostic>,
+    /// The errors that `--keep-going` has gone on after.
+    pub failed: Result<()>,
     pub(super) going: Going,
 }
 
@@ -42,18 +48,31 @@ impl Survey {
         !self.orphans.is_empty() || self.verdicts().any(Verdict::changes_something)
     }
 
-    /// What `diff` prints.
-    pub fn diff(&self, run: &Run) -> Result<String> {
-        let options = &run.settings.diff;
-        let namespaces = self.namespaces.iter().map(|(title, verdict)| Ok(verdict.text(title, options)));
-        let releases = self.items.iter().filter_map(|(index, verdict)| {
-            Some(verdict.text_for(run.plan.items[*index].release()?, options))
-        });
+    pub fn tally(&self) -> String {
+        diff::tally(self.verdicts(), self.orphans.len())
+    }
+
+    /// In the order of output.
+    pub fn blocks(&self, run: &Run) -> Result<Vec<Block<'_>>> {
+        let block = |name: &str, title, verdict| {
+            Ok(Block { name: name.into(), title, verdict, options: run.settings.diff.clone() })
+        };
+        let namespaces = self.namespaces.iter().map(|(title, verdict)| block(title, title.clone(), verdict));
+        let releases = self
+            .items
+            .iter()
+            .filter_map(|(index, verdict)| Some(run.block(run.plan.items[*index].release()?, verdict)));
         let orphans = self.orphans.iter().map(|(orphan, verdict)| {
-            Ok(verdict
-                .text(&format!("orphan={}, namespace={}", orphan.id.name, orphan.id.namespace), options))
+            let (id, context) = (&orphan.id, run.services.clusters.context_name(&(&**orphan).into()));
+            let title =
+                Block::with_context(format!("orphan={}, namespace={}", id.name, id.namespace), &context);
+            block(&id.to_string(), title, verdict)
         });
         namespaces.chain(releases).chain(orphans).collect()
+    }
+
+    pub fn diff(&self, run: &Run) -> Result<String> {
+        Ok(self.blocks(run)?.iter().map(Block::text).collect())
     }
 }
 
@@ -65,10 +84,21 @@ pub fn survey(run: &Arc<Run>, snapshot: &Snapshot) -> Result<Survey> {
 /// `items` are the selected releases, with whatever they have rendered already.
 pub fn survey_of(run: &Arc<Run>, snapshot: &Snapshot, items: Vec<RunRelease>) -> Result<Survey> {
     let depths = run.plan.graph.depths();
-    let previews = each::collect(run, items, move |item| {
+    let work = move |item: RunRelease| {
         let is_first = depths[item.index] == 0;
-        preview(item, is_first)
-    })?;
+        let (unknown, checked) = preview(item.clone(), is_first)?;
+        let desired =
+            checked.desired.as_ref().filter(|_| item.run.command().name == "plan" && unknown.is_none());
+        Ok((desired.map(|desired| unknown_values::find(&item, desired)), (unknown, checked)))
+    };
+    let (mut previews, mut findings) = (BTreeMap::new(), Vec::new());
+    let mut failures =
+        each::for_each(run, items, run.settings.keep_going, work, |index, (finding, preview)| {
+            previews.insert(index, preview);
+            findings.extend(finding);
+        });
+    each::refuse(run, if run.settings.keep_going { Failures::new() } else { failures.clone() })?;
+    let warnings = unknown_values::warnings(&mut findings);
     let split = |(index, (unknown, checked))| ((index, unknown), (index, checked));
     let (mut unknown, checked): (BTreeMap<_, _>, _) = previews.into_iter().map(split).unzip();
     if run.command().purpose == Purpose::Compare {
@@ -93,12 +123,19 @@ pub fn survey_of(run: &Arc<Run>, snapshot: &Snapshot, items: Vec<RunRelease>) ->
             items.push((index, verdict));
             continue;
         }
-        let review = reviews.items.remove(&index).transpose().map_err(|error| error.about(name))?;
+        let review = match reviews.items.remove(&index).transpose() {
+            Err(error) if run.settings.keep_going => failures.insert(index, error).and(None),
+            review => review.map_err(|error| error.about(name))?,
+        };
+        if let Some(error) = failures.get(&index) {
+            items.push((index, Verdict::new(Verb::Fail, error.headline())));
+            continue;
+        }
         items.push((
             index,
             match (review.map(|review| verdict_of(name, review)), unknown.remove(&index).flatten()) {
-                (Some(Verdict { changes, refusals, .. }), Some(unknown)) => {
-                    Verdict { changes, refusals, ..unknown }
+                (Some(Verdict { changes, chart, refusals, .. }), Some(unknown)) => {
+                    Verdict { changes, chart, refusals, ..unknown }
                 }
                 (Some(verdict), None) | (None, Some(verdict)) => verdict,
                 (None, None) => Verdict::new(Verb::Run, "a task runs every time"),
@@ -114,7 +151,8 @@ pub fn survey_of(run: &Arc<Run>, snapshot: &Snapshot, items: Vec<RunRelease>) ->
     };
     let orphans = reviews.orphans.into_iter().map(pruned).collect();
     refusals.append(&mut of_externals);
-    Ok(Survey { namespaces: namespaces::compare(run)?, items, orphans, refusals, going: objects.going })
+    let (namespaces, failed) = (namespaces::compare(run)?, each::refuse(run, failures));
+    Ok(Survey { namespaces, items, orphans, refusals, warnings, failed, going: objects.going })
 }
 
 /// For the REPL: what `diff` prints now, for one release or for all that are selected.
@@ -134,7 +172,7 @@ pub fn diff_now(run: &Arc<Run>, only: Option<usize>) -> Result<String> {
         (Some(Verdict { changes, .. }), Some(unknown)) => Some(Verdict { changes, ..unknown }),
         (verdict, unknown) => verdict.or(unknown),
     };
-    verdict.map_or(Ok(String::new()), |verdict| verdict.text_for(&item.release, &run.settings.diff))
+    verdict.map_or(Ok(String::new()), |verdict| Ok(run.block(&item.release, &verdict)?.text()))
 }
 
 /// With a verdict of its own for a release that is fully known only after `apply`.
@@ -161,7 +199,7 @@ fn preview(mut item: RunRelease, is_first: bool) -> Result<(Option<Verdict>, Che
             Some(_) => Verdict::new(Verb::Upgrade, "known after apply"),
             None => Verdict::new(Verb::Install, "not installed"),
         };
-        Ok(Verdict { caveat: Some(caveat), ..verdict })
+        Ok(Verdict { caveat: Some(caveat), is_known_later: true, ..verdict })
     };
     let verdict = match (&found, placeholders.caveat()) {
         (Ok(_), None) => None,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::check::Checked;
 use super::examine::{self, Finding, Mode};
 use super::locking::RunLock;
-use super::manifest_sets;
 use super::object_plan::{ObjectPlan, Review};
 use super::undo::Journal;
+use super::{manifest_sets, saved_plan};
 use crate::cluster::ApplyOptions;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::diff::Verb;
@@ -23,6 +23,7 @@ use crate::plan::Purpose;
 use crate::process::stop_if_interrupted;
 use crate::progress::{Outcome, Reporter};
 use crate::release::{self, Action, Destination, Writer};
+use crate::review::saved::SavedPlan;
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::services::Freshness;
 
@@ -30,6 +31,7 @@ pub struct Turn {
     pub item: RunRelease,
     pub lock: Arc<RunLock>,
     pub objects: Arc<ObjectPlan>,
+    pub saved: Option<Arc<SavedPlan>>,
     pub journal: Journal,
     /// Whether its `cleanup` hooks are yet to run.
     pub cleanup_is_due: bool,
@@ -65,6 +67,7 @@ impl Turn {
 
     fn sync(&mut self, Checked { values, finding, .. }: Checked) -> Result<Outcome> {
         let values = values.map_or_else(|| self.item.helm_values(), Ok)?;
+        self.saved.iter().try_for_each(|saved| saved_plan::check_values(saved, &self.item, &values))?;
         let mut found = match self.examine(&values, Mode::of(&self.item.run), finding) {
             // A hook may yet bring what is missing. If not, the error comes again.
             Err(error) if self.item.has_hooks(Event::Presync) && !error.is(ErrorKind::Refused) => None,
@@ -131,7 +134,7 @@ impl Turn {
             return match review.verdict.verb {
                 Verb::Uninstall => self.uninstall(Cause::Uninstall),
                 Verb::Install | Verb::Upgrade => self.apply_manifests(&review.plan),
-                Verb::Unchanged | Verb::Run | Verb::Check => Ok(Outcome::Unchanged(review.verdict.reason)),
+                _ => Ok(Outcome::Unchanged(review.verdict.reason)),
             };
         };
         match (found.action, found.desired.clone(), &found.latest) {
@@ -174,7 +177,7 @@ impl Turn {
     fn show_changes(&self, review: &Review) -> Result<()> {
         let RunRelease { run, release, .. } = &self.item;
         if run.settings.show_diffs && run.command().skips_unchanged() {
-            run.observer.show(&review.verdict.text_for(release, &run.settings.diff)?);
+            run.observer.show(&run.block(release, &review.verdict)?.text());
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ mod report;
 mod selection;
 mod stack;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use console::style;
@@ -14,7 +15,7 @@ use console::style;
 use self::key::KeyPath;
 use self::report::Report;
 use self::stack::{Kind, Stack};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::model::Release;
 use crate::plan::Item;
 use crate::redact;
@@ -35,6 +36,23 @@ pub fn explain(run: &Arc<Run>, environment: &str, name: &str, key: Option<&str>)
         texts.extend(selection::undeclared(run, name, environment)?.into_iter().map(text));
     }
     Ok(redact::hide(&texts.join("\n")))
+}
+
+/// Those of `keys` that the release sets, each with the place of the key in the last layer that has it.
+pub fn places_of_values<'a>(
+    item: &RunRelease,
+    keys: &BTreeSet<&'a [String]>,
+) -> Vec<(&'a [String], Option<Span>)> {
+    let Ok(stack) = release::given_stack(item) else { return keys.iter().map(|key| (*key, None)).collect() };
+    let place = |key: &[String]| {
+        let (name, owners) = key.split_last()?;
+        let layers = stack.layers.iter().rev().filter(|layer| layer.kind != Kind::Dropped);
+        let mut owners = layers.filter_map(|layer| KeyPath::of_names(owners).in_node(&layer.origin.values));
+        owners.find_map(|owner| {
+            Some(owner.entries().iter().find(|entry| *entry.key == **name)?.key_span.clone())
+        })
+    };
+    keys.iter().filter_map(|key| Some((*key, Some(place(key)?)))).collect()
 }
 
 fn explain_item(run: &Arc<Run>, index: usize, key: Option<&str>) -> Result<String> {

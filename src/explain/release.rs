@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::stack::{Kind, Layer, Stack, role};
 use crate::diagnostic::{Diagnostic, Locate, Result, Source, Span};
-use crate::helm::{Set, SetValue};
+use crate::helm::Set;
 use crate::helmfile::{self, ReleaseValues, assign, value_of};
 use crate::model::{Origin, Release};
 use crate::run::{Run, RunRelease};
@@ -22,6 +22,15 @@ pub fn stack(item: &RunRelease) -> Result<(Stack, Vec<String>)> {
             gathering.add_all(run)?;
         }
         Ok((gathering.stack, gathering.unknown))
+    })
+}
+
+/// The same without the chart's defaults.
+pub fn given_stack(item: &RunRelease) -> Result<Stack> {
+    item.read_values(|values| {
+        let stack = Stack { layers: Vec::new(), result: Value::empty_map() };
+        let mut gathering = Gathering { release: &item.release, values, stack, unknown: Vec::new() };
+        gathering.add_given(&item.run).map(|()| gathering.stack)
     })
 }
 
@@ -44,6 +53,12 @@ impl Gathering<'_> {
             chart.merge(&values.to_value(), Merge::Replace);
             self.add(Layer::new(Kind::ChartDefault, "chart default", Origin::inline(values)));
         }
+        self.add_given(run)?;
+        self.stack.result = over_defaults(&chart, &self.stack.result);
+        Ok(())
+    }
+
+    fn add_given(&mut self, run: &Run) -> Result<()> {
         self.add_files("values");
         self.add_files("secrets");
         let helm = run.services.helms.flags();
@@ -51,17 +66,14 @@ impl Gathering<'_> {
             let values = helmfile::traced_file(&Source::read(path)?)?;
             self.add(Layer::new(Kind::Values, "--values", Origin::new(values, &Span::named("--values"))));
         }
-        // Helm ranks its flags by kind before it ranks them by order.
         let mut sets = self.sets();
-        for text in helm.set.iter().flat_map(|text| assignments(text)) {
-            let set = parse_assignment(&text).at(&Span::named("--set"))?;
+        for set in helm.sets()? {
             sets.push((set, Node::new(Value::Null, &Span::named("--set")), "command line".into(), Kind::Set));
         }
-        sets.sort_by_key(|(set, ..)| (matches!(set.value, SetValue::File(_)), set.as_string));
+        sets.sort_by_key(|(set, ..)| set.rank());
         for (set, entry, role, kind) in sets {
             self.add_set(&set, &entry, role, kind).at(&entry.span)?;
         }
-        self.stack.result = over_defaults(&chart, &self.stack.result);
         Ok(())
     }
 
@@ -220,34 +232,6 @@ fn with_old_places(new: &Node, old: &Node) -> Node {
         _ => entry.clone(),
     };
     Node::map(new.entries().iter().map(restore).collect(), &new.span)
-}
-
-/// Splits at the commas that are neither escaped nor between braces.
-fn assignments(text: &str) -> Vec<String> {
-    let (mut parts, mut part, mut in_list, mut characters) = (Vec::new(), String::new(), false, text.chars());
-    while let Some(character) = characters.next() {
-        match character {
-            ',' if !in_list => parts.push(std::mem::take(&mut part)),
-            '\\' => part.extend(std::iter::once(character).chain(characters.next())),
-            _ => {
-                in_list = (in_list || (character == '{' && part.ends_with('='))) && character != '}';
-                part.push(character);
-            }
-        }
-    }
-    parts.extend((!part.is_empty()).then_some(part));
-    parts
-}
-
-fn parse_assignment(text: &str) -> Result<Set> {
-    let (name, value) = text
-        .split_once('=')
-        .ok_or_else(|| Diagnostic::new(format!("--set takes key=value, but got `{text}`")))?;
-    let value = match value.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-        Some(items) => SetValue::List(assignments(items)),
-        None => SetValue::Text(value.into()),
-    };
-    Ok(Set { name: name.into(), value, as_string: false, secret: false })
 }
 
 /// The release's own keys as layers: `helmDefaults`, what is written, and what each transform changed.

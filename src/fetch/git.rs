@@ -8,21 +8,10 @@ use tempfile::NamedTempFile;
 use super::address::Repository;
 use super::{cache, http};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::log;
-use crate::process::{Command, Output, tools, variable};
+use crate::process::{Command, Output, variable};
+use crate::{git, log};
 
 const KIND: &str = "git";
-
-/// Set inside git's hooks, where they would turn our commands on the user's own repository.
-const REPOSITORY_VARIABLES: [&str; 7] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_NAMESPACE",
-];
 
 /// Hands git the credentials of a URL through variables, since arguments are there for all to see.
 const CREDENTIAL_HELPER: &str =
@@ -57,14 +46,10 @@ pub fn checkout(repository: &Repository, stale: Option<&super::StaleSources>) ->
 
 /// The commit of a checkout. `None` if its files are no longer that commit's.
 pub fn untouched_commit(folder: &Path) -> Result<Option<String>> {
-    let git = git()?.dir(folder).arg("--no-optional-locks");
+    let git = git::command()?.dir(folder).arg("--no-optional-locks");
     let changes = git.clone().args(["status", "--porcelain", "--ignored", "--untracked-files=all"]).run()?;
     let commit = git.args(["rev-parse", "HEAD"]).run()?.stdout_text();
     Ok(changes.stdout_text().is_empty().then(|| commit.trim().to_owned()))
-}
-
-fn git() -> Result<Command> {
-    Ok(Command::new(tools::find("git")?).envs(REPOSITORY_VARIABLES.map(|name| (name.into(), None)).into()))
 }
 
 /// It needs a name, since ssh closes the files that it inherits. Only this user can read it.
@@ -83,7 +68,7 @@ struct Remote {
 impl Remote {
     fn new(repository: &Repository) -> Result<Self> {
         let mut url = repository.url.clone();
-        let mut git = git()?;
+        let mut git = git::command()?;
         // A bare name stays, so that the user's own credential helper is asked for that name's password.
         if url.scheme().starts_with("http")
             && http::holds_secret(&url)

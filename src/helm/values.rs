@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Flags;
 use super::arguments::Arguments;
-use crate::diagnostic::{Diagnostic, ErrorKind, Span};
+use crate::diagnostic::{Diagnostic, ErrorKind, Locate, Result, Span};
 use crate::value::{Merge, Value};
 use crate::yaml::through_json;
 
@@ -59,6 +59,12 @@ impl Values {
         })
     }
 
+    /// With the command line's `--set` among its own, for whoever merges them in helm's place.
+    pub fn with_sets(mut self, flags: &Flags) -> Result<Self> {
+        self.sets.extend(flags.sets()?);
+        Ok(self)
+    }
+
     pub(super) fn add_to(&self, args: &mut Arguments, flags: &Flags) {
         for layer in &self.layers {
             args.attach("--values=", layer.clone());
@@ -70,7 +76,48 @@ impl Values {
     }
 }
 
+impl Flags {
+    /// The assignments of `--set`.
+    pub fn sets(&self) -> Result<Vec<Set>> {
+        let texts = self.set.iter().flat_map(|text| assignments(text));
+        texts.map(|text| parse_assignment(&text).at(&Span::named("--set"))).collect()
+    }
+}
+
+/// Splits at the commas that are neither escaped nor between braces.
+fn assignments(text: &str) -> Vec<String> {
+    let (mut parts, mut part, mut in_list, mut characters) = (Vec::new(), String::new(), false, text.chars());
+    while let Some(character) = characters.next() {
+        match character {
+            ',' if !in_list => parts.push(std::mem::take(&mut part)),
+            '\\' => part.extend(std::iter::once(character).chain(characters.next())),
+            _ => {
+                in_list = (in_list || (character == '{' && part.ends_with('='))) && character != '}';
+                part.push(character);
+            }
+        }
+    }
+    parts.extend((!part.is_empty()).then_some(part));
+    parts
+}
+
+fn parse_assignment(text: &str) -> Result<Set> {
+    let (name, value) = text
+        .split_once('=')
+        .ok_or_else(|| Diagnostic::new(format!("--set takes key=value, but got `{text}`")))?;
+    let value = match value.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+        Some(items) => SetValue::List(assignments(items)),
+        None => SetValue::Text(value.into()),
+    };
+    Ok(Set { name: name.into(), value, as_string: false, secret: false })
+}
+
 impl Set {
+    /// Helm applies its flags by kind, and only then by their order.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (matches!(self.value, SetValue::File(_)), self.as_string)
+    }
+
     fn add_to(&self, args: &mut Arguments) {
         let (name, flag) = (escape(&self.name), if self.as_string { "set-string" } else { "set" });
         match &self.value {

@@ -42,7 +42,7 @@ pub fn differences(first: &Release, second: &Release) -> Vec<&'static str> {
     if !first.installed || !second.installed {
         return Vec::from_iter((first.installed != second.installed).then_some("installed"));
     }
-    let (first, second) = (Declaration(first), Declaration(second));
+    let (first, second) = (Declaration(first, Paths::Absolute), Declaration(second, Paths::Absolute));
     let differs = |key: &&str| match *key {
         "chart" => first.chart() != second.chart(),
         "version" => first.version() != second.version(),
@@ -59,9 +59,31 @@ pub fn differences(first: &Release, second: &Release) -> Vec<&'static str> {
     keys.into_iter().filter(differs).collect()
 }
 
+/// What a release says beside its name, place, labels, needs, hooks, values and patches. Defaults are left out.
+pub fn settings_of(release: &Release) -> Vec<(&'static str, Value)> {
+    const SAID_ELSEWHERE: [&str; 8] =
+        ["chart", "version", "labels", "hooks", "set", "setString", "env", "inherit"];
+    let declaration = Declaration(release, Paths::Portable);
+    let chart =
+        (!release.is_manifest_set()).then(|| ("chart", declaration.locate_chart(&release.chart).into()));
+    let version = declaration.version().map(|version| ("version", version.into()));
+    let keys: BTreeSet<_> = RELEASE.keys().chain(HELM_DEFAULTS.keys()).collect();
+    let is_setting = |key: &&str| {
+        !key.ends_with("Template") && ![&IGNORED[..], &FILE_LISTS, &SAID_ELSEWHERE].concat().contains(key)
+    };
+    let others = keys.into_iter().filter(is_setting).filter_map(|key| Some((key, declaration.setting(key)?)));
+    chart.into_iter().chain(version).chain(others).collect()
+}
+
+#[derive(Clone, Copy)]
+enum Paths {
+    Absolute,
+    Portable,
+}
+
 /// Describes a release's keys as values that do not depend on where it is declared.
 #[derive(Clone, Copy)]
-struct Declaration<'a>(&'a Release);
+struct Declaration<'a>(&'a Release, Paths);
 
 impl Declaration<'_> {
     fn path(self, name: &str) -> PathBuf {
@@ -69,7 +91,11 @@ impl Declaration<'_> {
     }
 
     fn absolute(self, name: &str) -> String {
-        if fetch::is_remote(name) { name.into() } else { self.path(name).to_string_lossy().into() }
+        match self.1 {
+            _ if fetch::is_remote(name) => name.into(),
+            Paths::Portable if !name.starts_with('/') => paths::portable(&self.path(name)),
+            _ => self.path(name).to_string_lossy().into(),
+        }
     }
 
     fn locate_chart(self, name: &str) -> String {

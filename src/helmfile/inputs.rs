@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use super::{Scripts, ValuesRequest};
+use jiff::Timestamp;
 
+use super::{Scripts, ValuesRequest};
 use crate::cluster::{Clusters, KubeconfigUse, Route};
 use crate::diagnostic::{Diagnostic, ErrorKind, Locate, Result, Source, Span};
 use crate::fetch::{self, Fetcher, Memo};
 use crate::process::Command;
 use crate::secrets::{Batch, Secrets};
 use crate::sync::lock;
+use crate::template::chart::Chance;
 use crate::template::{Context, Data, Effect, Exec, Host, Templates};
 use crate::value::{Merge, Value};
 use crate::yaml::{self, Dialect, Node};
@@ -29,6 +31,11 @@ pub struct Inputs {
     pub only_describes: bool,
     /// The command line's `--values`, as typed.
     pub added_values: Vec<PathBuf>,
+    /// What templates' clock says, where two runs must agree on it.
+    pub clock: Option<Timestamp>,
+    /// With `clock`, fixes their random numbers too. Never for what is deployed.
+    pub seed: Option<[u8; 32]>,
+    has_drawn: AtomicBool,
     /// Weak, since the scripts hold these inputs.
     scripts: OnceLock<Weak<dyn Scripts>>,
     files: Mutex<HashMap<PathBuf, CachedFile>>,
@@ -49,6 +56,11 @@ struct CachedFile {
 impl Inputs {
     pub fn set_scripts(&self, scripts: &Arc<dyn Scripts>) {
         self.scripts.get_or_init(|| Arc::downgrade(scripts));
+    }
+
+    /// Whether some template has given what it may not give again.
+    pub fn has_drawn(&self) -> bool {
+        self.has_drawn.load(Ordering::Relaxed)
     }
 
     pub fn scripts(&self) -> Result<Arc<dyn Scripts>> {
@@ -277,6 +289,8 @@ type Replay = (Vec<Result<Vec<u8>>>, usize);
 /// Performs templates' side effects: commands and secret references.
 pub struct Effects<'inputs> {
     inputs: &'inputs Inputs,
+    /// In place of that of `inputs`.
+    pub seed: Option<[u8; 32]>,
     postponing: bool,
     postpones_references: bool,
     postponed: AtomicBool,
@@ -293,6 +307,7 @@ impl<'inputs> Effects<'inputs> {
         let (postponed, changed_values, results) = Default::default();
         Self {
             inputs,
+            seed: inputs.seed,
             postponing: false,
             postpones_references: false,
             postponed,
@@ -355,6 +370,15 @@ impl<'inputs> Effects<'inputs> {
 }
 
 impl Host for Effects<'_> {
+    fn chance(&self) -> Chance {
+        let now = self.inputs.clock.unwrap_or_else(Timestamp::now);
+        self.seed.map_or_else(|| Chance::at(now), |seed| Chance::fixed(now, seed))
+    }
+
+    fn note_impure(&self) {
+        self.inputs.has_drawn.store(true, Ordering::Relaxed);
+    }
+
     fn admit(&self, place: &Span, effect: Effect, dir: &Path) -> Result<()> {
         self.inputs.scripts().map_or(Ok(()), |scripts| scripts.admit(place, effect, dir))
     }

@@ -25,7 +25,7 @@ mod values;
 use std::path::PathBuf;
 
 pub use assign::{assign, parse_state_values, value_of};
-pub use content::differences;
+pub use content::{differences, settings_of};
 pub use discovery::files_in;
 pub use inheritance::{Answer, MissingEnvironment, NestedFile, Policy};
 pub use inputs::{Effects, Inputs, is_template};

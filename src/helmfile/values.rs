@@ -155,21 +155,19 @@ impl<'a> ReleaseValues<'a> {
         sets.for_each(|entry| drop(self.expand_at(&entry.to_value(), &entry.span)));
     }
 
-    /// The files and maps as one map, without `set`.
-    pub fn merged_layers(&self) -> Result<Value> {
+    /// Everything as one map. The chart's own defaults are not in it.
+    pub fn merged(&self) -> Result<Value> {
+        self.merged_with(&[])
+    }
+
+    /// `more` come after the release's own `set`.
+    pub fn merged_with(&self, more: &[Set]) -> Result<Value> {
         let mut merged = Value::empty_map();
         for layer in self.layers()? {
             merged.merge(&self.parse(layer)?, Merge::Replace);
         }
-        Ok(merged)
-    }
-
-    /// Everything as one map. The chart's own defaults are not in it.
-    pub fn merged(&self) -> Result<Value> {
-        let mut merged = self.merged_layers()?;
-        for set in self.sets()? {
-            let value = value_of(&set)?;
-            assign(&mut merged, &set.name, value).at(self.release.spec.span_of("set"))?;
+        for set in self.sets()?.iter().chain(more).sorted_by_key(|set| set.rank()) {
+            assign(&mut merged, &set.name, value_of(set)?).at(self.release.spec.span_of("set"))?;
         }
         Ok(merged)
     }
@@ -386,15 +384,13 @@ impl<'a> ReleaseValues<'a> {
 }
 
 /// What helm is given, as one map.
-pub fn merge_values(values: &helm::Values) -> Result<Value> {
+pub fn merge_values(values: &helm::Values, dialect: Dialect) -> Result<Value> {
     let mut merged = Value::empty_map();
     for layer in &values.layers {
-        merged.merge(
-            &super::inputs::parse_map(&Source::new("values", &**layer), Dialect::Helmfile)?,
-            Merge::Replace,
-        );
+        merged.merge(&super::inputs::parse_map(&Source::new("values", &**layer), dialect)?, Merge::Replace);
     }
-    values.sets.iter().try_for_each(|set| assign(&mut merged, &set.name, value_of(set)?)).map(|()| merged)
+    let mut sets = values.sets.iter().sorted_by_key(|set| set.rank());
+    sets.try_for_each(|set| assign(&mut merged, &set.name, value_of(set)?)).map(|()| merged)
 }
 
 fn is_written_empty(value: &Node) -> bool {

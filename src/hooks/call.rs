@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Outputs, Phase, ScriptFiles, guess};
 use crate::cluster::{Cluster, Route};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::model::{Release, StateFile};
 use crate::object::Document;
 use crate::plan::Item;
@@ -67,6 +67,9 @@ impl Call {
     }
 
     pub fn cluster(&self) -> Result<Arc<Cluster>> {
+        if self.services.command.is_offline && self.phase == Phase::LateValues {
+            return Err(Diagnostic::new("this command uses no cluster").with_kind(ErrorKind::NeedsCluster));
+        }
         self.services.clusters.get(self.route())
     }
 

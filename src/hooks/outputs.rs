@@ -1,6 +1,7 @@
 //! The results of tasks, as hooks, late values and other tasks read them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
@@ -40,9 +41,9 @@ impl TaskResults {
     }
 }
 
-/// The tasks whose results a preview of one release had to do without.
+/// What a preview of one release had to do without: the results of these tasks, and the cluster.
 #[derive(Default)]
-pub struct Placeholders(Mutex<BTreeSet<String>>);
+pub struct Placeholders(Mutex<BTreeSet<String>>, AtomicBool);
 
 impl Placeholders {
     fn provide(&self, task: &Task) -> Value {
@@ -51,10 +52,18 @@ impl Placeholders {
         task.placeholder.clone().unwrap_or_else(|| redact::NEVER_SECRET.into())
     }
 
+    pub fn note_cluster(&self) {
+        self.1.store(true, Ordering::Relaxed);
+    }
+
     pub fn caveat(&self) -> Option<String> {
-        let tasks = Vec::from_iter(lock(&self.0).iter().cloned()).join(" and ");
-        (!tasks.is_empty())
-            .then(|| format!("known after apply: its values take the result of the task {tasks}"))
+        let tasks = lock(&self.0).iter().join(" and ");
+        let tasks = (!tasks.is_empty()).then(|| format!("take the result of the task {tasks}"));
+        let all = tasks
+            .into_iter()
+            .chain(self.1.load(Ordering::Relaxed).then(|| "read the cluster".into()))
+            .join(", and ");
+        (!all.is_empty()).then(|| format!("known after apply: its values {all}"))
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value as Json, json};
-
 use crate::cluster::{ApplyOptions, Cluster};
 use crate::diagnostic::{ErrorKind, Locate, Result};
 use crate::diff::{ServerDryRun, Verb, Verdict, live_changes};
@@ -23,29 +21,18 @@ impl ClusterNamespace<'_> {
         format!("namespace {}{context}", self.declared.name)
     }
 
-    fn object(&self) -> [Json; 1] {
-        let Namespace { name, labels, annotations, .. } = self.declared;
-        let mut metadata = json!({"name": name});
-        for (key, entries) in [("labels", labels), ("annotations", annotations)]
-            .into_iter()
-            .filter(|(_, entries)| !entries.is_empty())
-        {
-            metadata[key] = json!(entries);
-        }
-        [json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})]
-    }
-
     pub fn compare(&self) -> Result<Verdict> {
-        let changes = match live_changes(&self.cluster, &self.object(), &options(), ServerDryRun::Always) {
-            Err(error)
-                if error.is(ErrorKind::Forbidden)
-                    && self.declared.labels.is_empty()
-                    && self.declared.annotations.is_empty() =>
-            {
-                vec![]
-            }
-            changes => changes.at(&self.declared.span)?,
-        };
+        let changes =
+            match live_changes(&self.cluster, &[self.declared.object()], &options(), ServerDryRun::Always) {
+                Err(error)
+                    if error.is(ErrorKind::Forbidden)
+                        && self.declared.labels.is_empty()
+                        && self.declared.annotations.is_empty() =>
+                {
+                    vec![]
+                }
+                changes => changes.at(&self.declared.span)?,
+            };
         let verdict = match changes.first() {
             None => Verdict::new(Verb::Unchanged, "as declared"),
             Some(change) if change.before.is_none() => Verdict::new(Verb::Install, "it does not exist"),
@@ -63,7 +50,7 @@ impl ClusterNamespace<'_> {
         if verb == Verb::Unchanged && !self.compare()?.changes_something() {
             return Ok(Outcome::Unchanged(reason));
         }
-        self.cluster.apply(&self.object(), &options()).at(&self.declared.span)?;
+        self.cluster.apply(&[self.declared.object()], &options()).at(&self.declared.span)?;
         Ok(Outcome::Changed(
             if verb == Verb::Install { "created" } else { "labels and annotations set" }.into(),
         ))

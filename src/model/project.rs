@@ -5,6 +5,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::{External, Need, Release, Selector, StateFile};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::value::Value;
@@ -172,6 +174,16 @@ pub struct Namespace {
 }
 
 impl Namespace {
+    pub fn object(&self) -> serde_json::Value {
+        let mut metadata = json!({"name": self.name});
+        for (key, entries) in [("labels", &self.labels), ("annotations", &self.annotations)] {
+            if !entries.is_empty() {
+                metadata[key] = json!(entries);
+            }
+        }
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+    }
+
     /// Whether `release` lands in a namespace of this name, and is one that the declaring script has a say in.
     pub fn is_used_by(&self, release: &Release) -> bool {
         release.id.namespace == self.name && self.file.scope.contains(&release.file.scope)

@@ -10,7 +10,9 @@ use crate::value::Value;
 use crate::yaml::{Data, Entry, Node};
 
 /// An empty context or namespace stands for the kubeconfig's current one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct ReleaseId {
     pub context: String,
     pub namespace: String,

@@ -3,12 +3,14 @@
 pub mod crd;
 mod documents;
 mod files;
+mod images;
 mod projection;
 
 use std::fmt;
 
 pub use documents::{Document, is_in_crds_folder, managed, of_text, split, split_file, without_crds};
 pub use files::is_manifest;
+pub use images::{containers, images};
 pub use projection::{as_stored, encode_string_data, projected, restored, without_bookkeeping};
 use serde_json::Value as Json;
 
@@ -55,6 +57,15 @@ impl ObjectId {
 
     pub fn is_crd(&self) -> bool {
         self.group == "apiextensions.k8s.io" && self.kind == "CustomResourceDefinition"
+    }
+
+    /// For what a diff shows beside objects: a release's `Settings` and its `Values`.
+    pub fn of_rruns_own(kind: &str, namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into(), kind: kind.into(), group: "rrun".into() }
+    }
+
+    pub fn is_rruns_own(&self) -> bool {
+        self.group == "rrun"
     }
 
     /// Deleting such an object deletes others too.

@@ -20,11 +20,9 @@ use crate::services::Services;
 use crate::value::Value;
 use crate::yaml::Node;
 
-/// What marks the releases of a stack. The entry file counts from the top of its git checkout, or else from
-/// the working directory, so that every copy of the project gives the same mark.
+/// What marks the releases of a stack. Every copy of the project gives the same mark.
 pub fn stack_label(name: &str, environment: &str, entry: &Path) -> String {
-    let checkout = entry.ancestors().find(|folder| folder.join(".git").exists());
-    let entry = paths::relative(entry, checkout.unwrap_or(paths::working_dir()));
+    let entry = paths::in_checkout(entry);
     digest(format!("{name}\0{environment}\0{}", entry.display()).as_bytes())[..40].into()
 }
 

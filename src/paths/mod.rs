@@ -67,6 +67,16 @@ pub fn show(path: &Path) -> String {
     }
 }
 
+/// From the top of its git checkout, or else from the working directory.
+pub fn in_checkout(path: &Path) -> PathBuf {
+    relative(path, path.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(working_dir()))
+}
+
+/// The same in every checkout of the project, and on every machine.
+pub fn portable(path: &Path) -> String {
+    by_name(path).unwrap_or_else(|| relative(path, working_dir()).display().to_string())
+}
+
 /// "a -> b -> a", if `next` is among the `open` files, be it through a link to its folder.
 pub fn cycle(open: &[PathBuf], next: &Path) -> Option<String> {
     let folder = |path: &Path| parent(path).canonicalize().unwrap_or_else(|_| parent(path).into());

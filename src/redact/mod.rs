@@ -102,6 +102,22 @@ pub fn register_input_under(key: &str, text: &str) {
     }
 }
 
+/// Each key with its secret, for another process of rrun that is to show what this one has found.
+pub fn all() -> Vec<[String; 2]> {
+    read(&SECRETS).all()
+}
+
+/// For values that are shown as they are, and not inside the Secret that a chart would put them in.
+pub fn register_passwords_in(key: &str, value: &Value) {
+    match value {
+        Value::Map(map) => map.iter().for_each(|(key, inner)| register_passwords_in(key, inner)),
+        Value::List(items) => items.iter().for_each(|item| register_passwords_in(key, item)),
+        Value::Bool(_) => {}
+        _ if is_password_key(key) => register_value(key, value),
+        _ => {}
+    }
+}
+
 /// Changes whenever another secret is registered.
 pub fn generation() -> usize {
     read(&SECRETS).generation

@@ -67,6 +67,12 @@ impl Known {
         }
     }
 
+    /// Each key with its secret.
+    pub fn all(&self) -> Vec<[String; 2]> {
+        let pairs = self.keys.iter().flat_map(|(secret, keys)| keys.iter().map(move |key| [key, secret]));
+        pairs.map(|pair| pair.map(String::clone)).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.keys.is_empty()
     }

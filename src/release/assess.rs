@@ -123,6 +123,8 @@ impl Assessment {
 /// What comparing with the deployed revision finds.
 struct Comparison<'a> {
     wanted: Wanted,
+    /// The deployed and the wanted version, if they differ.
+    chart: Option<[String; 2]>,
     changes: Vec<Change>,
     crds: CrdPlan,
     footprint: Footprint,
@@ -161,10 +163,11 @@ fn assess_as_rendered(inquiry: &Inquiry) -> Result<Assessment> {
     let by_stamp = matches_stamp
         && !((is_live || is_forced) && desired.has_crds_folder())
         && !(is_forced && upgrade_differs);
-    let Comparison { wanted, mut changes, crds, mut footprint, documents: rendered, kept } = match by_stamp {
-        true => compare_by_stamp(destination, stamp),
-        false => compare_by_rendering(inquiry, standing, matches_stamp)?,
-    };
+    let Comparison { wanted, chart, mut changes, crds, mut footprint, documents: rendered, kept } =
+        match by_stamp {
+            true => compare_by_stamp(destination, stamp),
+            false => compare_by_rendering(inquiry, standing, matches_stamp)?,
+        };
     let documents = || rendered.map_or_else(|| Revision::documents_of(latest), Ok);
     if let Some(policy) = policy {
         let shipped = if by_stamp || rendered.is_some() { vec![] } else { shipped_crds(desired) };
@@ -211,7 +214,7 @@ fn assess_as_rendered(inquiry: &Inquiry) -> Result<Assessment> {
     }
     let caveat = if by_stamp { None } else { caveat(desired, &changes, deploys && latest.is_some())? };
     let mut assessment = Assessment::new(&State::of(facts), changes, latest.cloned(), footprint.into());
-    assessment.verdict.caveat = caveat;
+    (assessment.verdict.caveat, assessment.verdict.chart) = (caveat, chart);
     let has_crds =
         !crds.kinds.is_empty() || rendered.is_some_and(|all| all.iter().any(|one| crd::is_crd(&one.object)));
     let reads_cluster = is_live || scope.is_some() || has_crds || (by_stamp && uses.reads_cluster());
@@ -267,7 +270,15 @@ fn compare_by_stamp<'a>(destination: &Destination, stamp: Stamp) -> Comparison<'
     (footprint.has, footprint.ships) = stamp::objects(&stamp);
     footprint.wants = footprint.has.clone();
     let crds = CrdPlan::of_kinds(stamp.kinds);
-    Comparison { wanted: Wanted::SameInputs, changes: vec![], crds, footprint, documents: None, kept: None }
+    Comparison {
+        wanted: Wanted::SameInputs,
+        chart: None,
+        changes: vec![],
+        crds,
+        footprint,
+        documents: None,
+        kept: None,
+    }
 }
 
 fn shipped_crds(desired: &Desired) -> Vec<Document> {
@@ -297,7 +308,7 @@ fn compare_by_rendering<'a>(
             Some(Kept { authority: Authority::Both, proof: stamp::proof(&latest.stamp()) })
         }
         Some(deployed) => {
-            let counts = &|document: &Document| counts(document, &options.diff);
+            let counts = &|document: &Document| options.diff.counts(document);
             unchanged::check(&Question { desired, deployed, standing, counts, changes: &changes })?
         }
         None => None,
@@ -323,9 +334,11 @@ fn compare_by_rendering<'a>(
         (crds.changes(), destination.footprint(latest.as_ref(), Cause::Upgrade)?);
     (footprint.wants, footprint.ships) =
         (destination.identify(managed(&documents))?, ownership::shipped(&documents));
-    let wanted = Wanted::Rendered { chart, objects: summary(&changes), crds: summary(&crd_changes) };
+    let bump = chart.as_ref().map(|[from, to]| format!("chart {from} -> {to}"));
+    let wanted = Wanted::Rendered { chart: bump, objects: summary(&changes), crds: summary(&crd_changes) };
     Ok(Comparison {
         wanted,
+        chart,
         changes: [crd_changes, changes].concat(),
         crds,
         footprint,
@@ -344,11 +357,6 @@ fn caveat(desired: &Desired, changes: &[Change], upgrades: bool) -> Result<Optio
     if upgrades { unchanged::redrawn(desired, changes) } else { Ok(None) }
 }
 
-fn counts(document: &Document, options: &diff::Options) -> bool {
-    document.is_managed()
-        || (document.is_hook() && !options.no_hooks && (options.include_tests || !document.is_test()))
-}
-
 fn changes_between(
     destination: &Destination,
     options: &diff::Options,
@@ -356,7 +364,7 @@ fn changes_between(
     after: &[Document],
 ) -> Result<Vec<Change>> {
     let [before, after] =
-        [before, after].map(|side| side.iter().filter(|one| counts(one, options)).map(|one| &*one.object));
+        [before, after].map(|side| side.iter().filter(|one| options.counts(one)).map(|one| &*one.object));
     let (removed, mut changes): (Vec<_>, Vec<_>) = diff::between(before, after, &destination.namespace)
         .into_iter()
         .partition(|change| change.after.is_none());
@@ -377,14 +385,14 @@ fn changes_between(
     Ok(changes)
 }
 
-fn version_change(deployed: &str, wanted: &str) -> Option<String> {
+fn version_change(deployed: &str, wanted: &str) -> Option<[String; 2]> {
     // Helm 4 adds the digest of an OCI chart to its version.
     fn without_digest(version: &str) -> &str {
         let is_digest =
             |suffix: &str| suffix.len() == 12 && suffix.bytes().all(|digit| digit.is_ascii_hexdigit());
         version.rsplit_once('+').filter(|(_, suffix)| is_digest(suffix)).map_or(version, |(plain, _)| plain)
     }
-    (without_digest(deployed) != without_digest(wanted)).then(|| format!("chart {deployed} -> {wanted}"))
+    (without_digest(deployed) != without_digest(wanted)).then(|| [deployed, wanted].map(Into::into))
 }
 
 #[cfg(test)]
@@ -394,6 +402,6 @@ mod tests {
     #[test]
     fn an_oci_digest_is_no_change_of_version() {
         assert_eq!(version_change("1.0.0+0123456789ab", "1.0.0"), None);
-        assert_eq!(version_change("1.0.0+build", "1.0.0").unwrap(), "chart 1.0.0+build -> 1.0.0");
+        assert_eq!(version_change("1.0.0+build", "1.0.0").unwrap(), ["1.0.0+build", "1.0.0"]);
     }
 }

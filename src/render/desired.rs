@@ -9,7 +9,7 @@ use super::fingerprint::{self, digest};
 use super::job::{Attempt, Failure, Job, Loaded, Rendered};
 use super::uses::ClusterView;
 use super::variation::Variation;
-use super::{Moment, derived, template};
+use super::{Moment, UnknownKey, derived, engines, native, template};
 use crate::diagnostic::Result;
 use crate::helm::Target;
 use crate::object::{Document, ObjectId};
@@ -182,6 +182,15 @@ impl Desired {
             self.view.as_ref()?.without(own.iter().map(|one| ObjectId::of(&one.object, namespace)).collect());
         let attempt = Attempt { view: Some(&view), chance: Chance::new().as_probe(), ..self.attempt(moment) };
         Some(ask(Variation { job: &self.job, rendered: &self.job.render(attempt).ok()?, attempt }))
+    }
+
+    /// The values that its chart has no use for.
+    pub fn unknown_keys(&self) -> Vec<UnknownKey> {
+        let attempt = Attempt { chance: Chance::new().as_probe(), ..self.attempt(Moment::INSTALL) };
+        let ask = |base: &Arc<Loaded>| {
+            engines::ask(&self.job, base, self.flags(), attempt, native::unknown_keys).ok()
+        };
+        self.base.as_ref().and_then(ask).unwrap_or_default()
     }
 
     /// The chart that helm is given.

@@ -25,31 +25,39 @@ pub enum Engine {
 }
 
 pub fn natively(job: &Job, chart: &Loaded, flags: Result<&Flags>, attempt: Attempt) -> Outcome {
-    let dialect = job.dialect();
-    let render = || {
-        let (flags, chart) = (flags?, &chart.native(dialect)?);
-        if job.live.is_some() && attempt.view.is_none() {
-            return Err(Diagnostic::new("only helm reaches the cluster under its --dry-run"));
-        }
-        let mut moment = attempt.moment;
-        moment.is_install &= !flags.is_upgrade;
-        Ok(native::render(&native::Request {
-            chart,
-            dialect,
-            build: job.helm.build(),
-            flags,
-            values: attempt.values.unwrap_or(&flags.values),
-            reused: job.live.as_ref().and_then(|live| live.reused.as_ref()).filter(|_| !moment.is_install),
-            moment,
-            cluster: attempt.view,
-            chance: attempt.chance,
-        }))
-    };
-    render().unwrap_or_else(|error| Outcome {
+    ask(job, chart, flags, attempt, native::render).unwrap_or_else(|error| Outcome {
         output: Err(error),
         uses: Default::default(),
         draws: Draws::default(),
     })
+}
+
+/// Puts a question about one render to the native renderer.
+pub fn ask<T>(
+    job: &Job,
+    chart: &Loaded,
+    flags: Result<&Flags>,
+    attempt: Attempt,
+    question: fn(&native::Request) -> T,
+) -> Result<T> {
+    let dialect = job.dialect();
+    let (flags, chart) = (flags?, &chart.native(dialect)?);
+    if job.live.is_some() && attempt.view.is_none() {
+        return Err(Diagnostic::new("only helm reaches the cluster under its --dry-run"));
+    }
+    let mut moment = attempt.moment;
+    moment.is_install &= !flags.is_upgrade;
+    Ok(question(&native::Request {
+        chart,
+        dialect,
+        build: job.helm.build(),
+        flags,
+        values: attempt.values.unwrap_or(&flags.values),
+        reused: job.live.as_ref().and_then(|live| live.reused.as_ref()).filter(|_| !moment.is_install),
+        moment,
+        cluster: attempt.view,
+        chance: attempt.chance,
+    }))
 }
 
 /// Whether the native renderer's `output` may stand alone. Under `--engine native` it is an error if not.

@@ -11,11 +11,11 @@ pub use self::release::RunRelease;
 use crate::cluster::{ContextRule, Headers};
 use crate::crds::CrdMode;
 use crate::diagnostic::{Diagnostic, Locate, Result};
-use crate::diff;
+use crate::diff::{self, Block, Verdict};
 use crate::fetch::Memo;
 use crate::graph::Policy;
 use crate::hooks::{Call, Outputs, Phase, RunHook, Scripted, TaskResults};
-use crate::model::{Project, StateFile};
+use crate::model::{Project, Release, ReleaseId, StateFile};
 use crate::object::Document;
 use crate::ownership::Consent;
 use crate::plan::{Plan, Purpose};
@@ -132,7 +132,7 @@ impl Run {
         let Invocation { name, purpose, .. } = self.command();
         let limit = match self.settings.concurrency {
             // Where nothing waits for pods, more threads only hold more memory.
-            0 if matches!(name, "template" | "lint" | "crds" | "build" | "diff" | "plan") => {
+            0 if matches!(name, "template" | "lint" | "crds" | "build" | "diff" | "plan" | "images") => {
                 (3 * std::thread::available_parallelism().map_or(1, usize::from)).clamp(6, DEFAULT_LIMIT)
             }
             0 => DEFAULT_LIMIT,
@@ -178,6 +178,17 @@ impl Run {
 
     pub fn has_run_hooks(&self, phases: &[Phase]) -> bool {
         phases.iter().any(|phase| self.run_hooks(*phase).next().is_some())
+    }
+
+    /// A release's part of a diff, under its own `diffArgs`.
+    pub fn block<'a>(&self, release: &Release, verdict: &'a Verdict) -> Result<Block<'a>> {
+        let context = self.services.clusters.context_name(&release.into());
+        Ok(Block {
+            name: release.id.to_string(),
+            title: Block::release_title(&ReleaseId { context, ..release.id.clone() }, &release.chart),
+            verdict,
+            options: self.settings.diff.for_release(release)?,
+        })
     }
 
     pub fn reporter(&self, name: &str) -> Reporter {

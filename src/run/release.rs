@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Run, Snapshot};
 use crate::chart::Patches;
 use crate::crds::CrdMode;
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Source};
 use crate::diff;
 use crate::helm::Values;
 use crate::helmfile::{Effects, LateCalls, ReleaseValues, ValuesRequest};
@@ -89,10 +89,31 @@ impl RunRelease {
 
     /// Gives `read` the release's values, with the script's late values as they are now.
     pub fn read_values<T>(&self, read: impl FnOnce(&ReleaseValues) -> Result<T>) -> Result<T> {
+        read(&ReleaseValues::new(&self.release, &self.effects(), self))
+    }
+
+    fn effects(&self) -> Effects<'_> {
         self.prefetch_references();
         let services = &self.run.services;
-        let effects = Effects::in_run(&services.inputs, &services.clusters, (&*self.release).into());
-        read(&ReleaseValues::new(&self.release, &effects, self))
+        Effects::in_run(&services.inputs, &services.clusters, (&*self.release).into())
+    }
+
+    /// For a digest: what its templates draw at random follows from `seed`.
+    pub fn repeatable_values(&self, seed: [u8; 32]) -> Result<Values> {
+        let mut effects = self.effects();
+        effects.seed = Some(seed);
+        ReleaseValues::new(&self.release, &effects, self).for_helm()
+    }
+
+    /// Where no cluster may be used, values that need one count as empty, and the result says so.
+    fn or_known_later<T>(&self, values: Result<T>, empty: T) -> Result<T> {
+        match (values, &self.placeholders) {
+            (Err(error), Some(placeholders)) if error.is(ErrorKind::NeedsCluster) => {
+                placeholders.note_cluster();
+                Ok(empty)
+            }
+            (values, _) => values,
+        }
     }
 
     pub fn helm_values(&self) -> Result<Values> {
@@ -188,12 +209,17 @@ impl RunRelease {
 impl LateCalls for RunRelease {
     fn values_file(&self, source: &Arc<Source>, request: ValuesRequest) -> Result<Node> {
         let call = Arc::new(self.call(Phase::LateValues));
-        call.script_files()?.values(source, request, &call)
+        self.or_known_later(
+            call.script_files()?.values(source, request, &call),
+            Node::map(vec![], &source.span(0..0)),
+        )
     }
 
     fn late_values(&self, function: usize) -> Result<Value> {
         let call = Arc::new(self.call(Phase::LateValues));
-        Ok(self.run.script.functions[&function].call(&call)?.unwrap_or_else(Value::empty_map))
+        Ok(self
+            .or_known_later(self.run.script.functions[&function].call(&call), None)?
+            .unwrap_or_else(Value::empty_map))
     }
 }
 
@@ -219,7 +245,7 @@ impl ReleaseSource for RunRelease {
     fn values(&self) -> Result<Value> {
         // Reading them again would run their commands again, which may then give something else.
         match &self.desired {
-            Some(desired) => crate::helmfile::merge_values(&desired.values),
+            Some(desired) => crate::helmfile::merge_values(&desired.values, crate::yaml::Dialect::Helmfile),
             None => self.read_values(|values| values.merged()),
         }
     }

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::api::{self, Context};
 use super::closure::Closure;
-use super::{Host, convert, missing, release_view};
+use super::{Host, convert, definition, missing, release_view};
 use crate::cluster::missing_field;
 use crate::diagnostic::{Diagnostic, Locate, Result, Span};
 use crate::hooks::{Call, Function, Phase};
@@ -33,6 +33,10 @@ impl Bound {
 impl Function for Bound {
     fn place(&self) -> &Span {
         &self.closure.span
+    }
+
+    fn definition(&self) -> (String, Vec<Value>) {
+        (definition::text(&self.closure.span, &self.host.sources.all()), self.closure.captured())
     }
 
     fn patch(&self, object: &Json, release: &Release) -> Result<Option<Json>> {

@@ -115,6 +115,16 @@ impl Closure {
         }
     }
 
+    /// What it has captured, as far as that is data.
+    pub fn captured(&self) -> Vec<crate::value::Value> {
+        captures::thawed(&self.function, |function| {
+            function
+                .iter_curry()
+                .filter_map(|value| super::convert::to_value(&value.flatten_clone()).ok())
+                .collect()
+        })
+    }
+
     /// The library in which the function is written, whoever registered it.
     pub fn owner(&self, host: &Host) -> Option<Arc<Library>> {
         let home = host.sources.all().into_iter().rev().find(|file| self.parameters_in(file).is_some());

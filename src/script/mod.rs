@@ -6,6 +6,7 @@ mod captures;
 mod closure;
 mod convert;
 mod declarations;
+mod definition;
 mod engine;
 mod errors;
 mod files;

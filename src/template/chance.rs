@@ -17,6 +17,8 @@ pub struct Chance {
     pub(super) reorders: bool,
     /// The calls at this place draw from another seed.
     redrawn: Option<CallSite>,
+    /// Every call draws the same numbers.
+    is_constant: bool,
 }
 
 /// A place in a template that calls a function.
@@ -25,7 +27,16 @@ pub struct CallSite(usize);
 
 impl Chance {
     pub fn new() -> Self {
-        Self { seed: rand::random(), now: Timestamp::now(), is_probe: false, reorders: false, redrawn: None }
+        Self::at(Timestamp::now())
+    }
+
+    pub fn at(now: Timestamp) -> Self {
+        Self { is_probe: false, is_constant: false, ..Self::fixed(now, rand::random()) }
+    }
+
+    /// A probe that is the same in every process, and in which one more random call moves none of the others.
+    pub fn fixed(now: Timestamp, seed: [u8; 32]) -> Self {
+        Self { seed, now, is_probe: true, reorders: false, redrawn: None, is_constant: true }
     }
 
     /// Other random numbers at the same time, for a render that is only compared. Its keys are cheap stand-ins.
@@ -76,7 +87,8 @@ impl Draws {
         self.count += 1;
         self.sites.insert(CallSite(site));
         let is_redrawn = chance.redrawn == Some(CallSite(site));
-        let seed = Sha256::new().chain_update(chance.seed).chain_update(self.count.to_le_bytes());
+        let turn = if chance.is_constant { 0 } else { self.count };
+        let seed = Sha256::new().chain_update(chance.seed).chain_update(turn.to_le_bytes());
         StdRng::from_seed(seed.chain_update([u8::from(is_redrawn)]).finalize().into())
     }
 }

@@ -37,7 +37,7 @@ pub fn render(cache: &Cache, text: &str, origin: Origin, context: &Context) -> R
     }
     let partials = cache.partials(context.dir)?;
     let main = Unit { parsed, origin };
-    let run = Run::new(cache, Caller::Helmfile { context, partials: &partials }, Chance::new());
+    let run = Run::new(cache, Caller::Helmfile { context, partials: &partials }, context.host.chance());
     let mut output = Output { buffer: Buffer::default(), marks: Vec::new(), traced: None };
     if let Origin::File(span) = &main.origin {
         output.traced = Some((&main, span.range().start));

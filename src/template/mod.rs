@@ -67,6 +67,9 @@ pub trait Host: Sync {
     fn exec(&self, call: &Exec) -> Result<Vec<u8>>;
     /// Resolves the `ref+` strings in a value.
     fn expand_references(&self, value: &Value, dir: &Path) -> Result<Value>;
+    fn chance(&self) -> chart::Chance {
+        chart::Chance::new()
+    }
     /// The template used the clock, randomness or DNS, so the next render may give other text.
     fn note_impure(&self) {}
     /// The template changed `.Values` in place, with `set` or `merge`, and left them so.

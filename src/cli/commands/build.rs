@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::scripted;
 use crate::cli::flags::Global;
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::execute;
+use crate::helmfile::DEFAULT_ENVIRONMENT;
 use crate::log;
-use crate::model::{Need, ReleaseId, StateFile};
+use crate::model::{Environment, Need, ReleaseId, StateFile};
 use crate::plan::{Plan, Purpose};
 use crate::run::{Run, RunRelease};
-use crate::value::{Key, Value};
+use crate::value::{Key, Merge, Value};
 use crate::yaml::{self, Data, Entry, Node};
 
 #[derive(clap::Args)]
@@ -20,12 +22,20 @@ pub struct Build {
     /// Put each values file's content in place of its name
     #[arg(long)]
     embed_values: bool,
+    /// Print the rest, and warn, where plain YAML cannot hold all that a script declares
+    #[arg(long)]
+    allow_incomplete: bool,
 }
 
 impl Build {
     pub fn run(self, global: &Global) -> Result<Exit> {
         with_run(global, Request::new("build", Purpose::Describe), |run| {
             let embed = self.embed_values;
+            match scripted::beyond_yaml(run, embed) {
+                Some(lost) if self.allow_incomplete => log::warn(&lost),
+                Some(lost) => return Err(lost.help("pass --allow-incomplete to print the rest")),
+                None => {}
+            }
             let work = move |item| built_release(&item, embed).map(list_item);
             execute::with_prepare_hooks(run, || print_files(run, execute::describe(run, work)?))?;
             Ok(Exit::Success)
@@ -75,15 +85,29 @@ fn document(file: &StateFile, releases: &str) -> String {
         ("kustomizeBinary", file.kustomize_binary()),
     ];
     let own = file.spec.entries().iter().filter(|entry| !WRITTEN_APART.contains(&&*entry.key));
-    let head = programs.into_iter().map(|(key, text)| (key.into(), text.into())).chain(own.map(field));
+    let mut head: Fields =
+        programs.into_iter().map(|(key, text)| (key.into(), text.into())).chain(own.map(field)).collect();
+    if let Some(environments) = environments(file) {
+        set(&mut head, "environments", environments);
+    }
     let templates = file.spec.get("templates").map_or_else(Value::empty_map, Node::to_value);
     let tail = vec![("templates".into(), templates), ("renderedvalues".into(), file.values.clone())];
-    format!(
-        "---\n#  Source: {}\n\n{}{releases}{}",
-        file.path.display(),
-        to_yaml(head.collect()),
-        to_yaml(tail)
-    )
+    format!("---\n#  Source: {}\n\n{}{releases}{}", file.path.display(), to_yaml(head), to_yaml(tail))
+}
+
+/// Where the file's own `environments` do not give its context and values: it is a script's, or has them from a parent.
+fn environments(file: &StateFile) -> Option<Value> {
+    let Environment { name, kube_context, .. } = &file.environment;
+    let is_declared = file.spec.get("environments").is_some_and(|all| all.get(name).is_some());
+    let has_values = file.values.as_map().is_some_and(|values| !values.is_empty());
+    let is_implied =
+        name == DEFAULT_ENVIRONMENT && kube_context.is_empty() && !(file.is_script() && has_values);
+    let context = (!kube_context.is_empty()).then(|| ("kubeContext", kube_context.as_str().into()));
+    let own = Value::map(
+        context.into_iter().chain(has_values.then(|| ("values", Value::list([file.values.clone()])))),
+    );
+    let others = file.spec.get("environments").map_or_else(Value::empty_map, Node::to_value);
+    (!is_declared && !is_implied).then(|| others.merged(&Value::map([(name.as_str(), own)]), Merge::Replace))
 }
 
 fn field(entry: &Entry) -> (Key, Value) {
@@ -128,11 +152,6 @@ pub fn built_release(item: &RunRelease, embed_values: bool) -> Result<Fields> {
             set(&mut built, key, Value::list(item.read_values(|values| values.embedded(key))?));
         }
     } else if release.has_late_values() {
-        let warning = Diagnostic::new(format!(
-            "the late values of `{}` have no form in YAML, and are left out",
-            release.id
-        ));
-        log::warn(&warning.at(release.span()).help("pass --embed-values to put in what they give now"));
         let early = release.spec.items_of("values").iter().filter(|item| !matches!(item.data, Data::Late(_)));
         set(&mut built, "values", Value::list(early.map(Node::to_value)));
     }

@@ -1,6 +1,7 @@
 //! `apply`, `sync` and `destroy`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::cli::flags::{Changes, Global, HelmArgs, Needs, Rendering, Scheduling, Syncing};
@@ -8,13 +9,14 @@ use crate::cli::report::{self, ReportFile};
 use crate::cli::session::{Request, with_run};
 use crate::cli::{Exit, output};
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::diff::Format;
+use crate::diff::{Format, Highlights};
 use crate::execute::{self, DeployOptions, Proposal, Report};
 use crate::helm::Flags;
 use crate::ownership::AllowDelete;
 use crate::plan::Purpose;
+use crate::review::saved::SavedPlan;
 use crate::run::{FailurePolicy, Run};
-use crate::{duration, log};
+use crate::{duration, log, paths};
 
 /// The flags of every command that changes a cluster.
 #[derive(clap::Args)]
@@ -47,6 +49,9 @@ pub struct Deploy {
     /// Recover releases that are stuck `pending-*`, whoever left them so
     #[arg(long)]
     recover: bool,
+    /// For `apply`: change nothing unless all is as `plan --out` has saved it in this file
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
     /// Prune without asking. Deleting data still takes --allow-delete
     #[arg(short, long)]
     yes: bool,
@@ -63,6 +68,10 @@ pub struct Deploy {
 
 impl Deploy {
     pub fn run(self, command: &'static str, global: &Global) -> Result<Exit> {
+        if self.plan.is_some() && command != "apply" {
+            return Err(Diagnostic::new("`sync` upgrades every release, whatever a plan says")
+                .help("use `apply --plan`"));
+        }
         let request = Request {
             selection: self.needs.selection(),
             helm: self.syncing.over(self.rendering.flags()),
@@ -74,8 +83,12 @@ impl Deploy {
             },
             ..Request::new(command, Purpose::Deploy)
         };
-        let options = DeployOptions { prepare: true, interactive: global.interactive, yes: self.yes };
-        let exit = self.common.deploy(global, request, options)?;
+        let options = DeployOptions {
+            prepare: true,
+            interactive: global.interactive,
+            yes: self.yes || self.plan.is_some(),
+        };
+        let exit = self.common.deploy(global, request, options, self.plan.as_deref())?;
         Ok(if exit == Exit::Changes && !self.detailed_exitcode { Exit::Success } else { exit })
     }
 }
@@ -111,24 +124,36 @@ impl Destroy {
         request.changes.allow_delete = self.allow_delete;
         let options =
             DeployOptions { prepare: !self.skip_charts, interactive: global.interactive, yes: false };
-        let exit = self.common.deploy(global, request, options)?;
+        let exit = self.common.deploy(global, request, options, None)?;
         Ok(if exit == Exit::Changes { Exit::Success } else { exit })
     }
 }
 
 impl CommonFlags {
-    fn deploy(&self, global: &Global, mut request: Request, options: DeployOptions) -> Result<Exit> {
+    fn deploy(
+        &self,
+        global: &Global,
+        mut request: Request,
+        options: DeployOptions,
+        plan: Option<&Path>,
+    ) -> Result<Exit> {
         (request.scheduling, request.on_failure.lock_timeout) =
             (self.scheduling, (!self.no_lock).then_some(self.lock_timeout));
         let (command, file) = (request.command, self.report.as_deref().map(ReportFile::create).transpose()?);
         let mut report = Report::default();
-        let result = with_run(global, request, |run| {
-            let result;
-            (report, result) = execute::deploy(run, options, &|proposal| approve(run, proposal, options.yes));
-            let printed = report::print_table(&report);
-            result
-                .and(printed)
-                .map(|()| if report.changed_something() { Exit::Changes } else { Exit::Success })
+        let saved = plan.map(|path| SavedPlan::read(&paths::absolute(path)).map(Arc::new)).transpose();
+        let result = saved.and_then(|saved| {
+            saved.iter().try_for_each(|saved| saved.check_environment(global.environment()))?;
+            request.clock = saved.as_ref().map(|saved| saved.basis.created);
+            with_run(global, request, |run| {
+                let result;
+                (report, result) =
+                    execute::deploy(run, options, saved, &|proposal| approve(run, proposal, options.yes));
+                let printed = report::print_table(&report);
+                result
+                    .and(printed)
+                    .map(|()| if report.changed_something() { Exit::Changes } else { Exit::Success })
+            })
         });
         let error = match &result {
             Ok(exit) => (*exit == Exit::NoMatch).then(|| "no release matches".into()),
@@ -145,6 +170,7 @@ fn approve(run: &Run, Proposal { survey, orphans, data }: &Proposal, yes: bool) 
     if let Some(survey) = survey {
         if run.command().purpose == Purpose::Deploy {
             output::print_verbatim(&survey.diff(run)?)?;
+            output::print_verbatim(&Highlights::of(&survey.blocks(run)?).text())?;
         }
         output::print(&super::plan::table(run, survey, &[]))?;
         asks |= command == "sync" || survey.changes_something() || execute::acts_on_unchanged(run);

@@ -1,6 +1,6 @@
 //! `lint`, `status`, `test` and `unittest`: one helm command for each release.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::cli::flags::{Batch, Global, HelmArgs, Scheduling, ValueOverrides};
 use crate::cli::session::{Request, with_run};
@@ -11,7 +11,9 @@ use crate::helm::Flags;
 use crate::log;
 use crate::plan::{Purpose, Selection};
 use crate::render::Desired;
+use crate::review::unknown_values;
 use crate::run::{Run, RunRelease};
+use crate::sync::lock;
 
 /// Prints what `work` gives for each wanted release, in a stable order, between the prepare and cleanup hooks.
 pub fn print_each(
@@ -19,10 +21,18 @@ pub fn print_each(
     keep_going: bool,
     work: impl Fn(RunRelease) -> Result<String> + Send + Sync + 'static,
 ) -> Result<Exit> {
+    execute::with_prepare_hooks(run, || print_in_order(run, keep_going, work))
+}
+
+pub fn print_in_order(
+    run: &Arc<Run>,
+    keep_going: bool,
+    work: impl Fn(RunRelease) -> Result<String> + Send + Sync + 'static,
+) -> Result<Exit> {
     let mut printed = Ok(());
     let print = if run.command().name == "template" { output::print_verbatim } else { output::print };
     let print = |_, text: String| printed = printed.clone().and_then(|()| print(&text));
-    execute::with_prepare_hooks(run, || execute::inspect(run, keep_going, work, print))?;
+    execute::inspect(run, keep_going, work, print)?;
     printed.map(|()| Exit::Success)
 }
 
@@ -58,9 +68,18 @@ impl Lint {
 
     pub fn run(self, global: &Global) -> Result<Exit> {
         with_run(global, self.request("lint"), |run| {
-            print_each(run, true, |mut item| {
+            let findings = Arc::<Mutex<Vec<_>>>::default();
+            let found = findings.clone();
+            let lint = move |mut item: RunRelease| {
                 let prepared = prepared(&mut item)?;
+                let finding = unknown_values::find(&item, &prepared);
+                lock(&found).push(finding);
                 Ok(format!("# {}\n{}\n", item.release.id, prepared.helm.lint(&prepared.target()?)?))
+            };
+            execute::with_prepare_hooks(run, || {
+                let linted = print_in_order(run, true, lint);
+                unknown_values::warnings(&mut lock(&findings)).iter().for_each(log::warn);
+                linted
             })
         })
     }

@@ -1,5 +1,6 @@
 //! The commands. Each file holds the flags and the work of a few related ones.
 
+mod base;
 mod build;
 mod charts;
 mod check;
@@ -10,10 +11,13 @@ mod describe;
 mod diff;
 mod drawings;
 mod explain;
+mod images;
 mod inspect;
 mod library;
+mod output_dir;
 mod output_paths;
 mod plan;
+mod scripted;
 mod template;
 mod tools;
 mod values;
@@ -39,7 +43,9 @@ pub enum Command {
     Template(template::Template),
     /// Print only the releases' CRDs
     Crds(crds::Crds),
-    /// Run `helm lint` on each release
+    /// List the container images, each with the releases that use it
+    Images(images::Images),
+    /// Run `helm lint` on each release, and name the values that its chart does not use
     Lint(inspect::Lint),
     /// List the releases
     List(describe::List),
@@ -116,6 +122,7 @@ impl Command {
             Self::Crds(command) => command.run(global),
             Self::Destroy(command) => command.run(global),
             Self::Template(command) => command.run(global),
+            Self::Images(command) => command.run(global),
             Self::Lint(command) => command.run(global),
             Self::List(command) => command.run(global),
             Self::ShowDag(command) => command.run(global),

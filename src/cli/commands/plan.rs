@@ -1,22 +1,25 @@
 //! `plan`: one line for each release, with its reason and the hooks that would run.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::diff::Comparison;
 use crate::cli::flags::Global;
+use crate::cli::session::Request;
 use crate::cli::{Exit, output};
-use crate::diagnostic::Result;
-use crate::diff::Format;
-use crate::diff::{Verb, Verdict};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::diff::{Format, Highlights, Verb, Verdict};
 use crate::execute::{self, Survey};
 use crate::model::{Event, Release, ReleaseId};
 use crate::ownership::orphans;
 use crate::plan::Purpose;
 use crate::release::Listing;
-use crate::run::Run;
-use crate::{log, redact};
+use crate::review::markdown::{self, Comment};
+use crate::review::saved::{Basis, SavedPlan};
+use crate::run::{Run, Snapshot};
+use crate::{log, paths, redact};
 
 /// Of the JSON. Fields may be added without a new one.
 const FORMAT_VERSION: u32 = 1;
@@ -26,6 +29,9 @@ pub struct Plan {
     /// The format
     #[arg(long, value_name = "FORMAT", value_parser = ["table", "json", "markdown"], default_value = "table")]
     output: String,
+    /// Save the plan to this file, for `apply --plan`
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
     #[command(flatten)]
     comparison: Comparison,
 }
@@ -64,21 +70,47 @@ struct Hook {
 
 impl Plan {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        self.comparison.run("plan", Format::Diff, global, |run, survey| {
-            let unknown = orphans::why_unknown(&run.project, run.settings.has_selector).filter(|_| run.settings.stack.is_some());
-            unknown.iter().for_each(log::warn);
-            let orphans = if unknown.is_none() && !run.settings.prune { execute::orphans(run, &Listing::new(1))? } else { vec![] };
-            match self.output.as_str() {
-                "json" => {
-                    let (releases, environment) = (lines(run, survey, &orphans), global.environment());
-                    let plan = serde_json::json!({"version": FORMAT_VERSION, "environment": environment, "releases": releases});
-                    output::print_verbatim(&format!("{:#}\n", redact::hide_json(plan)))
-                }
-                "markdown" => output::print(&markdown(&lines(run, survey, &orphans), global.environment(), &tally(survey))),
-                _ => output::print(&table(run, survey, &orphans)),
+        let (out, basis) = (self.out.as_ref().map(paths::absolute), Basis::new());
+        // No older plan may pass for this one, if it fails.
+        out.iter().try_for_each(|path| SavedPlan::clear(path))?;
+        let request = Request {
+            clock: out.as_ref().map(|_| basis.created),
+            ..self.comparison.request("plan", Format::Diff)
+        };
+        let save = |run: &Arc<Run>, snapshot: &Snapshot, survey: &Survey| match &out {
+            Some(path) if survey.failed.is_ok() => {
+                let items = execute::saved_plan::items(run, snapshot, survey, basis)?;
+                SavedPlan::new(basis, global.environment(), items)?.write(path)
             }
+            _ => Ok(()),
+        };
+        self.comparison
+            .run(global, request, save, |run, survey| self.print(run, survey, global.environment()))
+    }
+
+    fn print(&self, run: &Run, survey: &Survey, environment: &str) -> Result<()> {
+        let unknown = orphans::why_unknown(&run.project, run.settings.has_selector)
+            .filter(|_| run.settings.stack.is_some());
+        unknown.iter().for_each(log::warn);
+        let orphans = if unknown.is_none() && !run.settings.prune {
+            execute::orphans(run, &Listing::new(1))?
+        } else {
+            vec![]
+        };
+        output::print_verbatim(&match self.output.as_str() {
+            "json" => {
+                let (releases, warnings) = (lines(run, survey, &orphans), warnings(survey));
+                let plan = serde_json::json!({"version": FORMAT_VERSION, "environment": environment, "releases": releases, "warnings": warnings});
+                format!("{:#}\n", redact::hide_json(plan))
+            }
+            "markdown" => markdown(run, survey, &orphans, environment)?,
+            _ => Highlights::of(&survey.blocks(run)?).text() + table(run, survey, &orphans).as_str(),
         })
     }
+}
+
+fn warnings(survey: &Survey) -> Vec<String> {
+    survey.warnings.iter().map(Diagnostic::in_one_line).collect()
 }
 
 fn lines(run: &Run, survey: &Survey, orphans: &[Arc<Release>]) -> Vec<Line> {
@@ -126,6 +158,7 @@ fn with_verdict(line: Line, verdict: &Verdict) -> Line {
 fn hooks(run: &Run, release: &Release, action: Verb) -> Vec<Hook> {
     use Event::{Cleanup, Postsync, Postuninstall, Preapply, Prepare, Presync, Preuninstall};
     let events: &[_] = match (run.command().purpose, action) {
+        (_, Verb::Fail) => &[],
         (Purpose::Destroy, Verb::Uninstall) => &[Prepare, Preuninstall, Postuninstall, Cleanup],
         (Purpose::Destroy, _) => &[Prepare, Cleanup],
         (_, Verb::Uninstall) => &[Prepare, Preapply, Presync, Preuninstall, Postuninstall, Postsync, Cleanup],
@@ -157,7 +190,7 @@ pub fn table(run: &Run, survey: &Survey, orphans: &[Arc<Release>]) -> String {
         let colour = match line.action {
             "install" => console::Style::new().green(),
             "upgrade" => console::Style::new().yellow(),
-            "uninstall" | "orphan" => console::Style::new().red(),
+            "uninstall" | "orphan" | "error" => console::Style::new().red(),
             _ => console::Style::new(),
         };
         let [id, action, reason, hooks] = line.cells();
@@ -170,26 +203,13 @@ pub fn table(run: &Run, survey: &Survey, orphans: &[Arc<Release>]) -> String {
     )
 }
 
-fn markdown(lines: &[Line], environment: &str, tally: &str) -> String {
-    let escape = |cell: String| cell.replace('|', r"\|").replace('<', "&lt;").replace('\n', " ");
-    let rows: String =
-        lines.iter().map(|line| format!("| {} |\n", line.cells().map(escape).join(" | "))).collect();
-    format!(
-        "### Plan for `{environment}`\n\n{tally}\n\n| Release | Action | Reason | Hooks |\n|---|---|---|---|\n{rows}"
-    )
-}
-
-/// "1 to install, 2 to upgrade, 7 unchanged".
-pub fn tally(survey: &Survey) -> String {
-    let part = |action: Verb| {
-        let count = survey.verdicts().filter(|verdict| verdict.verb == action).count();
-        let to = if action == Verb::Unchanged { "" } else { "to " };
-        (count > 0).then(|| format!("{count} {to}{}", action.word()))
+pub fn markdown(run: &Run, survey: &Survey, orphans: &[Arc<Release>], environment: &str) -> Result<String> {
+    let comment = Comment {
+        heading: format!("Plan for {}", markdown::code(environment)),
+        tally: survey.tally(),
+        warnings: &warnings(survey),
+        rows: lines(run, survey, orphans).iter().map(Line::cells).collect(),
+        blocks: &survey.blocks(run)?,
     };
-    let parts: Vec<_> = [Verb::Install, Verb::Upgrade, Verb::Uninstall, Verb::Unchanged]
-        .into_iter()
-        .filter_map(part)
-        .chain((!survey.orphans.is_empty()).then(|| format!("{} to prune", survey.orphans.len())))
-        .collect();
-    if parts.is_empty() { "nothing to compare".into() } else { parts.join(", ") }
+    Ok(comment.render())
 }

@@ -33,10 +33,7 @@ pub struct WriteValues {
 impl WriteValues {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let flags = self.values.over(Flags::default());
-        if !flags.set.is_empty() {
-            return Err(Diagnostic::new("`write-values` cannot put --set into the files that it writes")
-                .help("put those values in a file, and pass that with --values"));
-        }
+        let sets = flags.sets()?;
         with_run(global, each_alone("write-values", self.scheduling, flags), |run| {
             let template = PathTemplate {
                 flag: "--output-file-template",
@@ -44,7 +41,7 @@ impl WriteValues {
                 output_dir: "",
             };
             let files = template.render_all(run, true)?;
-            let merge = |item: RunRelease| item.read_values(|values| values.merged_layers());
+            let merge = move |item: RunRelease| item.read_values(|values| values.merged_with(&sets));
             let mut written = Vec::new();
             execute::with_file_hooks(run, || {
                 execute::inspect(run, false, merge, |index, merged| {

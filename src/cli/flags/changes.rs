@@ -1,11 +1,10 @@
 //! Flags about how a command finds, and shows, what differs from the cluster.
 
-use super::{Global, HELMFILES};
+use super::Global;
 use crate::crds::CrdMode;
 use crate::diff;
 use crate::ownership::orphans::stack_label;
 use crate::ownership::{AllowDelete, Consent};
-use crate::paths;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Changes {
@@ -52,13 +51,10 @@ impl Changes {
     }
 
     pub fn stack_label(&self, global: &Global) -> Option<String> {
-        let by_default = || HELMFILES.into_iter().map(paths::absolute).find(|path| path.exists());
-        let entry = global
-            .script
-            .as_ref()
-            .map(paths::absolute)
-            .or(global.file.as_ref().map(paths::absolute))
-            .or_else(by_default);
-        Some(stack_label(self.stack.as_ref()?, global.environment(), &entry?))
+        Some(stack_label(self.stack.as_ref()?, global.environment(), &global.entry_path()?))
+    }
+
+    pub fn needs_cluster(&self) -> bool {
+        self.live || self.prune
     }
 }

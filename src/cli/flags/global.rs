@@ -40,19 +40,19 @@ pub struct Global {
     missing_environment: Option<MissingEnvironment>,
     /// Put every release in this namespace
     #[arg(short, long, global = true, value_name = "NAME")]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// Give every release this chart
     #[arg(short, long, global = true)]
     chart: Option<String>,
     /// Deploy every release to this context
     #[arg(long, global = true, value_name = "NAME")]
-    kube_context: Option<String>,
+    pub kube_context: Option<String>,
     /// Use this kubeconfig
     #[arg(long, global = true, value_name = "PATH")]
     pub kubeconfig: Option<PathBuf>,
     /// Add a file to the environment's values
     #[arg(long, global = true, value_name = "PATH")]
-    state_values_file: Vec<PathBuf>,
+    pub state_values_file: Vec<PathBuf>,
     /// Set environment values: `a.b=1,c=2`
     #[arg(long, global = true, value_name = "KEY=VALUE")]
     state_values_set: Vec<String>,
@@ -165,6 +165,15 @@ impl Global {
 
     pub fn environment(&self) -> &str {
         self.environment.as_deref().unwrap_or(helmfile::DEFAULT_ENVIRONMENT)
+    }
+
+    pub fn entry_path(&self) -> Option<PathBuf> {
+        let by_default = || HELMFILES.into_iter().map(paths::absolute).find(|path| path.exists());
+        self.script
+            .as_ref()
+            .map(paths::absolute)
+            .or(self.file.as_ref().map(paths::absolute))
+            .or_else(by_default)
     }
 
     pub fn loading(&self) -> Result<helmfile::Options> {

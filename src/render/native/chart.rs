@@ -15,6 +15,7 @@ use crate::value::Value;
 pub struct Chart {
     pub metadata: Metadata,
     pub values: Value,
+    pub values_text: Option<Arc<[u8]>>,
     pub schema: Option<Schema>,
     pub templates: Vec<TemplateFile>,
     /// What `.Files` holds.
@@ -26,7 +27,7 @@ pub struct Chart {
 
 pub struct TemplateFile {
     pub name: String,
-    content: Arc<[u8]>,
+    pub content: Arc<[u8]>,
     parsed: OnceLock<Result<Template>>,
 }
 
@@ -63,6 +64,7 @@ impl Chart {
         });
         let mut chart = Self {
             values: defaults.transpose()?.unwrap_or_else(Value::empty_map),
+            values_text: tree.file("values.yaml").cloned(),
             schema: tree.file("values.schema.json").map(Schema::new),
             templates: vec![],
             files: vec![],

@@ -10,6 +10,7 @@ mod metadata;
 mod output;
 mod schema;
 mod surroundings;
+mod unknown;
 mod values;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub use assignments::with_floats;
 pub use chart::{Chart, is_crd_file};
 pub use flags::{Flags, ValuesFiles};
 pub use output::Output;
+pub use unknown::UnknownKey;
 
 use self::capabilities::Capabilities;
 use self::dependencies::Instance;
@@ -57,11 +59,40 @@ pub struct Outcome {
 pub fn render(request: &Request) -> Outcome {
     templates::start();
     let (mut uses, mut draws) = Default::default();
-    let output = render_noting(request, &mut uses, &mut draws);
+    let output = render_noting(request, &mut uses, &mut draws, &mut |_| {});
     Outcome { output, uses, draws }
 }
 
-fn render_noting(request: &Request, uses: &mut Uses, draws: &mut Draws) -> Result<Output> {
+/// None where the chart does not render natively.
+pub fn unknown_keys(request: &Request) -> Vec<UnknownKey> {
+    templates::start();
+    let (mut root, coalescer) =
+        (Instance::of(request.chart), Coalescer { dialect: request.dialect, warnings: Default::default() });
+    let resolved = root.resolve(&to_dict(request.values), &coalescer);
+    let (suspects, mut watches) =
+        (resolved.map(|()| unknown::suspects(&root, request.values)).unwrap_or_default(), vec![]);
+    let mut watch =
+        |values: &Dict| watches.extend(suspects.iter().map(|suspect| unknown::watch(values, suspect)));
+    if suspects.is_empty()
+        || render_noting(request, &mut Uses::default(), &mut Draws::default(), &mut watch).is_err()
+    {
+        return vec![];
+    }
+    suspects
+        .into_iter()
+        .zip(watches)
+        .filter(|(_, is_unused)| is_unused())
+        .map(|(suspect, _)| suspect)
+        .collect()
+}
+
+/// `watch` gets the values just before the templates do.
+fn render_noting(
+    request: &Request,
+    uses: &mut Uses,
+    draws: &mut Draws,
+    watch: &mut dyn FnMut(&Dict),
+) -> Result<Output> {
     let Request { chart, dialect, flags, moment, .. } = *request;
     if chart.metadata.is_library {
         return Err(Diagnostic::new("a library chart cannot be installed"));
@@ -94,7 +125,8 @@ fn render_noting(request: &Request, uses: &mut Uses, draws: &mut Draws) -> Resul
     let (reads, (shown, api_versions)) =
         (release.record_reads(), capabilities.to_object(request.build, dialect));
     let mut layout = Layout { dialect, release, capabilities: shown, files: vec![], crds: vec![] };
-    layout.add(&root, &root.name, values)?;
+    layout.add(&root, &root.name, values.clone())?;
+    watch(&values);
     let recorder = Recorder::new(request, &capabilities, &layout.crds);
     let printed;
     (printed, *draws) = templates::render(layout.files, dialect, &recorder, request.chance);

@@ -12,7 +12,7 @@ use crate::template::chart::Dialect;
 const URL: &str = "file:///values.schema.json";
 
 pub struct Schema {
-    text: Arc<[u8]>,
+    pub text: Arc<[u8]>,
     compiled: OnceLock<Result<(Schemas, SchemaIndex)>>,
 }
 

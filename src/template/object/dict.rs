@@ -92,6 +92,8 @@ impl Dict {
 
     /// The keys that are read from now on.
     pub fn record_reads(&self) -> Rc<RefCell<BTreeSet<Key>>> {
+        // So that no map above it is handed on as the caller's own, with none of its keys read.
+        self.0.is_changed.set(true);
         self.0.reads.get_or_init(Rc::default).clone()
     }
 
@@ -116,6 +118,11 @@ impl Dict {
         if let Some(reads) = self.0.reads.get().filter(|reads| !reads.borrow().contains(key)) {
             reads.borrow_mut().insert(key.into());
         }
+        self.peek(key)
+    }
+
+    /// The same, but it does not count as a read.
+    pub fn peek(&self, key: &str) -> Option<Object> {
         if let Some(value) = self.0.own.borrow().get(key) {
             return Some(value.clone());
         }

@@ -1,0 +1,8 @@
+//! What a reviewer sees, and what holds a deployment to that. docs/review.md is the manual.
+
+pub mod base;
+pub mod markdown;
+pub mod saved;
+pub mod settings;
+pub mod side;
+pub mod unknown_values;
