@@ -103,9 +103,12 @@ fn hooks<'a>(owner: &'a Node, file: &'a StateFile) -> impl Iterator<Item = Json>
             event.deploys() && CommandHook::all(owner, *event).iter().any(|one| std::ptr::eq(one.0, hook))
         };
         // A `prepare` hook has run by now, and the files that it names may be what it writes.
-        let names = ["command", "script", "args"].into_iter().flat_map(|key| hook.texts(key));
-        let names =
-            names.chain(hook.get("kubectlApply").map(|apply| apply.texts("filename")).unwrap_or_default());
+        let names = [
+            hook.get("command"),
+            hook.get("script"),
+            hook.get("kubectlApply").and_then(|apply| apply.get("filename")),
+        ];
+        let names = names.into_iter().flatten().chain(hook.items_of("args")).filter_map(Node::as_text);
         let names = names.filter(|name| Event::ALL.iter().any(deploys) && !name.starts_with('/'));
         let more = without_empty([
             ("runsIn", json!(Some(paths::portable(&file.dir)).filter(|dir| !dir.is_empty()))),

@@ -37,15 +37,22 @@ pub fn warnings(findings: &mut [Finding]) -> Vec<Diagnostic> {
     {
         for (path, place) in explain::places_of_values(item, &paths) {
             let mark = (path.to_vec(), place.as_ref().map(Span::to_string));
-            match keys.iter().find(|key| key.path == path).filter(|_| !place.as_ref().is_some_and(holds_anchor)) {
-                Some(key) => unused.push((mark, item, key, place.unwrap_or_else(|| item.release.span().clone()))),
+            match keys
+                .iter()
+                .find(|key| key.path == path)
+                .filter(|_| !place.as_ref().is_some_and(holds_anchor))
+            {
+                Some(key) => {
+                    unused.push((mark, item, key, place.unwrap_or_else(|| item.release.span().clone())))
+                }
                 None => drop(used.insert(mark)),
             }
         }
     }
     // A file that was written for another chart would otherwise fill the screen.
     let mut groups = IndexMap::<_, (_, Span, Vec<_>)>::new();
-    let unused = unused.into_iter().filter(|(mark, ..)| !used.contains(mark)).unique_by(|(mark, ..)| mark.clone());
+    let unused =
+        unused.into_iter().filter(|(mark, ..)| !used.contains(mark)).unique_by(|(mark, ..)| mark.clone());
     for (_, item, key, place) in unused {
         let group = (item.index, place.source.path.clone(), key.near.as_ref().map(|_| &key.path));
         groups.entry(group).or_insert((item, place, vec![])).2.push(key);
@@ -75,7 +82,8 @@ fn sources(item: &RunRelease) -> impl Iterator<Item = String> {
 fn warning(item: &RunRelease, keys: &[&UnknownKey]) -> Diagnostic {
     let names = keys.iter().map(|key| format!("`{}`", key.path.join("."))).join(", ");
     let values = if keys.len() == 1 { "value" } else { "values" };
-    let warning = Diagnostic::new(format!("the chart of `{}` does not use the {values} {names}", item.release.id));
+    let warning =
+        Diagnostic::new(format!("the chart of `{}` does not use the {values} {names}", item.release.id));
     let near = keys.iter().filter_map(|key| key.near.as_ref());
     near.fold(warning, |warning, near| warning.help(format!("did you mean `{}`?", near.join("."))))
 }

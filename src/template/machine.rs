@@ -244,9 +244,7 @@ impl<'run> Machine<'run> {
 
     pub fn now(&self) -> Time {
         self.run.draws.borrow_mut().clock = true;
-        let now =
-            if self.dialect() == Dialect::Helmfile { jiff::Timestamp::now() } else { self.run.chance.now };
-        Time { moment: now.as_duration(), zone: Zone::local() }
+        Time { moment: self.run.chance.now.as_duration(), zone: Zone::local() }
     }
 
     /// Whether the render is only compared with another, so that cheap keys and hashes will do.

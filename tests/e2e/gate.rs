@@ -3,7 +3,7 @@
 use crate::harness::{HttpServer, Project, Response};
 
 const READ_ONLY_COMMANDS: [&str; 7] =
-    ["template", "lint", "list", "show-dag", "build", "write-values", "status"];
+    ["template", "lint", "list", "show-dag", "build --allow-incomplete", "write-values", "status"];
 
 /// Tries every write there is, and says how each ended.
 const TRY_WRITES: &str = r#"

@@ -35,6 +35,7 @@ mod patches;
 mod remote;
 mod rendering;
 mod repl;
+mod review;
 mod sandbox;
 mod scenarios;
 mod scheduling;

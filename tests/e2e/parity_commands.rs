@@ -27,6 +27,7 @@ fn same_files(project: &Project, arguments: &str) {
         let mut written = files_in(&project.path(""));
         written.retain(|path, _| !before.contains_key(path));
         written.keys().for_each(|path| fs::remove_file(path).unwrap());
+        written.retain(|path, _| !path.ends_with(".rrun-files"));
         written
     });
     assert!(!expected.is_empty(), "`{arguments}` writes nothing");

@@ -148,9 +148,15 @@ impl Found {
         if is_rbac {
             // That a new chart binds its own roles goes without saying.
             let is_new_role = |other: &Change| {
-                other.before.is_none() && after["roleRef"]["kind"] == *other.id.kind && after["roleRef"]["name"] == *other.id.name
+                other.before.is_none()
+                    && after["roleRef"]["kind"] == *other.id.kind
+                    && after["roleRef"]["name"] == *other.id.name
             };
-            let lines = if verdict.verb == Verb::Install && verdict.changes.iter().any(is_new_role) { vec![] } else { access::changes(&sides) };
+            let lines = if verdict.verb == Verb::Install && verdict.changes.iter().any(is_new_role) {
+                vec![]
+            } else {
+                access::changes(&sides)
+            };
             let is_said = !lines.is_empty();
             add(Topic::Rbac, lines);
             if !is_said {

@@ -19,8 +19,9 @@ pub fn suspects(root: &Instance, given: &Value) -> Vec<UnknownKey> {
     let (mut texts, mut found) = (Vec::new(), Vec::new());
     add_texts(&root.chart, &mut texts);
     // `tpl` renders values too.
-    let in_values = given.to_json().to_string();
-    texts.extend(in_values.contains("{{").then_some(in_values.as_bytes()));
+    let mut templates = String::new();
+    given.for_each_string(&mut |text| templates.extend(text.contains("{{").then_some(text)));
+    texts.push(templates.as_bytes());
     Search { texts, found: &mut found }.chart(root, &[], &[], given);
     found
 }
@@ -113,7 +114,8 @@ impl Search<'_> {
             path.iter().cloned().chain(rest.iter().map(|one| one.to_string())).collect()
         };
         // `minAvailable` is close to `maxUnavailable`, and no typo of it.
-        let is_typo = |name: &&str| strsim::damerau_levenshtein(&key.to_lowercase(), &name.to_lowercase()) <= 2;
+        let is_typo =
+            |name: &&str| strsim::damerau_levenshtein(&key.to_lowercase(), &name.to_lowercase()) <= 2;
         let beside = closest(key, entries().map(|(name, _)| &**name).chain(read).filter(is_typo));
         let beside = beside.map(|name| at(&level.path, &[name]));
         let below = || {

@@ -15,7 +15,7 @@ fn a_diff_shows_each_object_that_changes_and_writes_nothing() {
         assert_snapshot!(project.rrun("diff --detailed-exitcode").transcript(), @"
         exit code 2
         --- stdout
-        Comparing release=app, chart=./charts/note, namespace=$NS
+        Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
           install: not installed
         $NS, app, ConfigMap (v1) has been added:
         + apiVersion: v1
@@ -39,7 +39,7 @@ fn a_diff_shows_each_object_that_changes_and_writes_nothing() {
         assert_snapshot!(project.rrun("diff --set text=new --context 1").transcript(), @"
         exit code 0
         --- stdout
-        Comparing release=app, chart=./charts/note, namespace=$NS
+        Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
           upgrade: ConfigMap/app changes
         $NS, app, ConfigMap (v1) has changed:
           data:
@@ -79,6 +79,10 @@ fn each_format_shows_what_is_added_changed_and_removed() {
     assert_snapshot!(diff(""), @"
     exit code 0
     --- stdout
+    Deletions:
+      $NS/app   ServiceAccount/old
+      $NS/gone  the whole release, ConfigMap/gone
+
     Comparing namespace $NS
       upgrade: its labels or annotations change
     $NS, Namespace (v1) has changed:
@@ -94,7 +98,7 @@ fn each_format_shows_what_is_added_changed_and_removed() {
         finalizers:
           - kubernetes
 
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/app changes, and 3 more
     $NS, app, ConfigMap (v1) has changed:
       apiVersion: v1
@@ -126,7 +130,7 @@ fn each_format_shows_what_is_added_changed_and_removed() {
     - metadata:
     -   name: old
 
-    Comparing release=gone, chart=./gone, namespace=$NS
+    Comparing release=gone, chart=./gone, namespace=$NS, context=rrun-sandbox
       uninstall: it has `installed: false`
     $NS, gone, ConfigMap (v1) has been removed:
     - apiVersion: v1
@@ -134,7 +138,7 @@ fn each_format_shows_what_is_added_changed_and_removed() {
     - metadata:
     -   name: gone
 
-    Comparing release=plain, chart=manifests, namespace=$NS
+    Comparing release=plain, chart=manifests, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/plain changes
     $NS, plain, ConfigMap (v1) has changed:
       apiVersion: v1
@@ -156,18 +160,18 @@ fn each_format_shows_what_is_added_changed_and_removed() {
       upgrade: its labels or annotations change
     $NS, Namespace (v1) has changed
 
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/app changes, and 3 more
     $NS, app, ConfigMap (v1) has changed
     $NS, login, Secret (v1) has changed
     $NS, new, ServiceAccount (v1) has been added
     $NS, old, ServiceAccount (v1) has been removed
 
-    Comparing release=gone, chart=./gone, namespace=$NS
+    Comparing release=gone, chart=./gone, namespace=$NS, context=rrun-sandbox
       uninstall: it has `installed: false`
     $NS, gone, ConfigMap (v1) has been removed
 
-    Comparing release=plain, chart=manifests, namespace=$NS
+    Comparing release=plain, chart=manifests, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/plain changes
     $NS, plain, ConfigMap (v1) has changed
 
@@ -187,6 +191,9 @@ fn each_format_shows_what_is_added_changed_and_removed() {
     assert_snapshot!(diff("-l name=app --context 1 --suppress-secrets --suppress ServiceAccount"), @"
     exit code 0
     --- stdout
+    Deletions:
+      $NS/app  ServiceAccount/old
+
     Comparing namespace $NS
       upgrade: its labels or annotations change
     $NS, Namespace (v1) has changed:
@@ -195,7 +202,7 @@ fn each_format_shows_what_is_added_changed_and_removed() {
     +     stage: new
         name: $NS
 
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/app changes, and 3 more
     $NS, app, ConfigMap (v1) has changed:
       data:
@@ -223,7 +230,10 @@ fn a_crd_of_the_crds_folder_shows_when_it_would_be_applied() {
     assert_snapshot!(project.rrun("diff").transcript(), @"
     exit code 0
     --- stdout
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    CRDs:
+      $NS/app  added: kilns.$NS.example.com
+
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       install: not installed
     kilns.$NS.example.com, CustomResourceDefinition (apiextensions.k8s.io) has been added:
       (its schema is not shown)
@@ -256,7 +266,10 @@ fn a_crd_of_the_crds_folder_shows_when_it_would_be_applied() {
     assert_snapshot!(upgrade, @"
     exit code 2
     --- stdout
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    CRDs:
+      $NS/app  kilns.$NS.example.com changes
+
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       upgrade: CustomResourceDefinition/kilns.$NS.example.com changes
     kilns.$NS.example.com, CustomResourceDefinition (apiextensions.k8s.io) has changed:
                     properties:
@@ -278,7 +291,7 @@ fn suppressed_changes_are_not_shown_and_still_count() {
     assert_snapshot!(suppressed, @"
     exit code 2
     --- stdout
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/app changes
     $NS, app, ConfigMap (v1) has changed:
       (changes to a ConfigMap are suppressed)
@@ -290,7 +303,7 @@ fn suppressed_changes_are_not_shown_and_still_count() {
     assert_snapshot!(diff("--suppress-output-line-regex text:").transcript(), @"
     exit code 2
     --- stdout
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/app changes
     $NS, app, ConfigMap (v1) has changed:
       (all that differs is suppressed)
@@ -338,7 +351,7 @@ fn secrets_are_hidden_on_both_sides_unless_asked_for() {
     assert_snapshot!(run(second, "diff --context 1").transcript(), @"
     exit code 0
     --- stdout
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/app changes, and 1 more
     $NS, app, ConfigMap (v1) has changed:
       data:
@@ -358,7 +371,7 @@ fn secrets_are_hidden_on_both_sides_unless_asked_for() {
     assert_snapshot!(run("PASSWORD=first-word", "diff").transcript(), @"
     exit code 0
     --- stdout
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/app changes
     $NS, app, ConfigMap (v1) has changed:
       apiVersion: v1
@@ -375,7 +388,7 @@ fn secrets_are_hidden_on_both_sides_unless_asked_for() {
     assert_snapshot!(run(second, "diff --context 1 --show-secrets").transcript(), @"
     exit code 0
     --- stdout
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/app changes, and 1 more
     $NS, app, ConfigMap (v1) has changed:
       data:
@@ -403,7 +416,7 @@ fn a_tasks_result_is_known_after_apply() {
     assert_snapshot!(project.rrun("deploy.rhai diff").transcript(), @"
     exit code 0
     --- stdout
-    Comparing release=app, chart=./charts/note, namespace=$NS
+    Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       install: not installed
       (known after apply: its values take the result of the task `mint`)
     $NS, app, ConfigMap (v1) has been added:

@@ -46,9 +46,14 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
     project.write("stage", "new");
 
     let plan = |flags: &str| project.rrun(&format!("deploy.rhai plan --skip-dry-run {flags}")).transcript();
-    assert_snapshot!(plan("--stack $NS"), @"
+    assert_snapshot!(plan("--stack $NS"), @r#"
     exit code 0
     --- stdout
+    Deletions:
+      $NS/gone  the whole release, ConfigMap/gone
+    Charts:
+      $NS/bumped  1.0.0 -> 1.1.0
+
     RELEASE             ACTION     REASON                                                            HOOKS
     namespace $NS       upgrade    its labels or annotations change
     namespace $NS-more  install    it does not exist
@@ -67,23 +72,40 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
     $NS/late            upgrade    known after apply: its values take the result of the task `mint`
     $NS/dropped         orphan     no longer declared; `apply --prune` removes it
     --- stderr
-    ");
-    assert_snapshot!(plan("--stack $NS --output markdown --detailed-exitcode"), @r"
+    warning: the chart of `$NS/alike` does not use the value `unused`
+     --> deploy.rhai:2:23
+      |
+    2 | fn note(name, more) { release(merge(#{ name: name, namespace: "$NS", chart: "./charts/note" }, more)); }
+      |                       ^^^^^^^
+    "#);
+    assert_snapshot!(plan("--stack $NS --output markdown --detailed-exitcode"), @r#"
     exit code 2
     --- stdout
     ### Plan for `default`
 
     3 to install, 6 to upgrade, 1 to uninstall, 4 unchanged
 
+    **Deletions**
+
+    - `$NS/gone`: `the whole release, ConfigMap/gone`
+
+    **Charts**
+
+    - `$NS/bumped`: `1.0.0 -> 1.1.0`
+
+    **Warnings**
+
+    - deploy.rhai:<!---->2: the chart of \`$NS/alike\` does not use the value \`unused\`
+
     | Release | Action | Reason | Hooks |
     |---|---|---|---|
     | namespace $NS | upgrade | its labels or annotations change |  |
     | namespace $NS-more | install | it does not exist |  |
-    | $NS/same | unchanged | same inputs as revision 1 | postsync: deploy.rhai:21 |
+    | $NS/same | unchanged | same inputs as revision 1 | postsync: deploy.rhai:<!---->21 |
     | $NS/alike | unchanged | renders the same as revision 1 |  |
     | $NS/bumped | upgrade | chart 1.0.0 -> 1.1.0; no object changes |  |
     | $NS/failed | upgrade | revision 2 is failed |  |
-    | $NS/gone | uninstall | it has `installed: false` | presync: a\|b, preuninstall: a\|b |
+    | $NS/gone | uninstall | it has \`installed: false\` | presync: a\|b, preuninstall: a\|b |
     | $NS/absent | unchanged | not installed |  |
     | $NS/plain-same | unchanged | the cluster has these objects |  |
     | $NS/plain-edited | upgrade | ConfigMap/plain-edited changes |  |
@@ -91,10 +113,130 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
     | $NS/plain-fresh | install | not applied yet |  |
     | mint | run | a task runs every time |  |
     | $NS/edited | upgrade | ConfigMap/edited changes | presync: a\|b |
-    | $NS/late | upgrade | known after apply: its values take the result of the task `mint` |  |
-    | $NS/dropped | orphan | no longer declared; `apply --prune` removes it |  |
+    | $NS/late | upgrade | known after apply: its values take the result of the task \`mint\` |  |
+    | $NS/dropped | orphan | no longer declared; \`apply --prune\` removes it |  |
+
+    <details><summary>upgrade <code>namespace $NS</code></summary>
+
+    ```diff
+    $NS, Namespace (v1) has changed:
+      metadata:
+        labels:
+          kubernetes.io/metadata.name: $NS
+    -     new: "false"
+    +     new: "true"
+        name: $NS
+      spec:
+        finalizers:
+    ```
+
+    </details>
+
+    <details><summary>install <code>namespace $NS-more</code></summary>
+
+    ```diff
+    $NS-more, Namespace (v1) has been added:
+    + apiVersion: v1
+    + kind: Namespace
+    + metadata:
+    +   name: $NS-more
+    ```
+
+    </details>
+
+    <details><summary>uninstall <code>release=gone, chart=./charts/note, namespace=$NS, context=rrun-sandbox</code></summary>
+
+    ```diff
+    $NS, gone, ConfigMap (v1) has been removed:
+    - apiVersion: v1
+    - data:
+    -   text: hello
+    - kind: ConfigMap
+    - metadata:
+    -   name: gone
+    ```
+
+    </details>
+
+    <details><summary>upgrade <code>release=plain-edited, chart=manifests, namespace=$NS, context=rrun-sandbox</code></summary>
+
+    ```diff
+    $NS, plain-edited, ConfigMap (v1) has changed:
+      apiVersion: v1
+      data:
+    -   text: "false"
+    +   text: "true"
+      kind: ConfigMap
+      metadata:
+        name: plain-edited
+    ```
+
+    </details>
+
+    <details><summary>install <code>release=fresh, chart=./charts/note, namespace=$NS, context=rrun-sandbox</code></summary>
+
+    ```diff
+    $NS, fresh, ConfigMap (v1) has been added:
+    + apiVersion: v1
+    + data:
+    +   text: hello
+    + kind: ConfigMap
+    + metadata:
+    +   name: fresh
+    ```
+
+    </details>
+
+    <details><summary>install <code>release=plain-fresh, chart=manifests, namespace=$NS, context=rrun-sandbox</code></summary>
+
+    ```diff
+    $NS, plain-fresh, ConfigMap (v1) has been added:
+    + apiVersion: v1
+    + data:
+    +   text: new
+    + kind: ConfigMap
+    + metadata:
+    +   name: plain-fresh
+    ```
+
+    </details>
+
+    <details><summary>upgrade <code>release=edited, chart=./charts/note, namespace=$NS, context=rrun-sandbox</code></summary>
+
+    ```diff
+    $NS, edited, ConfigMap (v1) has changed:
+      apiVersion: v1
+      data:
+    -   text: "false"
+    +   text: "true"
+      kind: ConfigMap
+      metadata:
+        name: edited
+    ```
+
+    </details>
+
+    <details><summary>upgrade <code>release=late, chart=./charts/note, namespace=$NS, context=rrun-sandbox</code></summary>
+
+    ```diff
+    $NS, late, ConfigMap (v1) has changed:
+      apiVersion: v1
+      data:
+    -   text: minted
+    +   text: (known after apply)
+      kind: ConfigMap
+      metadata:
+        name: late
+    ```
+
+    </details>
     --- stderr
-    ");
+    warning: the chart of `$NS/alike` does not use the value `unused`
+     --> deploy.rhai:2:23
+      |
+    2 | fn note(name, more) { release(merge(#{ name: name, namespace: "$NS", chart: "./charts/note" }, more)); }
+      |                       ^^^^^^^
+    "#);
     assert_snapshot!(plan("--stack $NS --output json"), @r#"
     exit code 0
     --- stdout
@@ -385,9 +527,17 @@ fn a_plan_has_a_line_and_a_reason_for_each_release() {
           "changes": [],
           "hooks": []
         }
+      ],
+      "warnings": [
+        "deploy.rhai:2: the chart of `$NS/alike` does not use the value `unused`"
       ]
     }
     --- stderr
+    warning: the chart of `$NS/alike` does not use the value `unused`
+     --> deploy.rhai:2:23
+      |
+    2 | fn note(name, more) { release(merge(#{ name: name, namespace: "$NS", chart: "./charts/note" }, more)); }
+      |                       ^^^^^^^
     "#);
     assert_snapshot!(plan("--stack $NS -l name=same --set text=x"), @"
     exit code 0

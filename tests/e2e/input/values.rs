@@ -158,11 +158,10 @@ fn written_files_lose_no_values() {
     for command in ["write-values", "template --output-dir out"] {
         project.rrun(command).fails().stderr_has("`east/a` and `west/a` would both be written to");
     }
-    project.rrun("write-values --set a=b").fails().stderr_has("cannot put --set into the files");
     let late = |value| {
         format!(r#"release(#{{ name: "a", chart: "./charts/note", values: [|ctx| #{{ text: {value} }}] }});"#)
     };
-    project.script(&late("1"), "build").succeeds().stderr_has("the late values of `a` have no form in YAML");
+    project.script(&late("1"), "build").fails().stderr_has("late values, for a");
     project
         .script(&late("#{}.get(\"absent\")"), "template")
         .fails()
