@@ -561,6 +561,20 @@ fn list(kube: ?, kind: ?) -> ?;
 /// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
 fn list(kube: ?, kind: ?, options: ?) -> ?;
 
+/// `ctx.kube.logs(pod [, #{ namespace, container, tail, previous }])`
+///
+/// Returns a container's log as text. `tail` is a number of lines, and `previous: true` gives the log from before the latest restart. The values of the pod's Secrets are hidden in rrun's output.
+///
+/// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
+fn logs(kube: ?, pod: ?) -> ?;
+
+/// `ctx.kube.logs(pod [, #{ namespace, container, tail, previous }])`
+///
+/// Returns a container's log as text. `tail` is a number of lines, and `previous: true` gives the log from before the latest restart. The values of the pod's Secrets are hidden in rrun's output.
+///
+/// Allowed in: late values, prepare, preapply, presync, postsync, preuninstall, postuninstall, cleanup, tasks, on_start, on_finish.
+fn logs(kube: ?, pod: ?, options: ?) -> ?;
+
 /// `ctx.kube.wait_for(kind, name [, until] [, #{ namespace, timeout }])`
 ///
 /// Waits for an object and returns it. `until` is a condition such as "Ready" or "Available=False", "deleted", or a function of the object; without it, the object need only exist. An object or `#{ kind, name, namespace }` may stand for `kind, name`, and seconds for the options. The default timeout is the release's, or 5 minutes.

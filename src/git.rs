@@ -47,6 +47,24 @@ impl WorkTree {
             })
     }
 
+    /// The commit that is checked out, and whether the files differ from it. Of the files that git does not track, only
+    /// those count that a project is made of, and not a report or a saved plan.
+    pub fn state(&self) -> Result<(String, bool)> {
+        let said = self.ask(&[
+            "status",
+            "--porcelain=v2",
+            "--branch",
+            "--no-ahead-behind",
+            "--untracked-files=all",
+        ])?;
+        let commit = lazy_regex::regex_captures!(r"(?m)^# branch\.oid (\w+)$", &said);
+        let (_, commit) = commit.ok_or_else(|| Diagnostic::new("the repository has no commit"))?;
+        let is_change = |line: &str| {
+            lazy_regex::regex_is_match!(r#"^[12u] |^\? .*\.(ya?ml|gotmpl|tpl|rhai|hcl)"?$"#, line)
+        };
+        Ok((commit.into(), said.lines().any(is_change)))
+    }
+
     /// Writes a commit's files, and those of its submodules, into `folder`. Git works there as in a linked work tree,
     /// for the templates that ask it, but this repository has no record of it.
     pub fn check_out(&self, commit: &str, folder: &Path) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::diagnostic::{ErrorKind, Result};
 
 pub enum Progress<'a> {
     Phase {
@@ -64,7 +64,7 @@ pub enum Outcome {
     /// It comes after the named item, which failed.
     Blocked(String),
     Cancelled,
-    /// It was changed, and `--rollback-all` has taken it back.
+    /// `rollback` or `--rollback-all` has taken it back.
     RolledBack(String),
 }
 
@@ -73,16 +73,12 @@ impl Outcome {
         match result {
             Ok(outcome) => outcome.clone(),
             Err(error) if error.is(ErrorKind::NotStarted) => Self::Cancelled,
-            Err(error) => Self::failed(error),
+            Err(error) => Self::Failed(error.headline()),
         }
     }
 
     pub fn dry_run() -> Self {
         Self::Unchanged("helm's dry run succeeded".into())
-    }
-
-    pub fn failed(error: &Diagnostic) -> Self {
-        Self::Failed(error.headline())
     }
 
     pub fn word(&self) -> &'static str {

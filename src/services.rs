@@ -8,11 +8,13 @@ use crate::cluster::{Cluster, Clusters};
 use crate::diagnostic::Result;
 use crate::helm::Helms;
 use crate::helmfile::Inputs;
+use crate::history::Author;
 use crate::model::Release;
 use crate::plan::Purpose;
 
 pub struct Services {
     pub command: Invocation,
+    pub author: Author,
     pub inputs: Arc<Inputs>,
     pub helms: Arc<Helms>,
     pub charts: Charts,
@@ -32,7 +34,7 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn deploys(self) -> bool {
-        matches!(self.purpose, Purpose::Deploy | Purpose::Destroy)
+        matches!(self.purpose, Purpose::Deploy | Purpose::Destroy | Purpose::Rollback)
     }
 
     /// Whether releases that have not changed are left alone.

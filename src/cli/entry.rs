@@ -39,7 +39,7 @@ pub fn check_no_script_is_bypassed(global: &Global, purpose: Purpose) -> Result<
         Purpose::Compare => {
             problem = Diagnostic::new(format!("this leaves out {USUAL_SCRIPT}, which may load {helmfile}"))
         }
-        Purpose::Deploy | Purpose::Destroy => {
+        Purpose::Deploy | Purpose::Destroy | Purpose::Rollback => {
             let loader = Loader::new(Arc::default(), helmfile::Options { locked: true, ..global.loading()? });
             let is_this = |path: &Path| path.starts_with(paths::absolute(helmfile));
             match script::load(&script::Entry::Script(script), loader) {
@@ -81,7 +81,7 @@ pub fn check_environment_is_chosen(global: &Global, project: &Project, purpose: 
 
 fn stop_a_deployment(problem: Diagnostic, purpose: Purpose) -> Result<()> {
     match purpose {
-        Purpose::Deploy | Purpose::Destroy => return Err(problem),
+        Purpose::Deploy | Purpose::Destroy | Purpose::Rollback => return Err(problem),
         Purpose::Compare => log::warn(&problem),
         Purpose::Read | Purpose::Describe => {}
     }

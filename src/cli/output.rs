@@ -55,6 +55,16 @@ pub fn columns(rows: &[Vec<String>], gap: &str) -> String {
     table::lines(&rows, gap).map(|line| line + "\n").collect()
 }
 
+/// Prints nothing if there are no lines.
+pub fn list(title: &str, lines: &[String]) -> Result<()> {
+    let lines: String = lines.iter().map(|line| format!("  {line}\n")).collect();
+    if lines.is_empty() { Ok(()) } else { print(&format!("{title}:\n{lines}")) }
+}
+
+pub fn moment(time: jiff::Timestamp) -> String {
+    time.strftime("%F %T UTC").to_string()
+}
+
 pub fn seconds(elapsed: Duration) -> String {
     match elapsed.as_secs() {
         whole @ 60.. => format!("{}m{:02}s", whole / 60, whole % 60),

@@ -9,12 +9,18 @@ use serde_json::{Value as Json, json};
 use super::{output, progress};
 use crate::diagnostic::Result;
 use crate::execute::{Report, Row};
+use crate::history::RUN_ID;
 use crate::{disk, log, paths, process, redact};
 
 /// Fields may be added without a new one.
 const FORMAT_VERSION: u32 = 1;
 
 pub fn print_table(report: &Report) -> Result<()> {
+    print_rows(report)?;
+    output::list("\nCould not be undone", &report.not_undone)
+}
+
+pub fn print_rows(report: &Report) -> Result<()> {
     if report.rows.is_empty() {
         return Ok(());
     }
@@ -28,9 +34,7 @@ pub fn print_table(report: &Report) -> Result<()> {
     };
     log::info("");
     let rows: Vec<_> = report.rows.iter().map(row).collect();
-    let remains: String = report.not_undone.iter().map(|what| format!("  {what}\n")).collect();
-    let remains = if remains.is_empty() { remains } else { format!("\nCould not be undone:\n{remains}") };
-    output::print(&(output::table(["RELEASE", "OUTCOME", "TIME", "DETAIL"], &rows, "  ") + remains.as_str()))
+    output::print(&output::table(["RELEASE", "OUTCOME", "TIME", "DETAIL"], &rows, "  "))
 }
 
 pub struct ReportFile {
@@ -63,6 +67,7 @@ impl ReportFile {
                 "context": row.id.context,
                 "outcome": row.outcome.word(),
                 "reason": row.outcome.detail(),
+                "error": row.error,
                 "started": row.started.map(|at| seconds(at.duration_since(clock))),
                 "seconds": row.elapsed.map(seconds),
             })
@@ -74,6 +79,7 @@ impl ReportFile {
         };
         let document = json!({
             "version": FORMAT_VERSION,
+            "run": *RUN_ID,
             "command": command,
             "environment": environment,
             "outcome": outcome,

@@ -11,6 +11,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::fetch::Fetcher;
 use crate::helm::{self, Helms};
 use crate::helmfile::{self, Inputs, Loader};
+use crate::history::Author;
 use crate::hooks::{Scripted, guess};
 use crate::model::Project;
 use crate::ownership::orphans;
@@ -34,6 +35,8 @@ pub struct Request {
     pub is_traced: bool,
     /// Not even a release's values may read a cluster.
     pub is_offline: bool,
+    /// The project may load without the key to its environment's secrets.
+    pub may_lack_key: bool,
     /// As in [`Inputs`].
     pub clock: Option<jiff::Timestamp>,
     pub seed: Option<[u8; 32]>,
@@ -51,6 +54,7 @@ impl Request {
             on_failure: FailurePolicy::default(),
             is_traced: false,
             is_offline: false,
+            may_lack_key: false,
             clock: None,
             seed: None,
         }
@@ -123,6 +127,7 @@ impl<'a> Session<'a> {
         let mut inputs = Inputs::default();
         (inputs.is_traced, inputs.added_values) = (request.is_traced, request.helm.values.clone());
         (inputs.only_describes, inputs.clock, inputs.seed) = (only_describes, request.clock, request.seed);
+        inputs.secrets.locked.is_allowed = request.may_lack_key;
         let is_deployment = matches!(request.purpose, Purpose::Deploy | Purpose::Destroy | Purpose::Compare);
         inputs.fetcher = Fetcher::new(is_deployment && !self.global.charts.skip_refresh).into();
         let (global, inputs) = (self.global, Arc::new(inputs));
@@ -130,15 +135,26 @@ impl<'a> Session<'a> {
         let (project, script) =
             load(Loader::new(inputs.clone(), helmfile::Options { args, sync_args, ..global.loading()? }))?;
         project.declare_names_public();
-        let reaches_cluster = is_deployment || matches!(request.command, "status" | "test");
+        let reaches_cluster =
+            is_deployment || matches!(request.command, "status" | "test" | "history" | "rollback");
         let clusters = self.clusters().for_project(&project, guess::switches_back);
         let clusters =
             Arc::new(clusters.restricted(
                 &script.context_rules,
                 if reaches_cluster { &project.without_context } else { &[] },
             ));
-        const CHART_COMMANDS: [&str; 8] =
-            ["lint", "unittest", "test", "status", "fetch", "deps", "build", "write-values"];
+        const CHART_COMMANDS: [&str; 10] = [
+            "lint",
+            "unittest",
+            "test",
+            "status",
+            "history",
+            "rollback",
+            "fetch",
+            "deps",
+            "build",
+            "write-values",
+        ];
         let selection = Selection {
             charts_only: CHART_COMMANDS.contains(&request.command),
             only_describes,
@@ -179,7 +195,12 @@ impl<'a> Session<'a> {
             holds_back,
             is_offline: request.is_offline,
         };
-        let services = Services { command, inputs, helms, charts, clusters };
+        let folder = global.entry_path().filter(|path| path.exists());
+        let folder = folder
+            .as_deref()
+            .map_or(paths::working_dir(), |path| if path.is_dir() { path } else { paths::parent(path) });
+        let author = Author::new(request.command, global.environment(), folder.into());
+        let services = Services { command, author, inputs, helms, charts, clusters };
         Ok(Run::new(project, plan, script, services, settings, progress::observer()))
     }
 }

@@ -29,6 +29,7 @@ const URGENT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(65);
 /// A server that has just started refuses everyone until it has read its roles.
 const WARM_UP: Duration = Duration::from_secs(5);
+const ANY_TEXT: &str = "*/*";
 
 #[derive(Clone)]
 pub struct Request {
@@ -38,6 +39,7 @@ pub struct Request {
     body: Option<(&'static str, Vec<u8>)>,
     final_status: Option<u16>,
     is_urgent: bool,
+    is_retried: bool,
 }
 
 impl Request {
@@ -49,6 +51,7 @@ impl Request {
             body: None,
             final_status: None,
             is_urgent: false,
+            is_retried: true,
         }
     }
 
@@ -75,6 +78,15 @@ impl Request {
     /// Soon tries a new connection if the present one is silent.
     pub fn urgent(self) -> Self {
         Self { is_urgent: true, ..self }
+    }
+
+    pub fn once(self) -> Self {
+        Self { is_retried: false, ..self.urgent() }
+    }
+
+    /// A success stays text, even if it looks like JSON.
+    pub fn for_text(self) -> Self {
+        self.accept(ANY_TEXT)
     }
 
     /// Takes this status for an answer, where it would be retried.
@@ -209,7 +221,7 @@ impl Api {
                 Ok(outcome) => outcome,
                 Err(error) => return Ok(Err(error)),
             };
-            let is_transient = self.is_transient(request, &outcome, failing_since);
+            let is_transient = request.is_retried && self.is_transient(request, &outcome, failing_since);
             let left = RETRY_FOR.saturating_sub(failing_since.get_or_insert_with(Instant::now).elapsed());
             match outcome {
                 Ok(response) if is_transient && !left.is_zero() => {
@@ -279,6 +291,10 @@ impl Api {
             Some(proxy) => error.note(format!("through the proxy at {}", proxy.host().unwrap_or_default())),
             None => error.help("check the kubeconfig, and that the cluster is up"),
         }
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        self.session(None).map(|session| session.client)
     }
 
     /// The client to use: a new one if its credentials have expired, or if it is the `stale` one.
@@ -352,6 +368,7 @@ impl Api {
 }
 
 async fn exchange(client: &Client, request: http::Request<kube::client::Body>) -> kube::Result<Response> {
+    let wants_text = request.headers()[header::ACCEPT] == ANY_TEXT;
     let (head, body) = client.send(request).await?.into_parts();
     let bytes = body.collect_bytes().await?;
     let headers = |name| head.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
@@ -359,9 +376,10 @@ async fn exchange(client: &Client, request: http::Request<kube::client::Body>) -
         log::warn(&Diagnostic::new(serde_json::from_str(warning).unwrap_or_else(|_| warning.to_owned())));
     }
     let retry_after = headers(header::RETRY_AFTER).find_map(|seconds| seconds.parse().ok()).unwrap_or(0);
+    let json = serde_json::from_slice(&bytes).ok().filter(|_| !(wants_text && head.status.is_success()));
     Ok(Response {
         status: head.status.as_u16(),
-        body: serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()),
+        body: json.unwrap_or_else(|| String::from_utf8_lossy(&bytes).into()),
         retry_after: Duration::from_secs(retry_after),
         date: headers(header::DATE)
             .find_map(|date| jiff::fmt::rfc2822::parse(date).ok())

@@ -17,7 +17,7 @@ impl Resource {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
-    fn version(&self) -> &str {
+    pub fn version(&self) -> &str {
         self.api_version.rsplit('/').next().unwrap_or_default()
     }
 

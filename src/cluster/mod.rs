@@ -16,6 +16,7 @@ mod kinds;
 mod kubeconfig;
 pub mod leases;
 mod leniency;
+mod logs;
 mod lookups;
 mod manifests;
 mod metadata;
@@ -23,6 +24,7 @@ mod namespaces;
 mod objects;
 mod oidc;
 mod pinned;
+mod provenance;
 pub mod records;
 mod response;
 mod route;
@@ -30,6 +32,7 @@ mod switches;
 mod transport;
 mod trust;
 mod wait;
+mod watch;
 
 use std::sync::{Arc, OnceLock};
 
@@ -37,12 +40,15 @@ pub use apply::{ApplyOptions, FIELD_MANAGER};
 pub use contexts::Clusters;
 pub use copy::KubeconfigUse;
 pub use headers::{Headers, Seen};
+pub use logs::LogRequest;
 pub use lookups::Query;
 pub use manifests::{manifest_files, missing_field, parse_objects, read_objects};
 pub use namespaces::Changes;
 pub use objects::Target;
+pub use provenance::Provenance;
 pub use route::{ContextRule, Route};
 pub use wait::{condition_holds, summary};
+pub use watch::{ByName, Watch};
 
 use crate::diagnostic::Result;
 use crate::fetch::Memo;
@@ -64,6 +70,8 @@ pub struct Cluster {
     /// The contexts that were asked for before this one, and have the same server URL or certificate authority.
     alike: Vec<Arc<Cluster>>,
     uid: OnceLock<Option<String>>,
+    user: OnceLock<Option<String>>,
+    watches: watch::Watches,
 }
 
 /// What tells a cluster from others in another run, which may have another kubeconfig and another user.
@@ -97,6 +105,8 @@ impl Cluster {
             api,
             alike: earlier,
             uid: OnceLock::new(),
+            user: OnceLock::new(),
+            watches: watch::Watches::default(),
             discovery: discovery::Cache::default(),
             lookups: lookups::Cache::default(),
             namespaces: Memo::default(),
@@ -141,6 +151,19 @@ impl Cluster {
     fn uid(&self) -> Option<&str> {
         let read = || self.api.send(&api::Request::get("/api/v1/namespaces/kube-system")).ok();
         self.uid.get_or_init(|| Some(read()?.body["metadata"]["uid"].as_str()?.into())).as_deref()
+    }
+
+    /// The cluster's name for the user. Everyone may ask for it, since Kubernetes 1.28.
+    pub fn user(&self) -> Option<&str> {
+        let ask = || {
+            let review =
+                serde_json::json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+            let request =
+                api::Request::new(http::Method::POST, "/apis/authentication.k8s.io/v1/selfsubjectreviews");
+            let answer = self.api.send(&request.body("application/json", &review)).ok()?;
+            Some(answer.body["status"]["userInfo"]["username"].as_str()?.into())
+        };
+        self.user.get_or_init(ask).as_deref()
     }
 
     /// Where helm puts a release that names no namespace.

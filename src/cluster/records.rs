@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::ambient::Ambient;
-use super::{Cluster, Target, text};
+use super::{Cluster, Provenance, Target, text};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::Status;
 
@@ -73,6 +74,7 @@ pub struct Summary {
     pub stack: Option<String>,
     pub is_protected: bool,
     pub has_secrets: bool,
+    pub provenance: Option<Provenance>,
     pub uid: String,
     /// Helm's own note of when it last wrote the record.
     pub modified: String,
@@ -149,6 +151,7 @@ impl Summary {
             stack: label(STACK_LABEL),
             is_protected: label(PROTECTED_LABEL).as_deref() == Some("true"),
             has_secrets: label(HAS_SECRETS_LABEL).as_deref() == Some("true"),
+            provenance: Provenance::of(&record["metadata"]["labels"], revision),
             earlier: vec![],
             modified: label("modifiedAt").unwrap_or_default(),
             uid: text(record, "/metadata/uid").into(),
@@ -194,10 +197,11 @@ impl Cluster {
         Ok(Some(latest))
     }
 
-    /// Those of all of a release's revisions, the superseded ones too.
-    pub fn stamps(&self, namespace: &str, name: &str) -> Result<Vec<Stamp>> {
-        let records = self.list_records(Some(namespace), &format!("owner=helm,name={name}"))?;
-        Ok(records.iter().flatten().filter_map(Summary::of).map(|summary| summary.stamp).collect())
+    /// The superseded ones too, the oldest first. `None` if the user may not list them.
+    pub fn revisions(&self, namespace: &str, name: Option<&str>) -> Result<Option<Vec<Summary>>> {
+        let selector = name.map_or("owner=helm".into(), |name| format!("owner=helm,name={name}"));
+        let records = self.list_records(Some(namespace), &selector)?;
+        Ok(records.map(|all| all.iter().filter_map(Summary::of).sorted_by_key(|one| one.revision).collect()))
     }
 
     pub fn revision_summary(&self, namespace: &str, name: &str, revision: u32) -> Result<Option<Summary>> {

@@ -31,6 +31,10 @@ pub enum ErrorKind {
     MissingKind,
     /// An object exists, and does not belong to the release.
     NotOwned,
+    /// Helm's wait for a release's objects, or for one of its hooks, has failed.
+    NotReady,
+    /// `--fail-fast` has ended that wait.
+    Abandoned,
     /// A policy or a CRD check says no, which nothing later in the run can change.
     Refused,
     /// The run was stopped before the work began.

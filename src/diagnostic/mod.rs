@@ -71,6 +71,12 @@ impl Diagnostic {
         self
     }
 
+    /// Puts the lines of a cause before the message.
+    pub fn after(mut self, cause: &str) -> Self {
+        self.0.message = format!("{cause}\n{}", self.0.message);
+        self
+    }
+
     /// Names the place, unless a more exact one is named already.
     pub fn at(mut self, span: &Span) -> Self {
         self.0.span.get_or_insert_with(|| span.clone());

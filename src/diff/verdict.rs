@@ -7,6 +7,7 @@ pub enum Verb {
     Install,
     Upgrade,
     Uninstall,
+    Rollback,
     Unchanged,
     /// A task's function runs.
     Run,
@@ -22,6 +23,7 @@ impl Verb {
             Self::Install => "install",
             Self::Upgrade => "upgrade",
             Self::Uninstall => "uninstall",
+            Self::Rollback => "rollback",
             Self::Unchanged => "unchanged",
             Self::Run => "run",
             Self::Check => "check",

@@ -327,11 +327,11 @@ impl Deployment<'_> {
             let (outcome, started) = (Outcome::of(&result), starts[&index]);
             driver.schedule.finish(index, result.is_ok());
             run.observer.observe(Progress::Ended { name, outcome: &outcome, elapsed: started.elapsed() });
+            self.ledger.end_with(run, index, &result, Some(started));
             if let (Err(error), Outcome::Failed(why)) = (result, &outcome) {
                 log::error(&error.about(name));
                 first_failure.get_or_insert_with(|| format!("{name} failed: {why}"));
             }
-            self.ledger.end(run, index, outcome, Some(started));
         }
         let endings = self.ledger.endings.insert(driver.schedule.into_endings());
         match endings.iter().all(|ending| *ending == Ending::Done) {
@@ -430,7 +430,7 @@ impl Deployment<'_> {
     fn report_failures(&mut self) {
         let mut seen = BTreeSet::new();
         for (index, error) in &self.failures {
-            self.ledger.end(self.run, *index, Outcome::failed(error), None);
+            self.ledger.end_with(self.run, *index, &Err(error.clone()), None);
             if seen.insert(error.to_string()) {
                 log::error(&error.clone().about(&self.run.names[*index]));
             }

@@ -18,6 +18,7 @@ use crate::run::{Run, RunRelease, Snapshot};
 pub enum Finding {
     Release(Box<Assessment>),
     ManifestSet(Verdict, Arc<Footprint>, Option<Box<manifest_sets::Basis>>),
+    Rollback(Verdict, Arc<Footprint>),
 }
 
 impl Finding {
@@ -25,14 +26,14 @@ impl Finding {
     pub fn verdict(&self) -> &Verdict {
         match self {
             Self::Release(assessment) => &assessment.verdict,
-            Self::ManifestSet(verdict, ..) => verdict,
+            Self::ManifestSet(verdict, ..) | Self::Rollback(verdict, _) => verdict,
         }
     }
 
     pub fn footprint(&self) -> &Arc<Footprint> {
         match self {
             Self::Release(assessment) => &assessment.footprint,
-            Self::ManifestSet(_, footprint, _) => footprint,
+            Self::ManifestSet(_, footprint, _) | Self::Rollback(_, footprint) => footprint,
         }
     }
 
@@ -94,7 +95,7 @@ pub fn register_secrets(item: &RunRelease) -> Result<Destination> {
 }
 
 /// The values of a release on its way out need not load any more.
-fn values_if_they_load(item: &RunRelease) -> Values {
+pub fn values_if_they_load(item: &RunRelease) -> Values {
     EarlyValues::of(item).map(EarlyValues::or_empty).unwrap_or_default()
 }
 

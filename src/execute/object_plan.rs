@@ -203,7 +203,7 @@ impl ObjectPlan {
         let neighbour = |(index, release): (usize, &Arc<Release>)| {
             let stays = release.installed
                 && matches!(release.enabled(), Ok(true))
-                && !(run.command().purpose == Purpose::Destroy && run.plan.graph.is_work(index));
+                && !(run.command().purpose.goes_backwards() && run.plan.graph.is_work(index));
             if objects.is_empty()
                 || self.known.contains(&index)
                 || !stays

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{Ending, Schedule};
 use crate::log;
 use crate::manifests::namespaces::ClusterNamespace;
@@ -26,6 +26,8 @@ pub struct Row {
     pub kind: &'static str,
     pub id: ReleaseId,
     pub outcome: Outcome,
+    /// The whole message, of which a failed outcome has the first line.
+    pub error: Option<String>,
     pub started: Option<Instant>,
     pub elapsed: Option<Duration>,
 }
@@ -38,7 +40,7 @@ impl Report {
 
 impl Row {
     fn new(name: String, kind: &'static str, id: ReleaseId, outcome: Outcome) -> Self {
-        Self { name, kind, id, outcome, started: None, elapsed: None }
+        Self { name, kind, id, outcome, error: None, started: None, elapsed: None }
     }
 
     fn of_release(release: &Release, outcome: Outcome) -> Self {
@@ -58,7 +60,14 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn end(&mut self, run: &Run, index: usize, outcome: Outcome, started: Option<Instant>) {
+    pub fn end_with(&mut self, run: &Run, index: usize, result: &Result<Outcome>, started: Option<Instant>) {
+        self.end(run, index, Outcome::of(result), started);
+        self.items
+            .entry(index)
+            .and_modify(|row| row.error = result.as_ref().err().map(Diagnostic::hidden_message));
+    }
+
+    fn end(&mut self, run: &Run, index: usize, outcome: Outcome, started: Option<Instant>) {
         let item = &run.plan.items[index];
         let row = Row::new(item.id(), item.kind(), item.address(), outcome);
         self.items.insert(index, Row { started, elapsed: started.map(|at| at.elapsed()), ..row });

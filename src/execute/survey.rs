@@ -8,17 +8,17 @@ use super::each::Failures;
 use super::examine::{self, Mode};
 use super::object_plan::{ObjectPlan, Review};
 use super::order::{self, EarlyValues};
-use super::{crd_order, each, external, namespaces, prune};
+use super::{crd_order, each, external, locking, namespaces, prune};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::diff::{self, Block, Verb, Verdict};
 use crate::helm::Values;
 use crate::hooks::Placeholders;
-use crate::log;
 use crate::model::Release;
 use crate::ownership::{Cause, Going, Refusal};
 use crate::plan::Purpose;
 use crate::review::unknown_values;
 use crate::run::{Run, RunRelease, Snapshot};
+use crate::{lock, log};
 
 pub struct Survey {
     /// Declared namespaces, by the name that output gives them.
@@ -29,7 +29,7 @@ pub struct Survey {
     pub orphans: Vec<(Arc<Release>, Verdict)>,
     /// Why `apply` would stop, each with the name of the item or orphan.
     pub refusals: Vec<(String, Refusal)>,
-    /// About values that a chart does not use. Only `plan` looks for them.
+    /// About values that a chart does not use, and concurrent runs. Only `plan` looks for them.
     pub warnings: Vec<Diagnostic>,
     /// The errors that `--keep-going` has gone on after.
     pub failed: Result<()>,
@@ -98,7 +98,10 @@ pub fn survey_of(run: &Arc<Run>, snapshot: &Snapshot, items: Vec<RunRelease>) ->
             findings.extend(finding);
         });
     each::refuse(run, if run.settings.keep_going { Failures::new() } else { failures.clone() })?;
-    let warnings = unknown_values::warnings(&mut findings);
+    let mut warnings = unknown_values::warnings(&mut findings);
+    if run.command().name == "plan" {
+        warnings.extend(lock::holders(locking::claims(run, &[])));
+    }
     let split = |(index, (unknown, checked))| ((index, unknown), (index, checked));
     let (mut unknown, checked): (BTreeMap<_, _>, _) = previews.into_iter().map(split).unzip();
     if run.command().purpose == Purpose::Compare {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::turn::Turn;
 use super::undo::Step;
 use super::{crd_order, examine, unfinished};
-use crate::diagnostic::Result;
+use crate::diagnostic::{ErrorKind, Result};
 use crate::ownership::{Cause, ItemPlan, Objects};
 use crate::progress::Outcome;
 use crate::release::drift::{self, Scope};
-use crate::release::{self, Assessment, Destination, Held, Options, Revision, Upgrade, Writer, stamp};
+use crate::release::{self, Assessment, Destination, Held, Options, Revision, Upgrade, stamp};
 use crate::render::{Desired, proof};
 use crate::run::Snapshot;
 use crate::{log, object};
@@ -54,13 +54,21 @@ impl Turn {
         let (skip_crds, held) = (found.crds.skip_in_helm, Held::read(destination, options, latest)?);
         let upgraded = self.upgrade(
             destination,
-            Upgrade { options, desired: &desired, latest, plan, skip_crds, not_atomic: false },
+            Upgrade {
+                options,
+                desired: &desired,
+                latest,
+                plan,
+                skip_crds,
+                not_atomic: false,
+                is_reinstall: false,
+            },
         );
         // A failed revision is the stack's too, and may have reset fields.
         if upgraded.is_err()
             && let Ok(Some(failed)) = destination.latest()
         {
-            for revision in failed.since(latest) {
+            for revision in failed.since(latest.map(|latest| latest.number)) {
                 stamp::write(destination, options, revision, stamp::of_failure(revision))
                     .unwrap_or_else(|error| log::warn(&error));
             }
@@ -131,11 +139,12 @@ impl Turn {
         request: Upgrade,
     ) -> Result<(Option<Revision>, &'static str)> {
         let (lock, reporter) = (&*self.lock.over(&self.item.run, &self.item.release)?, &self.item.reporter());
-        let writer = Writer { destination, lock, reporter };
+        let run = self.item.run.clone();
+        let writer = run.writer(destination, lock, reporter);
         let step = Step::new(self.item.index, request.latest, request.plan);
         // Helm's own rollback would delete the objects that this upgrade only adopts.
-        let not_atomic =
-            !request.plan.adoptions.is_empty() && destination.helm.settings(&destination.release).is_atomic();
+        let is_atomic = destination.helm.settings(&destination.release).is_atomic();
+        let not_atomic = is_atomic && !request.plan.adoptions.is_empty();
         self.journal.add_step(step.clone());
         match release::upgrade(writer, Upgrade { not_atomic, ..request }) {
             Err(error) if release::reinstalls_after(&destination.release, &error) => {
@@ -144,15 +153,20 @@ impl Turn {
                 let (latest, empty) = (destination.latest()?, destination.empty_footprint(Cause::Upgrade));
                 let plan = &self.objects.of(&empty.into(), &Snapshot::of_one_release())?;
                 Ok((
-                    release::upgrade(writer, Upgrade { latest: latest.as_ref(), plan, ..request })?,
+                    release::upgrade(
+                        writer,
+                        Upgrade { latest: latest.as_ref(), plan, is_reinstall: true, ..request },
+                    )?,
                     "reinstalled",
                 ))
             }
-            Err(error) if not_atomic => Err(match step.undo(&self.item, writer, &self.objects) {
-                Ok(Some(undone)) => error.note(format!("the release is {undone}, as `atomic` asks")),
-                Ok(None) => error,
-                Err(later) => error.and(later.about("cannot roll back")),
-            }),
+            Err(error) if not_atomic || (is_atomic && error.is(ErrorKind::Abandoned)) => {
+                Err(match step.undo(&self.item, writer, &self.objects) {
+                    Ok(Some(undone)) => error.note(format!("the release is {undone}, as `atomic` asks")),
+                    Ok(None) => error,
+                    Err(later) => error.and(later.about("cannot roll back")),
+                })
+            }
             Ok(Some(first)) if first.number == 1 => Ok((Some(first), "installed")),
             result => Ok((result?, "upgraded")),
         }

@@ -22,7 +22,7 @@ use crate::ownership::{Cause, ItemPlan};
 use crate::plan::Purpose;
 use crate::process::stop_if_interrupted;
 use crate::progress::{Outcome, Reporter};
-use crate::release::{self, Action, Destination, Writer};
+use crate::release::{self, Action, Destination};
 use crate::review::saved::SavedPlan;
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::services::Freshness;
@@ -287,7 +287,8 @@ pub fn remove(run: &Run, lock: &Lock, reporter: &Reporter, finding: &Finding, pl
     let Some(found) = finding.assessment() else {
         return ManifestSet::new(release, &run.services.clusters)?.remove(plan);
     };
-    let writer = Writer { destination: &Destination::resolve(release, &run.services)?, lock, reporter };
+    let destination = Destination::resolve(release, &run.services)?;
+    let writer = run.writer(&destination, lock, reporter);
     found.latest.iter().try_for_each(|latest| release::uninstall(writer, latest, plan))
 }
 

@@ -143,7 +143,7 @@ impl Journal {
         }
         step.undo(
             item,
-            Writer { destination, lock: &*lock.over(&item.run, &item.release)?, reporter },
+            item.run.writer(destination, &*lock.over(&item.run, &item.release)?, reporter),
             objects,
         )
     }

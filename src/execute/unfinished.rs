@@ -36,7 +36,7 @@ pub fn add_to(mut finding: Finding, item: &RunRelease) -> Result<Finding> {
     };
     let verdict = match &mut finding {
         Finding::Release(assessment) => &mut assessment.verdict,
-        Finding::ManifestSet(verdict, ..) => verdict,
+        Finding::ManifestSet(verdict, ..) | Finding::Rollback(verdict, _) => verdict,
     };
     for event in events {
         if verdict.verb == Verb::Unchanged && item.has_unfinished(*event)? {

@@ -19,12 +19,9 @@ impl Settings<'_> {
             warn("`waitRetries` has no effect: Helm has no such flag", self.place("waitRetries"));
         }
         if tracked && own.flag("trackLogs").unwrap_or(self.flags.track_logs) {
-            warn("`trackLogs` has no effect: rrun waits without showing logs", own.span_of("trackLogs"));
-        }
-        if tracked && own.flag("trackFailedLogs") == Some(true) {
             warn(
-                "`trackFailedLogs` has no effect: rrun waits without showing logs",
-                own.span_of("trackFailedLogs"),
+                "`trackLogs` has no effect: rrun shows logs only of containers that fail",
+                own.span_of("trackLogs"),
             );
         }
         if tracked && self.release.number("helmStuckGrace").is_some_and(|seconds| seconds > 0) {

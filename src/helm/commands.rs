@@ -1,5 +1,6 @@
 //! What helm does for a release.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::arguments::{Arguments, Settings};
@@ -8,7 +9,7 @@ use super::{Helm, THROTTLE, Target, Workload, errors, messages};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::disk;
 use crate::model::Release;
-use crate::process::EnvChanges;
+use crate::process::{EnvChanges, Handle};
 
 /// What the state of the cluster adds to an upgrade's arguments.
 #[derive(Clone, Copy, Default)]
@@ -23,6 +24,15 @@ pub struct UpgradeOptions {
     pub as_install: bool,
     /// rrun rolls a failure back itself.
     pub not_atomic: bool,
+}
+
+/// One run of helm that makes a revision.
+#[derive(Default)]
+pub struct Attempt {
+    pub work: Workload,
+    pub handle: Handle,
+    /// For the revision's record. A rollback takes none, and neither does Helm before 3.13.
+    pub labels: BTreeMap<String, String>,
 }
 
 /// Whether a command's stdout says why it failed.
@@ -45,11 +55,28 @@ impl Helm {
     }
 
     /// What it did is in the release's record. Its stdout may be a wrapper's.
-    pub fn upgrade(&self, target: &Target, options: &UpgradeOptions, work: Workload) -> Result<()> {
+    pub fn upgrade(&self, target: &Target, options: &UpgradeOptions, attempt: &Attempt) -> Result<()> {
         let post_renderer = self.post_renderer(target.release)?;
         let mut args = self.settings(target.release).upgrade(target, post_renderer.argument.as_deref());
         args.adapt(options);
-        self.call(target.release, &args.with(work), post_renderer.env, Stdout::Data).map(drop)
+        if self.since_3(13) && !attempt.labels.is_empty() {
+            args.value(
+                "labels",
+                attempt
+                    .labels
+                    .iter()
+                    .map(|(key, value)| format!("{key}={value}"))
+                    .collect::<Vec<_>>()
+                    .join(","),
+            );
+        }
+        self.call(
+            target.release,
+            &args.with(attempt.work).followed_by(&attempt.handle),
+            post_renderer.env,
+            Stdout::Data,
+        )
+        .map(drop)
     }
 
     /// The manifests, unless they are written into `output_dir`, an absolute path.
@@ -105,9 +132,10 @@ impl Helm {
         release: &Release,
         revision: u32,
         with_hooks: bool,
-        work: Workload,
+        attempt: &Attempt,
     ) -> Result<()> {
-        self.ask(release, self.settings(release).roll_back(revision, with_hooks).with(work)).map(drop)
+        let args = self.settings(release).roll_back(revision, with_hooks);
+        self.ask(release, args.with(attempt.work).followed_by(&attempt.handle)).map(drop)
     }
 
     pub fn status(&self, release: &Release) -> Result<String> {

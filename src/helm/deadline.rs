@@ -23,8 +23,7 @@ impl Workload {
     pub const UNKNOWN: Self = Self { objects: 500, hooks: 10 };
 
     pub fn of(documents: &[Document]) -> Self {
-        let hooks =
-            documents.iter().filter(|one| crate::object::annotation(&one.object, "helm.sh/hook").is_some());
+        let hooks = documents.iter().filter(|one| one.is_hook());
         Self { objects: documents.len() as u32, hooks: hooks.count() as u32 }
     }
 

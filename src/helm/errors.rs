@@ -50,6 +50,17 @@ const PERMANENT: &[&str] = &[
     "does not exist",
 ];
 
+/// What helm says of a wait that has timed out, and of a hook that has failed.
+const NOT_READY: &[&str] = &[
+    "context deadline",
+    "timed out waiting",
+    " not ready",
+    "hooks failed",
+    "failed pre-",
+    "failed post-",
+    " failed: job ",
+];
+
 /// After these, helm quotes what a chart, an object's status or a webhook has said, which may be anything.
 const QUOTING: &[&str] =
     &["execution error at", "resource not ready", " not ready. status:", "denied the request"];
@@ -66,6 +77,7 @@ pub(super) fn classified(error: Diagnostic) -> Diagnostic {
 }
 
 fn kind_of(text: &str) -> ErrorKind {
+    let has_waited = NOT_READY.iter().any(|phrase| text.contains(phrase));
     let own_end = QUOTING.iter().filter_map(|phrase| text.find(phrase)).min();
     let text = &text[..own_end.unwrap_or(text.len())];
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
@@ -82,6 +94,8 @@ fn kind_of(text: &str) -> ErrorKind {
         ErrorKind::UpdateForbidden
     } else if says(&["release: not found"]) {
         ErrorKind::NotFound
+    } else if has_waited {
+        ErrorKind::NotReady
     } else {
         ErrorKind::Other
     }
@@ -111,7 +125,7 @@ mod tests {
                 Transient,
             ),
             ("query: failed to query with labels: secrets is forbidden: User \"dev\" cannot list", Other),
-            ("UPGRADE FAILED: context deadline exceeded", Other),
+            ("UPGRADE FAILED: context deadline exceeded", NotReady),
             ("UPGRADE FAILED: another operation (install/upgrade/rollback) is in progress", Conflict),
             ("resource mapping not found for name: \"a\": no matches for kind \"Kiln\"", MissingKind),
             (
@@ -124,7 +138,7 @@ mod tests {
                 UpdateForbidden,
             ),
             ("execution error at (db/templates/a.yaml:1:3): Forbidden: updates are manual", Other),
-            ("resource Kiln/a/b not ready. status: InProgress, message: connection refused", Other),
+            ("resource Kiln/a/b not ready. status: InProgress, message: connection refused", NotReady),
             ("admission webhook \"w\" denied the request: another operation timed out: i/o timeout", Other),
             ("uninstall: Release not loaded: web: release: not found", NotFound),
         ] {

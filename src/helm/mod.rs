@@ -23,11 +23,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
-pub use arguments::Reuse;
+pub use arguments::{Reuse, Waits};
 pub use assignments::Word;
 pub use build::Build;
 use build::Version;
-pub use commands::UpgradeOptions;
+pub use commands::{Attempt, UpgradeOptions};
 pub use deadline::Workload;
 pub use errors::RETRY_DELAYS;
 pub use flags::Flags;

@@ -127,6 +127,18 @@ impl Record {
         self.chart.as_ref().map(|chart| chart.metadata.version.as_str())
     }
 
+    pub fn chart_name(&self) -> Option<&str> {
+        self.chart.as_ref().map(|chart| chart.metadata.name.as_str())
+    }
+
+    /// Helm may supersede a failed revision too, and then only its description tells.
+    pub fn had_failed(&self) -> bool {
+        lazy_regex::regex_is_match!(
+            r#"^(Release|Upgrade|Rollback) "[^"]*" failed|^Install interrupted$|^Interrupted before helm"#,
+            &self.info.description
+        )
+    }
+
     /// The text of a manifest that holds just these objects.
     pub fn manifest_of(&self, documents: &[&Document]) -> String {
         let chart = self.chart.as_ref().map_or("", |chart| &chart.metadata.name);

@@ -52,7 +52,13 @@ impl EnvironmentReader<'_> {
         let (inputs, mut secret_origins) = (self.effects.inputs(), Vec::new());
         for entry in spec.items_of("secrets") {
             for path in inputs.find(entry.as_text().unwrap_or_default(), &entry.span, self.dir, &missing)? {
-                let plain = inputs.secrets.decrypt(&path, helm_binary).at(&entry.span)?;
+                let plain = match inputs.secrets.decrypt(&path, helm_binary).at(&entry.span) {
+                    Ok(plain) => plain,
+                    Err(cause) => {
+                        secrets.merge(&inputs.secrets.locked.stand_in(&path, cause)?, Merge::Replace);
+                        continue;
+                    }
+                };
                 secret_origins.extend(inputs.trace_secrets(&entry.span, &path, &plain));
                 match is_hcl(&path) {
                     true => hcl_files.push(plain),

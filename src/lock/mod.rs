@@ -12,6 +12,7 @@ pub use self::renewal::{Lock, RENEW_EVERY};
 use crate::cluster::Cluster;
 use crate::cluster::leases::{Claim, Creation, Lease};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::history::{RUN_ID, ci_job};
 use crate::log;
 use crate::model::Release;
 use crate::process::variable;
@@ -46,11 +47,8 @@ fn identity() -> String {
     };
     let host = variable("HOSTNAME").or_else(from_file).unwrap_or_else(|| "an unnamed host".into());
     let user = variable("USER").map(|user| user + "@").unwrap_or_default();
-    let job = variable("CI_JOB_URL")
-        .or(variable("BUILD_URL"))
-        .or(variable("GITHUB_RUN_ID").map(|id| format!("workflow run {id}")));
-    let job = job.map(|job| format!(", {job}")).unwrap_or_default();
-    format!("{user}{} (rrun {:08x}, pid {}{job})", host.trim(), rand::random::<u32>(), std::process::id())
+    let job = ci_job().map(|job| format!(", {job}")).unwrap_or_default();
+    format!("{user}{} (rrun {}, pid {}{job})", host.trim(), *RUN_ID, std::process::id())
 }
 
 impl LeaseRequest {
@@ -140,8 +138,13 @@ impl LeaseRequest {
     }
 
     fn live_holder(&self, other_leases: &[Lease]) -> Option<String> {
-        let lease = other_leases.iter().find(|lease| !lease.has_expired(self.cluster.now()))?;
-        let (release, since) = (self.shared_with(lease).next()?, lease.acquired.strftime("%F %T UTC"));
+        other_leases.iter().find_map(|lease| self.describe(lease))
+    }
+
+    /// `None` if it has expired.
+    fn describe(&self, lease: &Lease) -> Option<String> {
+        let release = self.shared_with(lease).next().filter(|_| !lease.has_expired(self.cluster.now()))?;
+        let since = lease.acquired.strftime("%F %T UTC");
         Some(format!(
             "`{release}` is held by {} since {since}, with the Lease {}/{}",
             lease.holder, lease.namespace, lease.name
@@ -201,6 +204,21 @@ pub fn clear_abandoned<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Clus
         expired.for_each(|lease| clear(&request.cluster, lease));
     }
     Ok(())
+}
+
+/// A warning for each concurrent run that holds any of the releases, as far as the user may read Leases.
+pub fn holders<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) -> Vec<Diagnostic> {
+    let mut by_holder = BTreeMap::new();
+    for request in requests(releases, |_| false) {
+        for lease in request.other_leases("").unwrap_or_default() {
+            by_holder.extend(request.describe(&lease).map(|held| (lease.holder, held)));
+        }
+    }
+    let warning = |held| {
+        Diagnostic::new(held)
+            .help("that run may change what this plan rests on, and `apply` would wait for it")
+    };
+    by_holder.into_values().map(warning).collect()
 }
 
 /// Whether a run that is alive holds the release. False also for a user who may not read Leases there.

@@ -121,6 +121,8 @@ pub struct Footprint {
     pub veto: Option<Veto>,
     /// What this run took over, and from whom.
     pub adopted: BTreeMap<ObjectId, Option<Owner>>,
+    /// When the work that is being undone began. An older object was only adopted by it.
+    pub undoes_since: Option<jiff::Timestamp>,
 }
 
 impl Footprint {
@@ -146,6 +148,7 @@ impl Footprint {
             is_editable: true,
             veto: None,
             adopted: BTreeMap::new(),
+            undoes_since: None,
         }
     }
 
@@ -175,6 +178,6 @@ impl Footprint {
     /// Whether its record or inventory goes too.
     pub fn is_removed(&self) -> bool {
         matches!(self.cause, Cause::Uninstall | Cause::Prune | Cause::Reinstall)
-            || (self.cause == Cause::Rollback && self.wants.is_empty())
+            || (matches!(self.cause, Cause::Rollback | Cause::Revert) && self.wants.is_empty())
     }
 }

@@ -15,6 +15,8 @@ pub enum Cause {
     Reinstall,
     /// The run takes its own work back.
     Rollback,
+    /// `rollback` takes an earlier run's work back. A volume has had time to fill since.
+    Revert,
     /// A revision that failed before the deployed one left it behind.
     Leftover,
 }
@@ -131,7 +133,7 @@ mod tests {
 
     fn candidates() -> impl Strategy<Value = Candidate> {
         let class = select(vec![Class::Volume, Class::Container, Class::Other]);
-        let cause = select(vec![Upgrade, Uninstall, Prune, Reinstall, Rollback, Leftover]);
+        let cause = select(vec![Upgrade, Uninstall, Prune, Reinstall, Rollback, Revert, Leftover]);
         // Most facts spare an object, so each is rare, or hardly a candidate would reach the last rules.
         (class, cause, [(); 9].map(|()| prop::bool::weighted(0.25))).prop_map(|(class, cause, facts)| {
             Candidate {

@@ -185,7 +185,10 @@ fn rule_on(
             declared_by: footprint.adopted.get(id).cloned().unwrap_or_else(|| declared_by(id)),
             may_be_declared,
             has_keep_policy: listed.has_keep_policy || has_keep_policy(&live),
-            was_adopted: footprint.adopted.contains_key(id),
+            was_adopted: footprint.adopted.contains_key(id)
+                || text(&live, "/metadata/creationTimestamp")
+                    .parse()
+                    .is_ok_and(|created| Some(created) < footprint.undoes_since),
             holds_others: false,
             is_vetoed: match footprint.veto {
                 Some(Veto::EmptyInput(_)) => !consent.allow_empty,

@@ -108,6 +108,7 @@ impl ItemPlan {
             Cause::Prune => "pruning it",
             Cause::Reinstall => "reinstalling it, as `updateStrategy` asks,",
             Cause::Uninstall => "uninstalling it",
+            Cause::Revert => "rolling it back",
             _ => "this upgrade",
         };
         let data: Vec<_> = objects.iter().flat_map(|one| one.data()).collect();

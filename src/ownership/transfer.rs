@@ -42,6 +42,22 @@ impl ItemPlan {
         let deleted = results.iter().filter(|result| matches!(result, Ok(true))).count();
         Diagnostic::all(results.into_iter().filter_map(Result::err)).map(|()| deleted)
     }
+
+    /// Deletes what the upgrade has only just created, short of a Namespace or a CRD.
+    pub fn delete_added(&self) -> Result<()> {
+        let Some(cluster) = &self.footprint.cluster else { return Ok(()) };
+        let is_new =
+            |id| !self.footprint.has.contains_key(id) && self.adoptions.iter().all(|one| one.id != *id);
+        for (id, listed) in self.footprint.added().filter(|(id, _)| is_new(*id) && !id.holds_others()) {
+            let target = listed.target(id);
+            if let Some(live) =
+                cluster.find(&target)?.filter(|live| Owner::all_of(live).contains(&self.footprint.owner))
+            {
+                cluster.delete_exactly(&target, text(&live, "/metadata/uid"))?;
+            }
+        }
+        Ok(())
+    }
 }
 
 fn transfer(cluster: &Cluster, target: &Target, from: &Owner, to: Option<&Owner>) -> Result<()> {

@@ -20,7 +20,7 @@ pub fn check(project: &Project, selected: &[bool], purpose: Purpose) -> Result<(
         selector.entry().into_iter().fold(error, Diagnostic::at).suggest(key, &known)
     };
     let mut errors = Vec::new();
-    if purpose == Purpose::Destroy && !project.releases.is_empty() {
+    if purpose.goes_backwards() && !project.releases.is_empty() {
         for selector in project.files.iter().flat_map(|file| &file.selectors) {
             errors.extend(unknown_key(selector, false).map(|key| refuse(selector, &key)));
         }

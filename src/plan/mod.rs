@@ -143,12 +143,21 @@ pub enum Purpose {
     /// Install what is wanted, after removing what has `installed: false`.
     Deploy,
     Destroy,
+    /// Take releases back to earlier revisions.
+    Rollback,
     /// Work on the releases without changing them.
     Read,
     /// Say what a deployment would do.
     Compare,
     /// Show the model. Errors in `needs` only warn, and a false `condition` hides a release only under a selector.
     Describe,
+}
+
+impl Purpose {
+    /// Whether each release comes before those that it needs, and no task runs.
+    pub fn goes_backwards(self) -> bool {
+        matches!(self, Self::Destroy | Self::Rollback)
+    }
 }
 
 pub struct Plan {

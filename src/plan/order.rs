@@ -73,7 +73,7 @@ pub fn build(
             graph.order(first, then);
         }
     }
-    if purpose == Purpose::Destroy {
+    if purpose.goes_backwards() {
         graph.reverse();
     }
     Ok(graph)

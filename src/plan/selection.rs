@@ -37,11 +37,11 @@ pub fn matching(items: &[Item], purpose: Purpose) -> Result<Vec<bool>> {
             Item::Release(release) => {
                 release.enabled()? || (purpose == Purpose::Describe && selectors.is_empty())
             }
-            Item::Task(_) => purpose != Purpose::Destroy,
+            Item::Task(_) => !purpose.goes_backwards(),
             // One that something needs comes with that.
             Item::External(external) => {
                 let is_needed = items.iter().flat_map(Item::needs).any(|need| external.is_named_by(need));
-                purpose != Purpose::Destroy && !is_needed
+                !purpose.goes_backwards() && !is_needed
             }
         };
         Ok(enabled && Selector::any_matches(selectors, item.labels()))
@@ -56,7 +56,7 @@ pub fn add_needs(
     purpose: Purpose,
     selected: &mut [bool],
 ) {
-    if matches!(purpose, Purpose::Destroy | Purpose::Describe) {
+    if purpose.goes_backwards() || purpose == Purpose::Describe {
         return;
     }
     let mut pending: Vec<_> = (0..items.len()).filter(|index| selected[*index]).collect();
@@ -96,7 +96,7 @@ pub fn check_left_out(
                     .at(&need.span)
             };
             match purpose {
-                Purpose::Describe => {}
+                Purpose::Describe | Purpose::Rollback => {}
                 Purpose::Destroy => {
                     if selected[target] && !selected[index] && item.release().is_some() && is_enabled(item) {
                         log::warn(&about("which is about to be destroyed").help("select both, or neither"));

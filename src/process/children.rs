@@ -1,8 +1,9 @@
 //! The children that are running now, so that a signal can be passed on to them.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
 use super::os;
 use crate::sync::lock;
@@ -27,6 +28,25 @@ impl Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         lock(&RUNNING).retain(|pid| !self.0.contains(pid));
+    }
+}
+
+/// Lets another thread see whether a command is running, and signal it.
+#[derive(Clone, Default)]
+pub struct Handle(Arc<Mutex<(Option<Instant>, Weak<Registration>)>>);
+
+impl Handle {
+    pub(super) fn attach(&self, running: &Arc<Registration>) {
+        *lock(&self.0) = (Some(Instant::now()), Arc::downgrade(running));
+    }
+
+    pub fn running_for(&self) -> Option<Duration> {
+        let (started, running) = &*lock(&self.0);
+        running.upgrade().and(*started).map(|started| started.elapsed())
+    }
+
+    pub fn signal(&self, number: i32) {
+        lock(&self.0).1.upgrade().inspect(|running| running.signal(number));
     }
 }
 

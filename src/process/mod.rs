@@ -15,7 +15,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use children::{abort, interrupt, interrupted, kill_all, resume};
+pub use children::{Handle, abort, interrupt, interrupted, kill_all, resume};
 pub use os::{nudging_this_thread, processor_time, watch_for_keyboard};
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
@@ -54,6 +54,7 @@ pub struct Command {
     timeout: Option<Duration>,
     shows_stderr: bool,
     watcher: Option<SyncSender<Chunk>>,
+    handle: Handle,
 }
 
 /// A piece of a program's output.
@@ -126,6 +127,11 @@ impl Command {
         self
     }
 
+    pub fn handle(mut self, handle: Handle) -> Self {
+        self.handle = handle;
+        self
+    }
+
     /// Its output goes there as it comes, and is not kept.
     pub fn send_output_to(mut self, watcher: SyncSender<Chunk>) -> Self {
         self.watcher = Some(watcher);
@@ -165,7 +171,8 @@ impl Command {
     pub fn output(&self) -> Result<Output> {
         log::debug(|| format!("$ {}", self.show()));
         let (child, pipes) = self.start().map_err(|error| self.start_error(&error))?;
-        let running = children::register(child.pids());
+        let running = Arc::new(children::register(child.pids()));
+        self.handle.attach(&running);
         let (output, is_late) = std::thread::scope(|scope| {
             let (alive, ended) = mpsc::channel::<()>();
             let outlasts = move |time| ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);

@@ -357,7 +357,7 @@ fn caveat(desired: &Desired, changes: &[Change], upgrades: bool) -> Result<Optio
     if upgrades { unchanged::redrawn(desired, changes) } else { Ok(None) }
 }
 
-fn changes_between(
+pub(super) fn changes_between(
     destination: &Destination,
     options: &diff::Options,
     before: &[Document],
@@ -385,7 +385,7 @@ fn changes_between(
     Ok(changes)
 }
 
-fn version_change(deployed: &str, wanted: &str) -> Option<[String; 2]> {
+pub(super) fn version_change(deployed: &str, wanted: &str) -> Option<[String; 2]> {
     // Helm 4 adds the digest of an OCI chart to its version.
     fn without_digest(version: &str) -> &str {
         let is_digest =

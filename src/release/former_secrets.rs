@@ -47,7 +47,8 @@ pub fn register(destination: &Destination, latest: &Revision, values: &helm::Val
     if let Some(cluster) =
         destination.record_store().filter(|_| latest.number > 1 && !stamps.iter().all(Stamp::is_written))
     {
-        stamps.extend(cluster.stamps(&destination.namespace, &destination.release.id.name)?);
+        let all = cluster.revisions(&destination.namespace, Some(&destination.release.id.name))?;
+        stamps.extend(all.into_iter().flatten().map(|summary| summary.stamp));
     }
     let mut pointers = secret_places(values);
     pointers.extend(stamps.iter().flat_map(|stamp| stamp.secret_values.clone()));
@@ -77,7 +78,7 @@ fn register_unstamped(revision: &Revision, present: &Json, deployed: Option<&Rev
         texts
     };
     let (record, present) = (revision.record()?, texts(present));
-    let is_unfinished = revision.status != Status::Deployed;
+    let is_unfinished = !matches!(revision.status, Status::Deployed | Status::Superseded);
     let had_secrets = revision.summary().is_some_and(|summary| summary.has_secrets);
     let deployed = deployed.filter(|_| is_unfinished).map(Revision::record).transpose()?;
     let mut old = deployed.map(|record| texts(&record.config())).unwrap_or_default();

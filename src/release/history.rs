@@ -71,8 +71,8 @@ impl Revision {
     }
 
     /// This one, and the earlier ones that came after `before`.
-    pub fn since(&self, before: Option<&Self>) -> impl Iterator<Item = &Self> {
-        let first = before.map_or(0, |before| before.number + 1);
+    pub fn since(&self, before: Option<u32>) -> impl Iterator<Item = &Self> {
+        let first = before.map_or(0, |before| before + 1);
         self.earlier.iter().filter(move |one| one.number >= first).chain([self])
     }
 
@@ -185,12 +185,15 @@ impl Destination {
             return self.latest_from_helm();
         };
         let summaries = cluster.release_summaries(Some(&self.namespace), Some(&self.release.id.name))?;
-        let summaries = summaries.ok_or_else(|| {
-            let kind = cluster.record_store.map_or("", records::Store::kind);
-            Diagnostic::new(format!("you may not list the {kind}s of the namespace `{}`", self.namespace))
-                .note(format!("Helm keeps the releases of the context `{}` in them", cluster.context()))
-        })?;
-        Ok(self.latest_among(cluster, &summaries))
+        Ok(self.latest_among(cluster, &summaries.ok_or_else(|| self.may_not_list())?))
+    }
+
+    pub fn may_not_list(&self) -> Diagnostic {
+        let (store, context) =
+            self.record_store().map(|cluster| (cluster.record_store, cluster.context())).unwrap_or_default();
+        let kind = store.map_or("", records::Store::kind);
+        Diagnostic::new(format!("you may not list the {kind}s of the namespace `{}`", self.namespace))
+            .note(format!("Helm keeps the releases of the context `{context}` in them"))
     }
 
     pub fn revision(&self, number: u32) -> Result<Option<Revision>> {

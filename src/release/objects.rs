@@ -82,6 +82,26 @@ pub fn spare(destination: &Destination, latest: &Revision, plan: &ItemPlan) -> R
     Ok(has_changed)
 }
 
+/// Helm 3 refuses to roll back to an object that exists and that the latest record lacks, such as one that was kept.
+pub fn list_adopted(destination: &Destination, to: u32, plan: &ItemPlan) -> Result<()> {
+    if plan.adoptions.is_empty() {
+        return Ok(());
+    }
+    let Some((latest, target)) =
+        destination.latest()?.filter(Revision::is_editable).zip(destination.revision(to)?)
+    else {
+        return Ok(());
+    };
+    let (listed, mut adopted) = (destination.objects_of(&latest)?, Vec::new());
+    for document in target.record()?.documents().iter().filter(|one| one.is_managed()) {
+        let is_adopted =
+            |id: ObjectId| !listed.contains_key(&id) && plan.adoptions.iter().any(|one| one.id == id);
+        adopted.extend(id_of(destination, document)?.is_some_and(is_adopted).then_some(document));
+    }
+    let own = latest.record()?.documents().iter().filter(|one| one.is_managed());
+    if adopted.is_empty() { Ok(()) } else { latest.set_manifest(&Vec::from_iter(own.chain(adopted))) }
+}
+
 /// An uninstall deletes just what the latest record lists, even if that revision never came into force. So that
 /// record is made to list what the plan deletes, and helm does it all in its own order.
 pub fn prepare_uninstall(destination: &Destination, latest: &Revision, plan: &ItemPlan) -> Result<()> {

@@ -3,9 +3,10 @@
 use std::cell::Cell;
 
 use super::resume::{self, Retry, Trace};
+use super::write::Write;
 use super::{Destination, Options, Revision, Writer, objects, recover};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::helm::{HookProgress, Status, Target, UpgradeOptions, Workload};
+use crate::helm::{Attempt, HookProgress, Status, Target, UpgradeOptions};
 use crate::model::Release;
 use crate::object::Document;
 use crate::ownership::ItemPlan;
@@ -21,6 +22,7 @@ pub struct Upgrade<'a> {
     pub skip_crds: bool,
     /// The caller rolls a failure back, where `atomic` would have helm do that.
     pub not_atomic: bool,
+    pub is_reinstall: bool,
 }
 
 pub fn hook_events(is_install: bool) -> [&'static str; 2] {
@@ -35,8 +37,8 @@ pub fn reinstalls_after(release: &Release, error: &Diagnostic) -> bool {
 /// Returns the new revision, or `None` after a dry run. A pending `latest` is recovered first.
 pub fn upgrade(writer: Writer, request: Upgrade) -> Result<Option<Revision>> {
     let (
-        Writer { destination, lock, reporter },
-        Upgrade { options, desired, latest, plan, skip_crds, not_atomic },
+        Writer { destination, lock, reporter, .. },
+        Upgrade { options, desired, latest, plan, skip_crds, not_atomic, is_reinstall },
     ) = (writer, request);
     if let Some(pending) = latest.filter(|latest| latest.status.is_pending()) {
         recover::check_allowed(destination, lock, options.recover, pending)?;
@@ -59,13 +61,12 @@ pub fn upgrade(writer: Writer, request: Upgrade) -> Result<Option<Revision>> {
         _ => latest.map(|latest| latest.number),
     };
 
-    let helm = |retry| {
+    let helm = |retry, attempt: &Attempt| {
         stop_if_interrupted()?;
         reporter.enter("sync");
         let no_hooks = retry == Retry::WithoutHooks;
         let flags = UpgradeOptions { no_hooks, as_install: as_install.get() && !no_hooks, ..flags };
-        let work = desired.coming().map_or(Workload::UNKNOWN, |coming| Workload::of(&coming.documents));
-        desired.helm.upgrade(&Target { skip_crds, ..desired.target()? }, &flags, work)
+        desired.helm.upgrade(&Target { skip_crds, ..desired.target()? }, &flags, attempt)
     };
     let resume = |before, after: Option<&Revision>| {
         let is_atomic = desired.helm.settings(&desired.release).is_atomic() && !not_atomic;
@@ -85,7 +86,17 @@ pub fn upgrade(writer: Writer, request: Upgrade) -> Result<Option<Revision>> {
             _ => Some(if has_hooks()? { Retry::Never } else { Retry::WithHooks }),
         })
     };
-    let written = writer.write(before, helm, resume)?;
+    let documents = desired.coming().map_or(&[][..], |coming| &coming.documents);
+    let written = writer
+        .write(Write::Upgrade { documents, is_reinstall }, before, helm, resume)
+        .inspect_err(|error| {
+            if error.is(ErrorKind::Abandoned)
+                && latest.is_some()
+                && desired.helm.settings(&desired.release).cleans_up()
+            {
+                plan.delete_added().unwrap_or_else(|error| crate::log::warn(&error));
+            }
+        })?;
     if destination.is_dry_run() {
         return Ok(None);
     }

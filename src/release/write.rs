@@ -1,10 +1,14 @@
 //! Runs helm's writing commands under the Lease, and again after a transient error.
 
+use super::monitor::{self, Operation};
 use super::resume::{self, Retry};
 use super::{Destination, Revision, objects};
+use crate::cluster::Provenance;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::helm::{HookProgress, RETRY_DELAYS, Status, Workload};
+use crate::helm::{Attempt, HookProgress, RETRY_DELAYS, Status, Workload};
+use crate::history::Author;
 use crate::lock::Lock;
+use crate::object::Document;
 use crate::ownership::{Cause, ItemPlan};
 use crate::progress::Reporter;
 use crate::{log, process, wait};
@@ -15,6 +19,15 @@ pub struct Writer<'a> {
     pub destination: &'a Destination,
     pub lock: &'a Lock,
     pub reporter: &'a Reporter,
+    pub author: &'a Author,
+}
+
+/// What helm is asked to do, with the objects and hooks of the coming revision as far as they are known.
+#[derive(Clone, Copy)]
+pub(super) enum Write<'a> {
+    Upgrade { documents: &'a [Document], is_reinstall: bool },
+    Rollback { documents: &'a [Document] },
+    Uninstall,
 }
 
 impl Writer<'_> {
@@ -22,13 +35,14 @@ impl Writer<'_> {
     /// transient error, `resume` gets the revision numbered before that try and the one after it, and decides.
     pub(super) fn write(
         self,
+        write: Write,
         mut before: Option<u32>,
-        mut helm: impl FnMut(Retry) -> Result<()>,
+        mut helm: impl FnMut(Retry, &Attempt) -> Result<()>,
         resume: impl Fn(Option<u32>, Option<&Revision>) -> Result<Option<Retry>>,
     ) -> Result<Option<Revision>> {
         let (mut retry, mut retries_left) = (Retry::WithHooks, RETRY_DELAYS.len());
         let attempt = || {
-            let error = match self.once(before, || helm(retry)) {
+            let error = match self.once(write, before, |attempt| helm(retry, attempt)) {
                 Err(error)
                     if error.is(ErrorKind::Transient)
                         && retries_left > 0
@@ -59,22 +73,67 @@ impl Writer<'_> {
     }
 
     /// Runs helm so that it can leave no revision pending in silence.
-    fn once(self, before: Option<u32>, helm: impl FnOnce() -> Result<()>) -> Result<Option<Revision>> {
+    fn once(
+        self,
+        write: Write,
+        before: Option<u32>,
+        helm: impl FnOnce(&Attempt) -> Result<()>,
+    ) -> Result<Option<Revision>> {
+        let documents = match write {
+            Write::Upgrade { documents, .. } | Write::Rollback { documents } => documents,
+            Write::Uninstall => &[],
+        };
+        let work = if documents.is_empty() { Workload::UNKNOWN } else { Workload::of(documents) };
+        let mut attempt = Attempt { work, ..Attempt::default() };
         let Destination { cluster: Some(cluster), release, .. } = self.destination else {
-            return helm().map(|()| None);
+            return helm(&attempt).map(|()| None);
         };
         let coming = before.map_or(1, |before| before + 1);
+        attempt.labels =
+            self.provenance(write, coming).map(|provenance| provenance.labels()).unwrap_or_default();
         self.lock.begin(cluster, release, coming)?;
-        let result = helm();
+        let result = match write {
+            Write::Uninstall => helm(&attempt),
+            _ => {
+                let is_rollback = matches!(write, Write::Rollback { .. });
+                monitor::follow(
+                    self,
+                    Operation { coming, is_rollback, documents, handle: &attempt.handle },
+                    || helm(&attempt),
+                )
+            }
+        };
         // If this fails, the Lease stays as proof for the next run.
         let latest = self.lock.loss().map_or_else(|| self.finish_record(coming, &result), Err);
         if latest.is_ok() {
             self.lock.end(cluster, release);
         }
+        if let (Ok(Some(latest)), false) =
+            (&latest, result.as_ref().is_err_and(|error| error.is(ErrorKind::Conflict)))
+        {
+            latest.since(before).filter(|one| one.number >= coming).for_each(|one| self.sign(write, one));
+        }
         result?;
         latest.map_err(|error: Diagnostic| {
             error.about("helm has finished, but its record may not say so").with_kind(ErrorKind::Other)
         })
+    }
+
+    fn provenance(self, write: Write, revision: u32) -> Option<Provenance> {
+        let cluster = self.destination.record_store().filter(|_| !matches!(write, Write::Uninstall))?;
+        let reinstalled = matches!(write, Write::Upgrade { is_reinstall: true, .. });
+        Some(Provenance { reinstalled, ..self.author.provenance(cluster, revision) })
+    }
+
+    /// For a revision that helm could not be given the labels for, such as a rollback.
+    fn sign(self, write: Write, revision: &Revision) {
+        if let Some(summary) = revision.summary().filter(|summary| summary.provenance.is_none())
+            && let Some((cluster, provenance)) =
+                self.destination.record_store().zip(self.provenance(write, revision.number))
+            && let Err(error) = cluster.stamp(summary, None, &serde_json::json!(provenance.labels()))
+        {
+            log::debug(|| error.to_string());
+        }
     }
 
     fn finish_record(self, coming: u32, result: &Result<()>) -> Result<Option<Revision>> {
@@ -109,13 +168,15 @@ pub fn uninstall(writer: Writer, latest: &Revision, plan: &ItemPlan) -> Result<(
         };
         Ok(Some(resume::retry(record.hook_progress("pre-delete"), record.hook_progress("post-delete"))))
     };
+    let work = latest.record().map_or(Workload::UNKNOWN, |record| Workload::of(record.documents()));
     let uninstall =
-        |retry| helm.uninstall(release, force_wait, retry == Retry::WithoutHooks, workload(Some(latest)));
-    writer.write(Some(latest.number), uninstall, resume).map(drop)
+        |retry, _: &Attempt| helm.uninstall(release, force_wait, retry == Retry::WithoutHooks, work);
+    writer.write(Write::Uninstall, Some(latest.number), uninstall, resume).map(drop)
 }
 
 pub fn roll_back(writer: Writer, latest: &Revision, to: u32, plan: &ItemPlan) -> Result<()> {
     objects::spare(writer.destination, latest, plan)?;
+    objects::list_adopted(writer.destination, to, plan)?;
     plan.move_objects()?;
     run_rollback(writer, latest, to, true)?;
     // Helm deletes only what the latest revision lists.
@@ -136,11 +197,14 @@ pub(super) fn run_rollback(writer: Writer, latest: &Revision, to: u32, with_hook
             Retry::WithHooks
         }))
     };
-    let work = workload(writer.destination.revision(to).ok().flatten().as_ref());
-    writer.write(Some(latest.number), |_| helm.roll_back(release, to, with_hooks, work), resume).map(drop)
-}
-
-fn workload(revision: Option<&Revision>) -> Workload {
-    let record = revision.and_then(|revision| revision.record().ok());
-    record.map_or(Workload::UNKNOWN, |record| Workload::of(record.documents()))
+    let target = writer.destination.revision(to).ok().flatten();
+    let write = Write::Rollback { documents: Revision::documents_of(target.as_ref()).unwrap_or_default() };
+    writer
+        .write(
+            write,
+            Some(latest.number),
+            |_, attempt| helm.roll_back(release, to, with_hooks, attempt),
+            resume,
+        )
+        .map(drop)
 }

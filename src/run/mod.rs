@@ -15,12 +15,13 @@ use crate::diff::{self, Block, Verdict};
 use crate::fetch::Memo;
 use crate::graph::Policy;
 use crate::hooks::{Call, Outputs, Phase, RunHook, Scripted, TaskResults};
+use crate::lock::Lock;
 use crate::model::{Project, Release, ReleaseId, StateFile};
 use crate::object::Document;
 use crate::ownership::Consent;
-use crate::plan::{Plan, Purpose};
+use crate::plan::Plan;
 use crate::progress::{Observer, Reporter};
-use crate::release::Listing;
+use crate::release::{Destination, Listing, Writer};
 use crate::render::{Engine, Renderer};
 use crate::services::{Freshness, Invocation, Services};
 
@@ -144,7 +145,7 @@ impl Run {
         let limit = limit
             .min(crate::process::open_file_limit().saturating_sub(RESERVED_FILES) / FILES_FOR_EACH)
             .max(1);
-        Policy { limit, keep_going: self.settings.keep_going, backwards: purpose == Purpose::Destroy }
+        Policy { limit, keep_going: self.settings.keep_going, backwards: purpose.goes_backwards() }
     }
 
     /// Whether the rest of a deployment goes on if this item fails.
@@ -193,6 +194,15 @@ impl Run {
 
     pub fn reporter(&self, name: &str) -> Reporter {
         Reporter { observer: self.observer.clone(), name: name.into() }
+    }
+
+    pub fn writer<'a>(
+        &'a self,
+        destination: &'a Destination,
+        lock: &'a Lock,
+        reporter: &'a Reporter,
+    ) -> Writer<'a> {
+        Writer { destination, lock, reporter, author: &self.services.author }
     }
 
     /// A call on behalf of a whole file or run.

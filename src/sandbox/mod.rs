@@ -5,6 +5,7 @@
 
 mod credentials;
 mod egress;
+mod failures;
 mod folder;
 mod kept;
 mod plane;

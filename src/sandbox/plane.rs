@@ -56,7 +56,7 @@ const API_SERVER_FLAGS: &[&str] = &[
 
 const CONTROLLER_FLAGS: &[&str] = &[
     "--controllers=namespace,garbagecollector,clusterrole-aggregation,deployment,replicaset,\
-     replicationcontroller,statefulset,daemonset,job",
+     replicationcontroller,statefulset,daemonset,job,resourcequota",
     "--leader-elect=false",
     "--secure-port=0",
     "--kube-api-qps=2000",

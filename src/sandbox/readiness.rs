@@ -13,6 +13,8 @@ pub enum Fix {
     /// A merge patch for the object itself.
     Object(Value),
     DeleteNow,
+    /// The pod is to fail, again and again.
+    Fail,
 }
 
 pub struct Rule {
@@ -35,7 +37,12 @@ fn pod(pod: &Value) -> Option<Fix> {
     if let Some(grace) = metadata["deletionGracePeriodSeconds"].as_i64() {
         return (grace > 0).then_some(Fix::DeleteNow);
     }
-    if pod["status"]["phase"] != "Pending" {
+    if super::failures::is_failing(pod) {
+        return Some(Fix::Fail);
+    }
+    let has_crashed =
+        pod["status"]["containerStatuses"][0]["state"]["waiting"]["reason"] == "CrashLoopBackOff";
+    if pod["status"]["phase"] != "Pending" && !has_crashed {
         return None;
     }
     let is_hook =

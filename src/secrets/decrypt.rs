@@ -49,12 +49,17 @@ impl Plugin {
 impl Secrets {
     pub fn decrypt(&self, path: &Path, helm_binary: &str) -> Result<Arc<Source>> {
         let path = paths::absolute(path);
-        self.files.get(path.clone(), || {
+        let plain = self.files.get(path.clone(), || {
             let encrypted = Source::read(&path)?;
             let plain = Source::decode(&path, &self.decrypt_file(&encrypted, helm_binary)?)?;
             conceal::file(&plain, &encrypted.text);
             Ok(plain)
-        })
+        });
+        // The user of a REPL may sign in meanwhile.
+        if plain.is_err() && self.locked.is_allowed {
+            self.files.forget(&path);
+        }
+        plain
     }
 
     fn decrypt_file(&self, encrypted: &Source, helm_binary: &str) -> Result<Vec<u8>> {

@@ -2,6 +2,7 @@
 
 mod conceal;
 mod decrypt;
+pub mod locked;
 pub mod places;
 mod providers;
 mod references;
@@ -26,6 +27,7 @@ const MAX_ROUNDS: usize = 8;
 /// Decrypts each file, and looks up each reference, once a run.
 #[derive(Default)]
 pub struct Secrets {
+    pub locked: locked::Locked,
     sops: sops::Sops,
     plugin: decrypt::Plugin,
     vals: vals::Vals,

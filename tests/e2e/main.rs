@@ -36,6 +36,7 @@ mod remote;
 mod rendering;
 mod repl;
 mod review;
+mod rollouts;
 mod sandbox;
 mod scenarios;
 mod scheduling;

@@ -24,7 +24,7 @@ fn project() -> Project {
         .file("web.yaml.gotmpl", "text: {{ .Values.word }}\n")
 }
 
-fn piped(project: &Project, arguments: &str, input: &str) -> Run {
+pub fn piped(project: &Project, arguments: &str, input: &str) -> Run {
     project.write("input", input);
     project.tool("sh", &format!("-c 'exec {RRUN} {arguments} < input'"))
 }

@@ -20,7 +20,7 @@ use crate::{duration, log, paths};
 
 /// The flags of every command that changes a cluster.
 #[derive(clap::Args)]
-struct CommonFlags {
+pub struct WritingFlags {
     #[command(flatten)]
     scheduling: Scheduling,
     /// How long to wait for another run on the same releases: seconds, or `90s`, `5m`
@@ -37,7 +37,7 @@ struct CommonFlags {
 #[derive(clap::Args)]
 pub struct Deploy {
     #[command(flatten)]
-    common: CommonFlags,
+    common: WritingFlags,
     #[command(flatten)]
     needs: Needs,
     /// Exit with 2 if anything was changed
@@ -96,7 +96,7 @@ impl Deploy {
 #[derive(clap::Args)]
 pub struct Destroy {
     #[command(flatten)]
-    common: CommonFlags,
+    common: WritingFlags,
     #[command(flatten)]
     args: HelmArgs,
     /// How to delete what objects own
@@ -129,32 +129,45 @@ impl Destroy {
     }
 }
 
-impl CommonFlags {
+impl WritingFlags {
+    pub fn over(&self, mut request: Request) -> Request {
+        (request.scheduling, request.on_failure.lock_timeout) =
+            (self.scheduling, (!self.no_lock).then_some(self.lock_timeout));
+        request
+    }
+
     fn deploy(
         &self,
         global: &Global,
-        mut request: Request,
+        request: Request,
         options: DeployOptions,
         plan: Option<&Path>,
     ) -> Result<Exit> {
-        (request.scheduling, request.on_failure.lock_timeout) =
-            (self.scheduling, (!self.no_lock).then_some(self.lock_timeout));
-        let (command, file) = (request.command, self.report.as_deref().map(ReportFile::create).transpose()?);
-        let mut report = Report::default();
-        let saved = plan.map(|path| SavedPlan::read(&paths::absolute(path)).map(Arc::new)).transpose();
-        let result = saved.and_then(|saved| {
+        self.reported(request.command, global, |report| {
+            let saved = plan.map(|path| SavedPlan::read(&paths::absolute(path)).map(Arc::new)).transpose()?;
             saved.iter().try_for_each(|saved| saved.check_environment(global.environment()))?;
-            request.clock = saved.as_ref().map(|saved| saved.basis.created);
+            let request =
+                Request { clock: saved.as_ref().map(|saved| saved.basis.created), ..self.over(request) };
             with_run(global, request, |run| {
                 let result;
-                (report, result) =
+                (*report, result) =
                     execute::deploy(run, options, saved, &|proposal| approve(run, proposal, options.yes));
-                let printed = report::print_table(&report);
-                result
-                    .and(printed)
-                    .map(|()| if report.changed_something() { Exit::Changes } else { Exit::Success })
+                let exit = if report.changed_something() { Exit::Changes } else { Exit::Success };
+                result.and(report::print_table(report)).map(|()| exit)
             })
-        });
+        })
+    }
+
+    /// Writes `--report`, however `body` ends.
+    pub fn reported(
+        &self,
+        command: &str,
+        global: &Global,
+        body: impl FnOnce(&mut Report) -> Result<Exit>,
+    ) -> Result<Exit> {
+        let (file, mut report) =
+            (self.report.as_deref().map(ReportFile::create).transpose()?, Report::default());
+        let result = body(&mut report);
         let error = match &result {
             Ok(exit) => (*exit == Exit::NoMatch).then(|| "no release matches".into()),
             Err(error) => Some(error.hidden_message()),
@@ -175,12 +188,8 @@ fn approve(run: &Run, Proposal { survey, orphans, data }: &Proposal, yes: bool) 
         output::print(&super::plan::table(run, survey, &[]))?;
         asks |= command == "sync" || survey.changes_something() || execute::acts_on_unchanged(run);
     }
-    let list = |title: &str, lines: Vec<String>| {
-        let lines: String = lines.iter().map(|line| format!("  {line}\n")).collect();
-        if lines.is_empty() { Ok(()) } else { output::print(&format!("{title}:\n{lines}")) }
-    };
-    list("--prune removes", orphans.iter().map(|orphan| orphan.id.to_string()).collect())?;
-    list("These are deleted, with their data", data.clone())?;
+    output::list("--prune removes", &Vec::from_iter(orphans.iter().map(|orphan| orphan.id.to_string())))?;
+    output::list("These are deleted, with their data", data)?;
     let question = match (data.is_empty(), orphans.is_empty()) {
         (false, _) => format!("Do you really want to {command}, and delete this data?"),
         (true, false) => format!("Do you really want to {command}, and remove these?"),

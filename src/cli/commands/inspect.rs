@@ -1,4 +1,4 @@
-//! `lint`, `status`, `test` and `unittest`: one helm command for each release.
+//! `lint`, `test` and `unittest`: one helm command for each release.
 
 use std::sync::{Arc, Mutex};
 
@@ -108,24 +108,6 @@ impl Unittest {
                 }
                 let prepared = prepared(&mut item)?;
                 prepared.helm.unittest(&prepared.target()?)
-            })
-        })
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Status {
-    #[command(flatten)]
-    scheduling: Scheduling,
-    #[command(flatten)]
-    args: HelmArgs,
-}
-
-impl Status {
-    pub fn run(self, global: &Global) -> Result<Exit> {
-        with_run(global, each_alone("status", self.scheduling, self.args.flags()), |run| {
-            print_each(run, true, |item| {
-                Ok(execute::register_secrets(&item)?.helm.status(&item.release)? + "\n")
             })
         })
     }

@@ -11,6 +11,7 @@ mod describe;
 mod diff;
 mod drawings;
 mod explain;
+mod history;
 mod images;
 mod inspect;
 mod library;
@@ -18,6 +19,7 @@ mod output_dir;
 mod output_paths;
 mod plan;
 mod scripted;
+mod status;
 mod template;
 mod tools;
 mod values;
@@ -62,7 +64,11 @@ pub enum Command {
     /// Print each file's environment and its values
     PrintEnv(values::PrintEnv),
     /// Show each release's state in the cluster
-    Status(inspect::Status),
+    Status(status::Status),
+    /// List the runs that deployed the releases: who, when and from which commit
+    History(history::History),
+    /// Undo the latest run, or go back to the state after an earlier one
+    Rollback(history::Rollback),
     /// Run `helm test` on each release
     Test(inspect::Test),
     /// Run each release's `unitTests`, with the Helm plugin helm-unittest
@@ -132,6 +138,8 @@ impl Command {
             Self::WriteValues(command) => command.run(global),
             Self::PrintEnv(command) => command.run(global),
             Self::Status(command) => command.run(global),
+            Self::History(command) => command.run(global),
+            Self::Rollback(command) => command.run(global),
             Self::Test(command) => command.run(global),
             Self::Unittest(command) => command.run(global),
             Self::Fetch(command) => command.run(global),

@@ -128,6 +128,9 @@ pub struct Syncing {
     /// How long helm waits for each release
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u32>,
+    /// End a wait as soon as the rollout cannot succeed by itself
+    #[arg(long)]
+    fail_fast: bool,
     #[command(flatten)]
     reuse: Reuse,
     /// Do not print charts' notes
@@ -150,6 +153,7 @@ pub struct Syncing {
     track_timeout: Option<u32>,
     #[arg(long, hide = true)]
     track_logs: bool,
+    /// The logs of failing containers are always shown.
     #[arg(long, hide = true)]
     track_failed_logs: bool,
     #[arg(long, hide = true)]
@@ -175,7 +179,8 @@ impl Syncing {
             cascade: self.cascade.clone(),
             track_mode: self.track_mode.clone(),
             track_timeout: self.track_timeout.filter(|seconds| *seconds > 0),
-            track_logs: self.track_logs || self.track_failed_logs,
+            track_logs: self.track_logs,
+            fail_fast: self.fail_fast,
             ..self.reuse.over(below)
         }
     }

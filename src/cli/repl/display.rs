@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::cli::output;
-use crate::cluster;
 use crate::value::Value;
+use crate::{cluster, rollout};
 
 /// A table is no help where its cells or its rows are longer than this.
 const MAX_CELL: usize = 80;
@@ -60,7 +60,8 @@ fn table(items: &[Value]) -> Option<String> {
     if all(|item| {
         is_object(item) && item.get("metadata").is_some_and(|metadata| metadata.get("uid").is_some())
     }) {
-        return Some(live_objects(items));
+        let are_events = all(|item| item.get("kind").and_then(Value::as_str) == Some("Event"));
+        return Some(if are_events { events(items) } else { live_objects(items) });
     }
     let keys =
         if all(|item| ["name", "chart", "installed", "hooks"].iter().all(|key| item.get(key).is_some())) {
@@ -100,6 +101,35 @@ fn live_objects(objects: &[Value]) -> String {
         ]
     };
     with_header(&["name", "namespace", "kind", "created", "status"], objects.iter().map(row).collect())
+}
+
+/// The latest last. Both of Kubernetes' APIs for events are read.
+fn events(events: &[Value]) -> String {
+    let mut events: Vec<_> = events.iter().map(Value::to_json).collect();
+    events.sort_by_key(rollout::last_seen);
+    let row = |event: &serde_json::Value| {
+        let text = |pointers: &[&str]| {
+            let found = pointers.iter().find_map(|pointer| event.pointer(pointer)?.as_str());
+            printable(found.unwrap_or_default()).trim().replace('\n', " ")
+        };
+        let count = [&event["series"]["count"], &event["count"]].into_iter().find_map(|count| count.as_u64());
+        vec![
+            rollout::last_seen(event).map(|time| format!("{time:.0}")).unwrap_or_default(),
+            text(&["/type"]),
+            text(&["/reason"]),
+            format!(
+                "{}/{}",
+                text(&["/involvedObject/kind", "/regarding/kind"]),
+                text(&["/involvedObject/name", "/regarding/name"])
+            ),
+            count.unwrap_or(1).to_string(),
+            text(&["/message", "/note"]),
+        ]
+    };
+    with_header(
+        &["last seen", "type", "reason", "object", "count", "message"],
+        events.iter().map(row).collect(),
+    )
 }
 
 /// Columns with nothing in them are left out.

@@ -9,11 +9,12 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 
 use super::flags::{Global, Tracing};
-use super::session::Session;
+use super::session::{Request, Session};
 use super::{Exit, output, signals};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::hooks::{Call, Phase};
 use crate::script::repl::{Interpreter, Program, help};
+use crate::secrets::locked::PLACEHOLDER;
 use crate::{execute, log, process};
 
 const COMMANDS: &[(&str, &str, &str)] = &[
@@ -42,15 +43,26 @@ impl Repl {
         let environment = RefCell::new(global.environment().into());
         let shell = Shell { flags: &self, session: &session, environment, interpreter };
         signals::keep_quiet();
+        shell.warn_if_locked();
         if std::io::stdin().is_terminal() { terminal::converse(&shell) } else { input::run_piped(&shell) }?;
         Ok(Exit::Success)
     }
 
     fn load(&self, session: &Session, environment: &str) -> Result<Interpreter> {
-        let mut program = None;
-        let run = session.plan_with(self.tracing.request("repl"), |mut loader| {
+        // A placeholder must never be written to a cluster.
+        let (mut program, request) =
+            (None, Request { may_lack_key: !self.write, ..self.tracing.request("repl") });
+        let run = session.plan_with(request, |mut loader| {
             loader.options.environment = environment.into();
-            let (own, loaded) = Program::load(&session.entry(), loader)?;
+            let inputs = loader.inputs.clone();
+            let (own, loaded) = Program::load(&session.entry(), loader).map_err(|error| {
+                match inputs.secrets.locked.cause() {
+                    Some(cause) => {
+                        cause.clone().note("the project does not load without these values").and(error)
+                    }
+                    None => error,
+                }
+            })?;
             program = Some(own);
             Ok(loaded)
         })?;
@@ -120,7 +132,18 @@ impl Shell<'_> {
     }
 
     fn evaluate(&self, code: &str, show: fn(&crate::value::Value) -> String) -> Result<String> {
+        // A wrong guess only leaves the placeholders, which the functions that need values refuse.
+        if self.locked().is_some()
+            && lazy_regex::regex_is_match!(r"\b(values|env|rendered|diff|explain|deployed)\b", code)
+        {
+            let _ = self.load(self.environment.clone().into_inner());
+        }
         let result = self.interpreter.borrow_mut().evaluate(code)?;
+        if let Some(cause) =
+            self.locked().filter(|_| result.as_ref().and_then(|value| value.as_str()) == Some(PLACEHOLDER))
+        {
+            return Err(cause);
+        }
         // `sleep` and a builtin that was caught end early, with no error of their own.
         if process::interrupted().is_some() {
             return Err(Diagnostic::new("interrupted"));
@@ -128,7 +151,33 @@ impl Shell<'_> {
         Ok(result.as_ref().map(show).unwrap_or_default())
     }
 
+    /// Why the environment's secrets are not decrypted, if they are not.
+    fn locked(&self) -> Option<Diagnostic> {
+        self.interpreter.borrow().run.services.inputs.secrets.locked.cause().cloned()
+    }
+
+    fn warn_if_locked(&self) {
+        if let Some(cause) = self.locked() {
+            let warning = Diagnostic::new(format!(
+                "the environment's secrets cannot be decrypted, and stand as `{PLACEHOLDER}`"
+            ));
+            let place = cause.span().into_iter().fold(warning, Diagnostic::at);
+            log::warn(
+                &place
+                    .note("rrun tries again when you ask for a value")
+                    .note("releases that depend on such a value may be listed wrongly"),
+            );
+        }
+    }
+
     fn reload(&self, environment: String) -> Result<Next> {
+        self.load(environment)?;
+        self.warn_if_locked();
+        log::info(self.status());
+        Ok(Next::Continue)
+    }
+
+    fn load(&self, environment: String) -> Result<()> {
         let kept = |error: Diagnostic| {
             error.note(format!("the environment `{}` stays as it was loaded", self.environment.borrow()))
         };
@@ -141,8 +190,7 @@ impl Shell<'_> {
         fresh.enter(run.prompt_call(before.phase, same)?);
         self.interpreter.replace(fresh);
         self.environment.replace(environment);
-        log::info(self.status());
-        Ok(Next::Continue)
+        Ok(())
     }
 
     fn use_release(&self, name: &str) -> Result<Next> {

@@ -8,27 +8,31 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use preview::Reuse;
+pub use preview::{Reuse, Waits};
 
 use super::assignments::{self, Word};
 use super::{Flags, Target, Version, Workload};
 use crate::diagnostic::Result;
 use crate::model::{ConnectionFlags, Release, helm_words};
-use crate::process::Command;
+use crate::process::{Command, Handle};
 
 /// Labels that Helm keeps for itself on a release's record.
 const RESERVED_LABELS: &[&str] = &["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 
 #[derive(Default)]
-pub struct Arguments(Vec<Word>, Workload);
+pub struct Arguments(Vec<Word>, Workload, Handle);
 
 impl Arguments {
     fn new<const N: usize>(words: [&str; N]) -> Self {
-        Self(words.map(|word| (word.into(), None)).into(), Workload::default())
+        Self(words.map(|word| (word.into(), None)).into(), Workload::default(), Handle::default())
     }
 
     pub fn with(self, work: Workload) -> Self {
-        Self(self.0, work)
+        Self(self.0, work, self.2)
+    }
+
+    pub fn followed_by(self, handle: &Handle) -> Self {
+        Self(self.0, self.1, handle.clone())
     }
 
     pub fn deadline(&self) -> std::time::Duration {
@@ -73,7 +77,7 @@ impl Arguments {
             let path = content.as_ref().map(|content| command.attach(content.as_bytes())).transpose()?;
             command = command.arg(format!("{word}{}", path.unwrap_or_default()));
         }
-        Ok(command)
+        Ok(command.handle(self.2.clone()))
     }
 
     #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use super::{Arguments, Settings, flags_where};
 use crate::helm::{ClusterAccess, Preview, Target, UpgradeOptions};
+use crate::object::Kind;
 use crate::value::parse_go_bool;
 
 /// Flags among the user's own that bear on what is rendered.
@@ -21,7 +22,37 @@ pub enum Reuse {
     IfNoneGiven,
 }
 
+/// What helm waits for, beside hooks.
+#[derive(Clone, Copy, Default)]
+pub struct Waits {
+    pub objects: bool,
+    pub jobs: bool,
+    pub custom_resources: bool,
+}
+
+impl Waits {
+    pub fn includes(self, kind: &Kind) -> bool {
+        self.objects
+            && if kind.is_built_in() { self.jobs || kind.name != "Job" } else { self.custom_resources }
+    }
+}
+
 impl Settings<'_> {
+    pub fn waits(self) -> Waits {
+        let mut args = Arguments::default();
+        self.waiting(&mut args);
+        let words: Vec<_> = args.0.into_iter().map(|(word, _)| word).chain(self.users_words()).collect();
+        let mode = words
+            .iter()
+            .rev()
+            .find_map(|word| word.strip_prefix("--wait").filter(|rest| !rest.starts_with('-')));
+        Waits {
+            objects: self.is_atomic() || mode.is_some_and(|mode| !matches!(mode, "=false" | "=hookOnly")),
+            jobs: words.iter().any(|word| word == "--wait-for-jobs"),
+            custom_resources: self.version.is_4() && mode != Some("=legacy"),
+        }
+    }
+
     pub fn preview(self, target: &Target, preview: &Preview, post_renderer: Option<&str>) -> Arguments {
         if preview.access == ClusterAccess::Offline {
             let mut args = self.any_template(target);
@@ -77,6 +108,7 @@ impl Settings<'_> {
             self.waiting(&mut args);
         }
         // As helm's own rollback on failure does.
+        args.ensure_wait(with_hooks && self.is_atomic());
         args.switch(if self.version.is_4() { "force-replace" } else { "force" }, self.on("force"));
         args.switch("force-conflicts", self.forces_conflicts());
         args.values("server-side", self.server_side());
@@ -146,6 +178,11 @@ impl Settings<'_> {
             || !with_flags(self.users_words(), &["--atomic", "--rollback-on-failure"]).is_empty()
     }
 
+    /// Whether helm deletes the new objects of an upgrade that times out.
+    pub fn cleans_up(self) -> bool {
+        self.on("cleanupOnFail") || self.has_switch("--cleanup-on-fail")
+    }
+
     /// Whether the user's own arguments keep helm from writing.
     pub fn is_dry_run(self) -> bool {
         let is_on = |word: &String| {
@@ -177,6 +214,13 @@ fn with_flags(words: Vec<String>, names: &[&str]) -> Vec<String> {
 }
 
 impl Arguments {
+    fn ensure_wait(&mut self, on: bool) {
+        self.switch(
+            "wait",
+            on && self.0.iter().all(|(word, _)| word != "--wait" && !word.starts_with("--wait=")),
+        );
+    }
+
     /// For the arguments of an upgrade.
     pub fn adapt(&mut self, options: &UpgradeOptions) {
         const ONLY_FOR_UPGRADES: [&str; 6] = [
@@ -200,10 +244,7 @@ impl Arguments {
                 !word.starts_with("--atomic") && !word.starts_with("--rollback-on-failure")
             });
             // Those flags imply it.
-            self.switch(
-                "wait",
-                self.0.iter().all(|(word, _)| word != "--wait" && !word.starts_with("--wait=")),
-            );
+            self.ensure_wait(true);
         }
         if options.as_install {
             self.0.retain(|(word, _)| {

@@ -7,13 +7,14 @@ use serde_json::Value as Json;
 
 use super::arguments::timeout_of;
 use super::{Arguments, Builtin, Site};
-use crate::cluster::{self, ApplyOptions, FIELD_MANAGER, Target};
+use crate::cluster::{self, ApplyOptions, FIELD_MANAGER, LogRequest, Target};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::hooks::Access;
 use crate::manifests::sources;
 use crate::model::shape::{Record, Shape};
 use crate::script::{convert, errors, limits};
 use crate::value::Value;
+use crate::{object, rollout};
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
@@ -33,6 +34,14 @@ pub const BUILTINS: &[Builtin] = &[
         access: Access::Read,
         arity: 1..=2,
         run: list,
+    },
+    Builtin {
+        usage: "ctx.kube.logs(pod [, #{ namespace, container, tail, previous }])",
+        about: "Returns a container's log as text. `tail` is a number of lines, and `previous: true` gives the log \
+                from before the latest restart. The values of the pod's Secrets are hidden in rrun's output.",
+        access: Access::Read,
+        arity: 1..=2,
+        run: logs,
     },
     Builtin {
         usage: "ctx.kube.wait_for(kind, name [, until] [, #{ namespace, timeout }])",
@@ -114,6 +123,10 @@ const LIST: Record = Record {
     name: "the options of `list`",
     fields: &[&[NAMESPACE, ("all_namespaces", Shape::Flag), ("selector", Shape::Text)]],
 };
+const LOGS: Record = Record {
+    name: "the options of `logs`",
+    fields: &[&[NAMESPACE, ("container", Shape::Text), ("tail", Shape::Integer), ("previous", Shape::Flag)]],
+};
 const WAIT: Record =
     Record { name: "the options of `wait_for`", fields: &[&[NAMESPACE, ("timeout", Shape::Text)]] };
 const APPLY: Record = Record {
@@ -170,6 +183,29 @@ fn list(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let scope = (options.flag("all_namespaces") != Some(true)).then_some(name.as_str());
     let objects = site.call()?.cluster()?.list(&kind, scope, options.text("selector").unwrap_or_default())?;
     Ok(objects.iter().map(convert::from_json).collect())
+}
+
+fn logs(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let (name, options) = (arguments.text("a pod's name")?, arguments.options(site, &LOGS)?);
+    let (cluster, namespace) = (site.call()?.cluster()?, namespace(site, options.text("namespace")));
+    let tail = options.number("tail").map(u64::try_from).transpose();
+    let tail = tail.map_err(|_| arguments.misuse("takes no negative `tail`"))?;
+    let target = Target { kind: "v1/Pod".into(), name, namespace };
+    let pod = cluster.get(&target)?.unwrap_or_default();
+    rollout::logs::register_secrets(&cluster, &pod);
+    // As kubectl chooses.
+    let default = object::annotation(&pod, "kubectl.kubernetes.io/default-container");
+    let request = LogRequest {
+        namespace: target.namespace.as_deref().unwrap_or_default(),
+        pod: &target.name,
+        container: options
+            .text("container")
+            .or(default)
+            .unwrap_or(object::text(&pod, "/spec/containers/0/name")),
+        previous: options.flag("previous") == Some(true),
+        tail,
+    };
+    request.send(&cluster).map(Dynamic::from)
 }
 
 fn wait_for(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {

@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rhai::Dynamic;
 
 use super::{Arguments, Builtin, Site};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::helm::Status;
 use crate::helmfile::{Effects, ReleaseValues};
 use crate::hooks::Access;
 use crate::object::Document;
 use crate::redact;
-use crate::release::{Revision, former_secrets};
+use crate::release::{Destination, Health, Revision, former_secrets};
+use crate::rollout::View;
 use crate::run::{Run, RunRelease, Snapshot};
 use crate::script::convert;
 use crate::script::repl::{Diff, secrets};
+use crate::secrets::places;
 use crate::sync::in_parallel;
 use crate::value::{Merge, Value};
 use crate::{explain, log};
@@ -34,7 +38,8 @@ pub const BUILTINS: &[Builtin] = &[
         arity: 1..=2,
         run: |site, arguments| {
             let (name, key) = (arguments.text("a release's name")?, arguments.optional_text());
-            Ok(explain::explain(&session(site)?.0, &site.host.environment, &name, key.as_deref())?.into())
+            Ok(explain::explain(&unlocked(session(site)?.0)?, &site.host.environment, &name, key.as_deref())?
+                .into())
         },
     },
     Builtin {
@@ -68,6 +73,13 @@ pub const BUILTINS: &[Builtin] = &[
         arity: 0..=1,
         run: deployed,
     },
+    Builtin {
+        usage: "diagnose(name)",
+        about: "Explains why a deployed release is not ready, with the last log lines of its failing containers.",
+        access: Access::Read,
+        arity: 1..=1,
+        run: diagnose,
+    },
 ];
 
 fn session(site: &Site) -> Result<(Arc<Run>, Diff)> {
@@ -75,13 +87,65 @@ fn session(site: &Site) -> Result<(Arc<Run>, Diff)> {
     session.ok_or_else(|| Diagnostic::new("no project is loaded"))
 }
 
+/// Refuses a project in which placeholders stand for the environment's secrets.
+fn unlocked(run: Arc<Run>) -> Result<Arc<Run>> {
+    run.services.inputs.secrets.locked.cause().cloned().map_or(Ok(run), Err)
+}
+
 /// The release that the next argument names. Between two inputs, anything may have changed.
-fn release(site: &Site, arguments: &mut Arguments) -> Result<RunRelease> {
+fn named(site: &Site, arguments: &mut Arguments) -> Result<RunRelease> {
     let (run, _) = session(site)?;
     let index = run.plan.find_release(&run.project, &arguments.text("a release's name")?)?;
-    let item = RunRelease::new(&run, index, &Snapshot::now());
-    redact::register_value("", &secrets_of(&item)?);
-    Ok(item)
+    Ok(RunRelease::new(&run, index, &Snapshot::now()))
+}
+
+/// The same, for a function that needs its values.
+fn release(site: &Site, arguments: &mut Arguments) -> Result<RunRelease> {
+    let item = named(site, arguments)?;
+    decrypt(&item).map(|()| item)
+}
+
+fn decrypt(item: &RunRelease) -> Result<()> {
+    unlocked(item.run.clone())?;
+    secrets_of(item).map(|secrets| redact::register_value("", &secrets))
+}
+
+/// The release's latest revision. Its secrets are hidden from now on, unless the last part says why they are unknown.
+fn latest(item: &RunRelease) -> Result<Option<(Destination, Revision, Option<Diagnostic>)>> {
+    if item.release.is_manifest_set() {
+        let message = format!("`{}` is a manifest set, of which Helm has no record", item.release.id);
+        return Err(Diagnostic::new(message).help("use `diff`, or `kube.get`"));
+    }
+    let destination = item.destination()?;
+    let Some(latest) = destination.latest()? else { return Ok(None) };
+    let values = decrypt(item).and_then(|()| early_values(item));
+    former_secrets::register(&destination, &latest, &values.clone().unwrap_or_default())?;
+    // A stamp says where the secrets are.
+    let unknown = values.err().filter(|_| !latest.stamp().is_written());
+    Ok(Some((destination, latest, unknown)))
+}
+
+fn diagnose(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
+    let item = named(site, arguments)?;
+    let Some((destination, latest, unknown)) = latest(&item)? else {
+        return Ok("it is not installed".into());
+    };
+    if unknown.is_some() {
+        places::register_values(&latest.record()?.config(), &[String::new()]);
+    }
+    let health = Health::of(&destination, &latest, &View::listed())?;
+    let mut state = format!("revision {} is {}", latest.number, latest.status);
+    if latest.status != Status::Deployed {
+        state += &format!(": {}", latest.record()?.info.description);
+    } else if health.unready.is_empty() {
+        state += ", and all of it is ready";
+    }
+    let blind = if health.is_blind { "you may not list its pods, so the causes are unknown" } else { "" };
+    Ok([&health.diagnosis(&destination), blind, &state]
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .join("\n")
+        .into())
 }
 
 fn without_late<T>(item: &RunRelease, read: impl FnOnce(&ReleaseValues) -> Result<T>) -> Result<T> {
@@ -144,7 +208,7 @@ fn objects(documents: &[Document]) -> Dynamic {
 fn diff(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
     let (run, diff) = session(site)?;
     let only = if arguments.is_empty() { None } else { Some(release(site, arguments)?.index) };
-    Ok(diff(&run, only)?.into())
+    Ok(diff(&unlocked(run)?, only)?.into())
 }
 
 fn deployed(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
@@ -164,20 +228,18 @@ fn deployed(site: &Site, arguments: &mut Arguments) -> Result<Dynamic> {
             |item: &RunRelease| Ok(convert::map(state(item, item.latest(&item.destination()?)?.as_ref())));
         return in_parallel(&items, row).map(Dynamic::from_array);
     }
-    let item = release(site, arguments)?;
-    if item.release.is_manifest_set() {
-        let message = format!("`{}` is a manifest set, of which Helm has no record", item.release.id);
-        return Err(Diagnostic::new(message).help("use `diff`, or `kube.get`"));
-    }
-    let destination = item.destination()?;
-    let Some(latest) = destination.latest()? else { return Ok(Dynamic::UNIT) };
-    former_secrets::register(&destination, &latest, &early_values(&item)?)?;
+    let item = named(site, arguments)?;
+    let Some((_, latest, unknown)) = latest(&item)? else { return Ok(Dynamic::UNIT) };
     let record = latest.record()?;
     let values = Some(Value::from(&record.config()))
         .filter(|values| *values != Value::Null)
         .unwrap_or_else(Value::empty_map);
     let mut fields = state(&item, Some(&latest));
     fields.push(("version", record.chart_version().unwrap_or_default().into()));
+    if let Some(cause) = unknown {
+        log::info(format!("without its values and objects, whose secrets are unknown: {}", cause.headline()));
+        return Ok(convert::map(fields));
+    }
     fields.push(("values", convert::from_value(&values)));
     fields.push(("objects", objects(record.documents())));
     Ok(convert::map(fields))

@@ -95,6 +95,7 @@ impl Recorder {
             "sleep" | "kube.get" | "kube.label_namespace" | "kube.annotate_namespace" => Dynamic::UNIT,
             "kube.wait_for" | "kube.patch" => Map::new().into(),
             "kube.delete" => true.into(),
+            "kube.logs" => "".into(),
             "kube.apply" if first.is_map() || first.is_array() => first,
             _ => Dynamic::from_array(Vec::new()),
         })

@@ -39,13 +39,13 @@ fn stuck_project() -> Project {
 }
 
 /// Each revision's status, oldest first.
-fn statuses(project: &Project, release: &str) -> Vec<String> {
+pub fn statuses(project: &Project, release: &str) -> Vec<String> {
     let arguments =
         format!("get secrets -n $NS -l name={release} -o jsonpath={{.items[*].metadata.labels.status}}");
     project.kubectl(&arguments).succeeds().stdout.split_whitespace().map(str::to_owned).collect()
 }
 
-fn exists(project: &Project, object: &str) -> bool {
+pub fn exists(project: &Project, object: &str) -> bool {
     !project.kubectl(&format!("get {object} -n $NS --ignore-not-found -o name")).succeeds().stdout.is_empty()
 }
 

@@ -12,17 +12,8 @@ const SCRIPT: &str = r#"
     on("presync", "name=app", |ctx| ctx.kube.list("configmaps"));
 "#;
 
-/// The project, acting as a user who may do anything to `resources` in its namespace, and nothing else.
 fn as_tenant(project: Project, resources: &str) -> Project {
-    project.kubectl("create namespace $NS").succeeds();
-    project.kubectl(&format!("create role tenant -n $NS --verb=* --resource={resources}")).succeeds();
-    project.kubectl("create rolebinding tenant -n $NS --role=tenant --serviceaccount=$NS:tenant").succeeds();
-    project.kubectl("create serviceaccount tenant -n $NS").succeeds();
-    let token = project.kubectl("create token tenant -n $NS").succeeds().stdout.clone();
-    project.kubectl(&format!("config set-credentials tenant --token={}", token.trim())).succeeds();
-    project.kubectl("config set-context --current --user=tenant").succeeds();
-    project.kubectl("get secrets -A").fails();
-    project.file("deploy.rhai", SCRIPT)
+    project.tenant(resources).file("deploy.rhai", SCRIPT)
 }
 
 #[test]

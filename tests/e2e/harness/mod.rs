@@ -3,6 +3,7 @@
 mod cluster;
 mod http;
 mod project;
+mod relay;
 mod run;
 pub mod stack;
 mod transcript;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 pub use cluster::{BLUE_CONTEXT, Supervisor};
 pub use http::{HttpServer, Request, Response};
 pub use project::Project;
+pub use relay::{Fault, Relayed};
 pub use run::{Run, Running};
 
 pub const RRUN: &str = env!("CARGO_BIN_EXE_rrun");

@@ -128,6 +128,23 @@ impl Project {
         self.mode(&path, 0o600)
     }
 
+    /// From now on acts as a user who may do anything to `resources` in the project's namespace, and nothing else.
+    pub fn tenant(self, resources: &str) -> Self {
+        for arguments in [
+            "create namespace $NS",
+            &format!("create role tenant -n $NS --verb=* --resource={resources}"),
+            "create rolebinding tenant -n $NS --role=tenant --serviceaccount=$NS:tenant",
+            "create serviceaccount tenant -n $NS",
+        ] {
+            self.kubectl(arguments).succeeds();
+        }
+        let token = self.kubectl("create token tenant -n $NS").succeeds().stdout.clone();
+        self.kubectl(&format!("config set-credentials tenant --token={}", token.trim())).succeeds();
+        self.kubectl("config set-context --current --user=tenant").succeeds();
+        self.kubectl("get secrets -A").fails();
+        self
+    }
+
     pub fn namespace(&self) -> &str {
         &self.namespace
     }
