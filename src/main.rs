@@ -1,4 +1,4 @@
-//! rrun deploys Helmfile projects and Rhai scripts to Kubernetes. docs/architecture.md is the map.
+//! rrun deploys Helmfile projects and Rhai scripts to Kubernetes. docs/contributing.md is the map.
 
 mod chart;
 mod cli;

@@ -1,4 +1,4 @@
-//! CRDs that are Established before a release installs, and that are upgraded with it, which Helm does not do.
+//! These functions install CRDs before a release and upgrade them with it, which Helm does not do.
 
 /// Installs the CRDs of a file, a folder, a URL or an array of those before each matching release is synced.
 fn install(selector, source) {

@@ -1,5 +1,5 @@
-//! What happens to a nested helmfile that lacks the chosen environment. A script has one such policy, which comes
-//! before `helmfile`.
+//! These functions decide what happens to a nested helmfile that lacks the chosen environment. A script can have one
+//! such policy, and must declare it before it calls `helmfile`.
 
 /// A file that lacks the environment gets its parent's values and context.
 fn inherit_always() {
@@ -30,7 +30,8 @@ fn extend(parents) {
 }
 
 /// Declares environments of plain values, as `environments` does, and returns the chosen one's. One with
-/// `extends: "NAME"` starts from that one's values. A `kubeContext` is taken as such, and is not passed on.
+/// `extends: "NAME"` starts from that one's values. The key `kubeContext` sets the environment's context, and is not
+/// inherited.
 fn declare(definitions) {
     let parents = #{};
     for name in definitions.keys() {

@@ -1,4 +1,4 @@
-//! Namespaces with their labels in place before anything is installed in them.
+//! These functions label namespaces before anything is installed in them.
 
 /// Declares a namespace with these labels. Labels that others have set stay.
 fn labels(name, wanted) {
@@ -10,7 +10,7 @@ fn pod_security(name, level) {
     pod_security(name, level, level);
 }
 
-/// Enforces one Pod Security level, and warns of and audits what a stricter one would refuse.
+/// Enforces one Pod Security level, and sets a stricter level for warnings and audit.
 fn pod_security(name, enforce, warn) {
     for level in [enforce, warn] {
         if level !in ["privileged", "baseline", "restricted"] {
@@ -35,7 +35,7 @@ fn mesh(name, kind) {
     });
 }
 
-/// Labels the namespace of each matching release before it is synced, for when the names are not known in advance.
+/// Labels the namespace of each matching release before it is synced. Use it when the names are not known in advance.
 fn label_for(selector, wanted) {
     on("presync", selector, |ctx| ctx.kube.label_namespace(ctx.release.namespace, wanted));
 }

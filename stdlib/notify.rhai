@@ -1,4 +1,4 @@
-//! Telling a chat or any other webhook how a deployment went. A notice that cannot be sent never fails the run.
+//! These functions report a deployment's outcome to a webhook. A notification that cannot be sent never fails the run.
 
 /// Posts `text`, `environment`, `command`, `success` and `error` as JSON when a deploying command has changed something
 /// or has failed. With `()` or "" for `url`, as from a variable that is not set, it does nothing.
@@ -6,7 +6,8 @@ fn webhook(url) {
     webhook(url, |report| report);
 }
 
-/// The same, with the body that `shape` makes of that map. If it returns `()`, nothing is sent.
+/// Does the same, but sends the body that the function `shape` builds from that map. If `shape` returns `()`, nothing
+/// is sent.
 fn webhook(url, shape) {
     if url == () || url == "" {
         return;
@@ -31,7 +32,7 @@ fn webhook(url, shape) {
     });
 }
 
-/// Posts `body` as JSON now. If that fails, it prints why and goes on.
+/// Posts `body` as JSON now. If that fails, it prints the reason and continues.
 /// Phases: as ctx.http
 fn send(ctx, url, body) {
     try {

@@ -1,11 +1,11 @@
-//! Rules that stop a run before its first write.
+//! These policies stop a run before its first write.
 
 /// Refuses a container whose image has the tag `latest`, or no tag and no digest.
 fn no_latest_tag() {
     no_latest_tag("");
 }
 
-/// The same, for matching releases only.
+/// Does the same for matching releases only.
 fn no_latest_tag(selector) {
     policy(selector, |object| {
         for container in containers(object) {
@@ -24,7 +24,7 @@ fn required_labels(names) {
     required_labels("", names);
 }
 
-/// The same, for matching releases only.
+/// Does the same for matching releases only.
 fn required_labels(selector, names) {
     policy(selector, |object| {
         let labels = object.metadata?.labels ?? #{};
@@ -49,9 +49,9 @@ fn protect(selector) {
     });
 }
 
-/// Holds environments to their contexts: `#{ production: ["prod-eu", "prod-us"] }`. In an environment that is listed,
+/// Restricts environments to their contexts: `#{ production: ["prod-eu", "prod-us"] }`. In an environment that is listed,
 /// a release must name one of them, and nothing may go to another. In any other environment, nothing may go to one of
-/// them, be it as the current context. That holds for releases, manifest sets, tasks, namespaces and hooks.
+/// them, even if it is the current context. This applies to releases, manifest sets, tasks, namespaces and hooks.
 fn allowed_contexts(contexts) {
     for name in contexts.keys() {
         if type_of(contexts[name]) != "array" {
@@ -61,7 +61,7 @@ fn allowed_contexts(contexts) {
     restrict_contexts(contexts);
 }
 
-/// The containers of a Pod, or of anything that has a Pod template, init containers included.
+/// Returns the containers of a Pod, or of any object that has a Pod template, including init containers.
 /// Phases: any
 fn containers(object) {
     let pod = object;

@@ -1,11 +1,11 @@
-//! Many releases from a few lines.
+//! These functions generate many releases from a few lines.
 
 /// Gives every release these keys where it has none of its own. Labels are merged, and `values` go below its own.
 fn defaults(settings) {
     defaults("", settings);
 }
 
-/// The same, for matching releases only.
+/// Does the same for matching releases only.
 fn defaults(selector, settings) {
     // Every release has these by the time that a transform sees it.
     for key in ["name", "chart", "installed"] {
@@ -33,7 +33,7 @@ fn matrix(axes, make) {
     }
 }
 
-/// Every combination of `axes`, as an array of maps.
+/// Returns every combination of `axes`, as an array of maps.
 /// Phases: any
 fn combinations(axes) {
     let all = [#{}];
@@ -96,7 +96,7 @@ fn companion(selector, suffix, make) {
     }
 }
 
-/// A release's name as `needs` spells it in full.
+/// Returns a release's full name, as it is written in `needs`.
 /// Phases: any
 fn id(r) {
     if r.kubeContext != "" {

@@ -1,4 +1,4 @@
-//! Waiting for what `wait: true` does not cover. Objects are in the release's namespace, and the timeout is the
+//! These functions wait for what `wait: true` does not cover. Objects are in the release's namespace, and the timeout is the
 //! release's, or 5 minutes.
 
 /// After each matching release is synced, waits until an object has a condition such as "Ready", or until a
@@ -11,7 +11,7 @@ fn after(selector, kind, name, condition) {
     });
 }
 
-/// The same, before each matching release is synced: for what something outside the project provides.
+/// Does the same before each matching release is synced. Use it for an object that comes from outside the project.
 fn before(selector, kind, name, condition) {
     on("presync", selector, |ctx| ctx.kube.wait_for(kind, name, condition));
 }

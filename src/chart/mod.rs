@@ -1,4 +1,4 @@
-//! Turns a release's `chart` into a local path that helm can install. docs/charts.md is the manual.
+//! Turns a release's `chart` into a local path that helm can install. docs/reference/charts.md is the manual.
 
 mod defaults;
 mod dependencies;
@@ -39,10 +39,10 @@ use source::Source;
 #[derive(clap::Args, Default, Clone)]
 #[group(skip)]
 pub struct Options {
-    /// Do not build charts' dependencies, nor refresh repositories
+    /// Do not build chart dependencies or refresh repositories
     #[arg(long, global = true)]
     pub skip_deps: bool,
-    /// Use the repository indexes that are cached, and the cached copy of a source that cannot be reached
+    /// Use cached repository indexes, and the cached copy of an unreachable remote source
     #[arg(long, global = true)]
     pub skip_refresh: bool,
     /// Do not replace a repository that helm knows under the same name

@@ -1,4 +1,4 @@
-//! Puts a release's CRDs in before helm runs. Nothing here deletes one. docs/crds.md is the manual.
+//! Puts a release's CRDs in before helm runs. Nothing here deletes one. docs/guides/crds.md is the manual.
 
 mod decision;
 mod folder;
@@ -26,14 +26,14 @@ use crate::sync::in_parallel;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum CrdMode {
-    /// Add missing CRDs, and apply changes that only add, unless another tool manages the CRD
+    /// Add missing CRDs, and apply additive changes, unless another tool manages the CRD
     #[default]
     Auto,
-    /// Add missing CRDs, and warn of stale ones
+    /// Add missing CRDs, and warn about outdated ones
     Create,
-    /// Add missing CRDs, and replace stale ones, unless that would lose data
+    /// Add missing CRDs, and replace outdated ones, unless that would lose data
     Upgrade,
-    /// Install none from `crds/`
+    /// Install no CRDs from `crds/`
     Skip,
 }
 

@@ -51,10 +51,10 @@ pub struct Options {
     /// Do not show a carriage return at the end of a line as a change
     #[arg(long)]
     pub strip_trailing_cr: bool,
-    /// Take this field of live objects as it is, such as Deployment:spec.replicas
+    /// Ignore drift in this field, such as Deployment:spec.replicas
     #[arg(long, value_name = "KIND[/NAME]:PATH")]
     pub ignore_difference: Vec<super::Ignored>,
-    /// More of these flags, as for the helm-diff plugin
+    /// Pass more of these flags, as to the helm-diff plugin
     #[arg(long, value_name = "ARGS")]
     pub diff_args: Option<String>,
     /// A missing CRD never stops rrun's diff.

@@ -1,4 +1,4 @@
-//! Answers "why is this value what it is?" and "why is this release in the run?". docs/explain.md is the manual.
+//! Answers "why is this value what it is?" and "why is this release in the run?". docs/guides/inspect.md is the manual.
 
 mod key;
 mod reads;

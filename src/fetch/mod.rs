@@ -1,4 +1,4 @@
-//! Remote files and folders, and the cache that holds them. docs/remote-sources.md is the manual.
+//! Remote files and folders, and the cache that holds them. docs/reference/charts.md is the manual.
 
 mod address;
 pub mod archive;

@@ -1,4 +1,4 @@
-//! Rendered manifests for another tool to apply. docs/ci-and-gitops.md is the manual.
+//! Rendered manifests for another tool to apply. docs/guides/ci-and-gitops.md is the manual.
 
 pub mod folder;
 pub mod waves;

@@ -1,4 +1,4 @@
-//! The runs that made a project's revisions, from Helm's records. docs/rollouts.md is the manual.
+//! The runs that made a project's revisions, from Helm's records. docs/guides/failures.md is the manual.
 
 mod author;
 mod target;

@@ -1,4 +1,4 @@
-//! The script libraries that `rrun.yaml` names and `rrun.lock` pins. docs/libraries.md is the manual.
+//! The script libraries that `rrun.yaml` names and `rrun.lock` pins. docs/guides/libraries.md is the manual.
 
 mod content;
 mod lock;

@@ -1,5 +1,5 @@
 //! Claims the run's releases. A run makes its Leases and then reads everyone's, so of two runs at least one
-//! sees the other, and steps back. docs/failures.md is the manual.
+//! sees the other, and steps back. docs/guides/failures.md is the manual.
 
 mod renewal;
 

@@ -1,5 +1,5 @@
 //! A manifest set, which `manifests()` declares: plain objects, applied server-side, with an inventory in place
-//! of Helm's record. docs/manifests.md is the manual.
+//! of Helm's record. docs/guides/scripting.md is the manual.
 
 mod compare;
 pub mod namespaces;

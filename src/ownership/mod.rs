@@ -1,5 +1,5 @@
 //! The object plan: who owns each object before and after a run, and the one guard on deletion.
-//! docs/deleting.md is the manual.
+//! docs/guides/deleting.md is the manual.
 
 mod annotate;
 mod claims;

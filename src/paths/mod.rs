@@ -41,9 +41,17 @@ pub fn absolute(path: impl AsRef<Path>) -> PathBuf {
 
 /// Where rrun keeps what outlasts a run and is no cache. It may not exist yet.
 pub fn state_dir() -> Option<PathBuf> {
+    own_dir("XDG_STATE_HOME", ".local/state")
+}
+
+/// Where `rrun sandbox install` puts programs.
+pub fn tools_dir() -> Option<PathBuf> {
+    own_dir("XDG_DATA_HOME", ".local/share").map(|data| data.join("tools"))
+}
+
+fn own_dir(name: &str, in_home: &str) -> Option<PathBuf> {
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let state = variable("XDG_STATE_HOME").or_else(|| variable("HOME").map(|home| home.join(".local/state")));
-    Some(state?.join("rrun"))
+    Some(variable(name).or_else(|| variable("HOME").map(|home| home.join(in_home)))?.join("rrun"))
 }
 
 pub fn parent(path: &Path) -> &Path {

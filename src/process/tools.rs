@@ -17,7 +17,10 @@ const SOURCES: &[(&str, &str, &str)] = &[
     ("git", "git", "https://git-scm.com/downloads"),
 ];
 
-/// Looks in the folders of `RRUN_TOOLS` (and their `bin`), then on `PATH`. A name with a slash is a path.
+/// `rrun sandbox install` can get the first four of them.
+const INSTALLABLE: usize = 4;
+
+/// Looks in the folders of `RRUN_TOOLS` (and their `bin`), on `PATH`, and among rrun's own. A name with a slash is a path.
 pub fn locate(name: &str) -> Option<PathBuf> {
     if name.contains('/') {
         return Some(paths::absolute(name)).filter(|path| is_program(path));
@@ -27,6 +30,7 @@ pub fn locate(name: &str) -> Option<PathBuf> {
     let own = folders("RRUN_TOOLS").into_iter().filter(|dir| !dir.as_os_str().is_empty());
     own.flat_map(|dir| [dir.join("bin"), dir])
         .chain(folders("PATH"))
+        .chain(paths::tools_dir().map(|dir| dir.join("bin")))
         .map(|dir| paths::absolute(dir.join(name)))
         .find(|path| is_program(path))
 }
@@ -44,6 +48,9 @@ pub fn find_all<const N: usize>(names: [&str; N]) -> Result<[PathBuf; N]> {
         return Ok(found.map(Option::unwrap_or_default));
     }
     let mut error = Diagnostic::new(format!("cannot find {} on PATH or in RRUN_TOOLS", missing.join(", ")));
+    if SOURCES[..INSTALLABLE].iter().any(|(name, ..)| missing.contains(name)) {
+        error = error.help("run `rrun sandbox install`, which downloads helm and the sandbox's programs");
+    }
     for (name, package, page) in SOURCES.iter().filter(|(name, ..)| missing.contains(name)) {
         error = error.help(format!("get {name} from {page}, or as conda-forge's package `{package}`"));
     }

@@ -1,5 +1,5 @@
 //! Keeps secrets out of everything that rrun shows. A value is a secret because of where it came from, and is
-//! registered there. docs/secrets.md is the manual.
+//! registered there. docs/guides/secrets.md is the manual.
 
 mod forms;
 mod names;

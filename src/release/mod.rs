@@ -1,5 +1,5 @@
 //! One Helm release in one cluster: its records, its state, and what can be done to it.
-//! docs/diff-and-plan.md and docs/failures.md are the manual.
+//! docs/guides/review.md and docs/guides/failures.md are the manual.
 
 mod assess;
 pub mod drift;

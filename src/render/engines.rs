@@ -13,14 +13,14 @@ use crate::template::chart::Draws;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Engine {
-    /// The native renderer, and helm wherever that is not proven
+    /// Use the native renderer, and helm for what that does not support
     #[default]
     Auto,
-    /// Only the native renderer
+    /// Use only the native renderer
     Native,
-    /// Only helm
+    /// Use only helm
     Helm,
-    /// Both, failing where they differ
+    /// Use both, and fail where they differ
     Both,
 }
 

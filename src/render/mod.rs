@@ -1,5 +1,5 @@
 //! From a release and its values to the objects that it renders, and to what helm will be given.
-//! docs/rendering.md is the manual.
+//! docs/reference/rendering.md is the manual.
 
 pub mod compare;
 mod derived;

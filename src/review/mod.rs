@@ -1,4 +1,4 @@
-//! What a reviewer sees, and what holds a deployment to that. docs/review.md is the manual.
+//! What a reviewer sees, and what holds a deployment to that. docs/guides/review.md is the manual.
 
 pub mod base;
 pub mod markdown;

@@ -1,4 +1,4 @@
-//! A plan in a file, and what has moved since it was made. docs/review.md describes the format.
+//! A plan in a file, and what has moved since it was made. docs/reference/formats.md describes the format.
 
 use std::collections::BTreeMap;
 use std::path::Path;

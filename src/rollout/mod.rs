@@ -1,4 +1,4 @@
-//! What a revision's objects and hooks are waiting for, and why. Nothing here writes. docs/rollouts.md is the manual.
+//! What a revision's objects and hooks are waiting for, and why. Nothing here writes. docs/guides/failures.md is the manual.
 
 mod cause;
 mod controllers;

@@ -1,4 +1,4 @@
-//! Throwaway Kubernetes control planes on loopback. docs/sandbox.md describes them.
+//! Throwaway Kubernetes control planes on loopback. docs/start/sandbox.md describes them.
 //!
 //! A supervisor process owns the control planes. It takes requests on stdin and removes everything when stdin
 //! closes, so a sandbox outlives Ctrl-C for as long as cleanup hooks need it, yet never outlives rrun.
@@ -7,6 +7,7 @@ mod credentials;
 mod egress;
 mod failures;
 mod folder;
+mod install;
 mod kept;
 mod plane;
 mod readiness;
@@ -32,7 +33,7 @@ use supervisor::Reply;
 pub const NOTICE: &str = "\
 Sandbox: a real Kubernetes API server on this machine, thrown away afterwards.
   Workloads are reported ready without running.
-  Webhooks are off, and the control plane dials nothing off this machine.";
+  Webhooks are off, and the control plane makes no connection off this machine.";
 
 /// The current context, whose control plane every sandbox has.
 const DEFAULT_CONTEXT: &str = "rrun-sandbox";
@@ -55,13 +56,15 @@ const MISLEADING_PREFIXES: &[&str] = &[
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Start a sandbox that stays up, and print the line that points a shell at it
+    /// Download whichever of helm, etcd, kube-apiserver and kube-controller-manager are missing
+    Install,
+    /// Start a sandbox that keeps running, and print the `export KUBECONFIG` line for it
     Up {
-        /// Add a control plane of its own for this context (repeatable)
+        /// Add a separate control plane for this context. You can repeat this flag
         #[arg(long = "context", value_name = "NAME")]
         contexts: Vec<String>,
     },
-    /// Stop that sandbox and remove all that it holds
+    /// Stop that sandbox and delete its data
     Down,
     /// Make FOLDER and run control planes in it until stdin closes
     #[command(hide = true)]
@@ -71,6 +74,7 @@ pub enum Command {
 pub fn run(command: Command) -> Result<()> {
     match command {
         Command::Up { contexts } => kept::up(&contexts),
+        Command::Install => install::install(),
         Command::Down => kept::down(),
         Command::Serve { folder } => supervisor::serve(Folder::at(paths::absolute(folder))),
     }

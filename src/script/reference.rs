@@ -36,10 +36,10 @@ pub fn entries() -> Vec<Entry> {
         phases: phases(access),
         arities: Vec::new(),
     };
-    let given = "The values that the script is given: those of its entry in `helmfiles`, what it inherits, or for the \
-                 entry script those of the command line.";
+    let given = "These are the values that the script is given. A nested script gets those of its entry in `helmfiles` and \
+                 those that it inherits. The entry script gets those of the command line.";
     let mut entries = vec![
-        field("Anywhere", "env.name".into(), "The chosen environment's name.", Access::Local),
+        field("Anywhere", "env.name".into(), "This is the name of the chosen environment.", Access::Local),
         field("Anywhere", "env.values".into(), given, Access::Local),
     ];
     entries.extend(
@@ -48,9 +48,9 @@ pub fn entries() -> Vec<Entry> {
     entries.extend(builtins().map(of_builtin));
     let names = crate::template::pure_functions().collect::<Vec<_>>().join(", ");
     let sprig = format!(
-        "A template function, with its arguments in a template's order, so that what is piped in comes last: \
-         `sprig::trunc(63, name)`. One that changes a map returns a changed copy. A call that uses the clock or draws at \
-         random is an error. The names are: {names}."
+        "Calls a template function. The arguments have the same order as in a template, so the piped value comes last: \
+         `sprig::trunc(63, name)`. A function that changes a map returns a changed copy. A call that uses the clock or \
+         random numbers is an error. The names are: {names}."
     );
     entries.push(Entry {
         usage: "sprig::NAME(arguments)".into(),
@@ -90,6 +90,9 @@ fn phases(access: Access) -> String {
     let (allowed, refused): (Vec<_>, Vec<_>) = all.partition(|(_, phase)| phase.admit(access, "").is_ok());
     if refused.is_empty() {
         return "every phase".into();
+    }
+    if let [(only, _)] = refused[..] {
+        return format!("every phase that has a `ctx`, but not at {only}");
     }
     allowed.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
 }
@@ -147,12 +150,12 @@ fn alias(module: &str) -> &str {
 
 const INTRODUCTION: &str = "# Scripting reference
 
-Every function that a script can call. `rrun lib reference` prints this page, so change the source and not the page.
-Arguments in square brackets may be left out. \"Every phase\" includes the functions given to `environment_policy`,
-`transform`, `patch` and `policy`, which may call nothing else.
+This page lists every function that a script can call. `rrun lib reference` generates it from rrun's source.
+Arguments in square brackets are optional. \"Every phase\" includes the functions given to `environment_policy`,
+`transform`, `patch` and `policy`, which may call nothing else. A function gets a `ctx` in hooks, tasks and late values.
 ";
 
-/// docs/scripting-reference.md.
+/// docs/reference/scripting.md.
 pub fn markdown() -> String {
     let mut page = String::from(INTRODUCTION);
     for topic in entries().chunk_by(|a, b| a.topic == b.topic) {

@@ -1,4 +1,4 @@
-//! Encrypted files and `ref+` references. Nothing here writes to the disk. docs/secrets.md is the manual.
+//! Encrypted files and `ref+` references. Nothing here writes to the disk. docs/guides/secrets.md is the manual.
 
 mod conceal;
 mod decrypt;

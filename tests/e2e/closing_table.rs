@@ -52,7 +52,7 @@ fn a_run_that_succeeds_says_what_changed_and_what_did_not() {
     --- stdout
     --prune removes:
       $NS/dropped
-    Comparing release=gone, chart=./charts/note, namespace=$NS
+    Comparing release=gone, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       uninstall: it has `installed: false`
     $NS, gone, ConfigMap (v1) has been removed:
     - apiVersion: v1
@@ -62,7 +62,7 @@ fn a_run_that_succeeds_says_what_changed_and_what_did_not() {
     - metadata:
     -   name: gone
 
-    Comparing release=web, chart=./charts/note, namespace=$NS
+    Comparing release=web, chart=./charts/note, namespace=$NS, context=rrun-sandbox
       upgrade: ConfigMap/web changes
     $NS, web, ConfigMap (v1) has changed:
       data:

@@ -338,7 +338,7 @@ fn a_kind_that_is_not_served_is_named() {
         assert_snapshot!(project.rrun("apply").transcript(), @"
         exit code 1
         --- stdout
-        Comparing release=web, chart=./charts/note, namespace=$NS
+        Comparing release=web, chart=./charts/note, namespace=$NS, context=rrun-sandbox
           install: not installed
         $NS, main, Kiln ($NS.example.com) has been added:
         + apiVersion: $NS.example.com/v1

@@ -18,7 +18,9 @@ fn flags(project: &Project, command: &str) -> BTreeSet<String> {
     let flags = flags.map(|flag| if flag.starts_with("install") { "install".into() } else { flag });
     flags
         .filter(|flag| {
-            !["values ", "set ", "set-string ", "output json"].iter().any(|name| flag.starts_with(name))
+            !["values ", "set ", "set-string ", "output json", "labels rrun/run-v1="]
+                .iter()
+                .any(|name| flag.starts_with(name))
         })
         .collect()
 }

@@ -27,6 +27,7 @@ mod leaks;
 mod libraries;
 mod limits;
 mod manifests;
+mod manual;
 mod output;
 mod outside;
 mod parity;

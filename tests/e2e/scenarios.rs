@@ -1,6 +1,6 @@
 //! The projects of `tests/scenarios` and `examples`: each is one thing that Helmfile's users run into.
 
-use crate::harness::{BLUE_CONTEXT, Project, for_each_helm, repository};
+use crate::harness::{BLUE_CONTEXT, Project, for_each_helm};
 
 #[test]
 fn the_platform_example_installs_in_one_run_and_is_destroyed_in_reverse() {
@@ -22,13 +22,6 @@ fn the_platform_example_installs_in_one_run_and_is_destroyed_in_reverse() {
     let run = project.rrun("deploy.rhai -e staging destroy");
     run.succeeds().stderr_in_order(&["[books] changed", "[postgres] uninstall", "[metrics] uninstall"]);
     project.helm_cli("list -A -q").succeeds().stdout_is("");
-}
-
-#[test]
-fn the_demo_script_runs_a_command_that_works() {
-    let script = std::fs::read_to_string(repository("scripts/demo")).unwrap();
-    let arguments = script.split_once(" -- examples/platform/").unwrap().1.replace("\"$@\"", "");
-    Project::example("platform").rrun(&arguments).succeeds().stdout_has("shops/games");
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn move_to_rhai(project: &Project, old: &str, new: &str) -> Option<String> {
         .then(|| format!("{new} differs from {old}\n{}{}", after.stdout, after.stderr))
 }
 
-fn pages(folder: &Path) -> Vec<PathBuf> {
+pub fn pages(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let all = entries.flat_map(|path| if path.is_dir() { pages(&path) } else { vec![path] });
     all.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
@@ -129,8 +129,8 @@ fn every_rhai_snippet_runs() {
 #[test]
 fn the_generated_reference_and_definitions_are_current() {
     for (page, arguments) in [
-        ("docs/scripting-reference.md", "lib reference"),
-        ("docs/rrun.d.rhai", "lib reference --definitions"),
+        ("docs/reference/scripting.md", "lib reference"),
+        ("docs/reference/rrun.d.rhai", "lib reference --definitions"),
     ] {
         let is_current =
             Project::new().rrun(arguments).succeeds().stdout == fs::read_to_string(repository(page)).unwrap();

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::harness::{HttpServer, Project, Response, Run, repository};
+use crate::harness::{HttpServer, Project, Response, Run, repository, tools};
 
 const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
 const OS: &str = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
@@ -90,4 +90,23 @@ fn a_half_installed_tool_is_installed_again() {
 fn an_unknown_tool_is_refused_by_name() {
     let (project, _server) = makers(sha256);
     install(&project, "hlem").fails().stderr_has("unknown tool `hlem`; the tools are: helm helm3");
+}
+
+#[test]
+fn sandbox_install_gets_only_what_is_missing_and_rrun_finds_it() {
+    let (project, server) = makers(sha256);
+    for program in ["etcd", "kube-apiserver", "kube-controller-manager"] {
+        std::os::unix::fs::symlink(tools().join("bin").join(program), project.path(program)).unwrap();
+    }
+    // The system's programs, without a helm that it may have.
+    let link = "-c 'for name in bash curl tar gzip awk sed tr cut uname mktemp mkdir find chmod mv rm ln readlink sha256sum shasum; \
+                do if found=$(command -v $name); then ln -s $found .; fi; done'";
+    project.tool("sh", link).succeeds();
+    let folder = project.path("");
+    let project = project.env("PATH", folder);
+    project.rrun("init").fails().stderr_has("run `rrun sandbox install`");
+    project.rrun("sandbox install").succeeds().stderr_has("Installed helm in ");
+    project.rrun("init").succeeds().stdout_has("/.local/share/rrun/tools/bin/helm");
+    project.rrun("sandbox install").succeeds().stderr_has("installed already");
+    assert!(server.requests().iter().all(|request| request.path.starts_with("/helm-v4")));
 }

@@ -34,7 +34,7 @@ pub struct Base {
     /// Compare with this helmfile or script, and use no cluster
     #[arg(long = "base-file", value_name = "FILE", group = "any_base")]
     base_file: Option<String>,
-    /// With a base: fetch no chart and run no hook, and compare merged values in place of objects
+    /// With a base, compare merged values instead of objects, without fetching charts or running hooks
     #[arg(long, requires = "any_base")]
     skip_charts: bool,
     /// A [`Handover`], in the rrun that loads the base.

@@ -19,10 +19,10 @@ use crate::yaml::{self, Data, Entry, Node};
 
 #[derive(clap::Args)]
 pub struct Build {
-    /// Put each values file's content in place of its name
+    /// Replace the name of each values file with its content
     #[arg(long)]
     embed_values: bool,
-    /// Print the rest, and warn, where plain YAML cannot hold all that a script declares
+    /// If plain YAML cannot express all of a script, print the rest and warn instead of failing
     #[arg(long)]
     allow_incomplete: bool,
 }

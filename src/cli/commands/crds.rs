@@ -20,7 +20,7 @@ use crate::{execute, paths};
 pub struct Crds {
     #[command(flatten)]
     batch: Batch,
-    /// The format; `json` is a map by each CRD's name
+    /// The output format. `json` is a map keyed by CRD name
     #[arg(long, value_name = "FORMAT", value_parser = ["yaml", "json"], default_value = "yaml")]
     output: String,
     /// Write one file for each CRD into this folder instead of printing

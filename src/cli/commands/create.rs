@@ -25,10 +25,10 @@ const SCRIPT_TEST: &str = include_str!("scaffold/beside/deploy_test.rhai.in");
 pub struct Create {
     /// The project's folder [default: .]
     name: Option<PathBuf>,
-    /// The project's folder, in place of NAME
+    /// The project's folder, as an alternative to NAME
     #[arg(short, long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
-    /// Overwrite files that exist, though never a helmfile
+    /// Overwrite existing files, except a helmfile
     #[arg(long)]
     force: bool,
 }

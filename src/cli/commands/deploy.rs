@@ -23,13 +23,13 @@ use crate::{duration, log, paths};
 pub struct WritingFlags {
     #[command(flatten)]
     scheduling: Scheduling,
-    /// How long to wait for another run on the same releases: seconds, or `90s`, `5m`
+    /// How long to wait for a concurrent run that holds the same releases, in seconds or as `90s` or `5m`
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = |text: &str| duration::parse(text).map_err(|error| error.message().to_owned()))]
     lock_timeout: Duration,
-    /// Run without Leases: nothing keeps another run on the same releases out
+    /// Do not lock the releases with Leases, so that concurrent runs are not kept apart
     #[arg(long)]
     no_lock: bool,
-    /// Write how the run ended to this file, as JSON
+    /// Write the run's outcome to this file as JSON
     #[arg(long, value_name = "PATH")]
     report: Option<PathBuf>,
 }
@@ -43,23 +43,23 @@ pub struct Deploy {
     /// Exit with 2 if anything was changed
     #[arg(long)]
     detailed_exitcode: bool,
-    /// If anything fails, take every release that this run changed back to its former revision
+    /// If anything fails, roll back every release that this run has changed
     #[arg(long)]
     rollback_all: bool,
-    /// Recover releases that are stuck `pending-*`, whoever left them so
+    /// Recover releases that are stuck in a `pending-*` state, even if another tool left them there
     #[arg(long)]
     recover: bool,
-    /// For `apply`: change nothing unless all is as `plan --out` has saved it in this file
+    /// Apply the plan that `plan --out` saved in this file, and write nothing if it no longer matches
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
-    /// Prune without asking. Deleting data still takes --allow-delete
+    /// Prune without asking. Deleting data still needs --allow-delete
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
     rendering: Rendering,
     #[command(flatten)]
     syncing: Syncing,
-    /// The form of the diff
+    /// The format of the diff
     #[arg(long, value_name = "FORMAT", default_value = "diff")]
     output: Format,
     #[command(flatten)]
@@ -99,16 +99,16 @@ pub struct Destroy {
     common: WritingFlags,
     #[command(flatten)]
     args: HelmArgs,
-    /// How to delete what objects own
+    /// The cascading deletion policy
     #[arg(long, value_parser = ["background", "orphan", "foreground"])]
     cascade: Option<String>,
     /// Wait until each release's objects are gone
     #[arg(long = "deleteWait")]
     delete_wait: bool,
-    /// How long to wait for that [default: 300]
+    /// How long to wait with --deleteWait [default: 300]
     #[arg(long = "deleteTimeout", value_name = "SECONDS")]
     delete_timeout: Option<u32>,
-    /// Let a Namespace or CRD be deleted with the objects that it holds
+    /// Allow deleting a Namespace or CRD together with the objects that it holds
     #[arg(long, value_name = "KIND[/NAME]")]
     allow_delete: Vec<AllowDelete>,
     /// Do not run `prepare` and `cleanup` hooks

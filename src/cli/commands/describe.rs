@@ -14,7 +14,7 @@ use crate::{execute, redact};
 
 #[derive(clap::Args)]
 pub struct List {
-    /// The format
+    /// The output format
     #[arg(long, value_name = "FORMAT", value_parser = ["table", "json"], default_value = "table")]
     output: String,
     /// Do not run the files' `prepare` and `cleanup` hooks
@@ -85,7 +85,7 @@ fn table(releases: Vec<Listed>) -> String {
 
 #[derive(clap::Args)]
 pub struct ShowDag {
-    /// The format
+    /// The output format
     #[arg(long, value_name = "FORMAT", value_parser = ["table", "mermaid", "dot"], default_value = "table")]
     output: String,
 }

@@ -69,7 +69,7 @@ impl Comparison {
 
 #[derive(clap::Args)]
 pub struct Diff {
-    /// The form of the diff; `markdown` is a comment for a pull request
+    /// The format of the diff. `markdown` prints a comment for a pull request
     #[arg(long, value_name = "FORMAT", value_parser = ["diff", "simple", "json", "markdown"], default_value = "diff")]
     output: String,
     #[command(flatten)]

@@ -110,7 +110,7 @@ pub struct Rollback {
     /// How long helm waits for each release
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u32>,
-    /// Also roll back releases that are stuck `pending-*`, whoever left them so
+    /// Also roll back releases that are stuck in a `pending-*` state, even if another tool left them there
     #[arg(long)]
     recover: bool,
     /// Show the summary and the table of the plan, and no diff

@@ -20,7 +20,7 @@ const FORMAT_VERSION: u32 = 1;
 pub struct Images {
     #[command(flatten)]
     batch: Batch,
-    /// The format
+    /// The output format
     #[arg(long, value_name = "FORMAT", value_parser = ["table", "json"], default_value = "table")]
     output: String,
     /// Leave out Helm's test hooks

@@ -10,18 +10,18 @@ use crate::{log, paths};
 
 #[derive(clap::Subcommand)]
 pub enum Lib {
-    /// Look up each library's ref again, and pin it in rrun.lock
+    /// Resolve each library's ref again, and pin the commit in rrun.lock
     Update {
-        /// Only these libraries, and those that they name
+        /// Update only these libraries and their dependencies
         names: Vec<String>,
     },
     /// Copy the pinned libraries into the project, for runs with no network and no cache
     Vendor,
-    /// List the libraries, with their commits and what they may do
+    /// List the libraries, with their commits and permissions
     List,
     /// Print the reference of everything that a script can call
     Reference {
-        /// As a definition file for editors
+        /// Print it as a definition file for editors
         #[arg(long)]
         definitions: bool,
     },

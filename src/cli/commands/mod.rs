@@ -31,7 +31,7 @@ use crate::sandbox;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Install, upgrade and uninstall what differs from the project
+    /// Install, upgrade and uninstall whatever differs from the project
     Apply(deploy::Deploy),
     /// Upgrade or install every release, changed or not
     Sync(deploy::Deploy),
@@ -55,7 +55,7 @@ pub enum Command {
     ShowDag(describe::ShowDag),
     /// Show where a release's values come from, and why it is in or out of the run
     Explain(explain::Explain),
-    /// Look around the project and its cluster, in Rhai
+    /// Inspect the project and its cluster interactively, in Rhai
     Repl(super::repl::Repl),
     /// Print the project as plain Helmfile YAML
     Build(build::Build),
@@ -81,12 +81,12 @@ pub enum Command {
     Repos(charts::Repos),
     /// Run the tests in *_test.rhai files, with no cluster
     Check(check::Check),
-    /// Start a project, or a script beside a helmfile
+    /// Create a project, or add a script beside a helmfile
     Create(create::Create),
     /// Pin, vendor and list the libraries that scripts import
     #[command(subcommand)]
     Lib(library::Lib),
-    /// Keep a throwaway control plane alive, to look around in
+    /// Install, start or stop a throwaway Kubernetes control plane
     #[command(subcommand)]
     Sandbox(sandbox::Command),
     /// Show or empty the cache of charts and remote sources

@@ -26,7 +26,7 @@ const FORMAT_VERSION: u32 = 1;
 
 #[derive(clap::Args)]
 pub struct Plan {
-    /// The format
+    /// The output format
     #[arg(long, value_name = "FORMAT", value_parser = ["table", "json", "markdown"], default_value = "table")]
     output: String,
     /// Save the plan to this file, for `apply --plan`

@@ -33,7 +33,7 @@ pub struct Template {
     /// Print the CRDs of each chart's `crds/` too
     #[arg(long)]
     include_crds: bool,
-    /// Leave out every CRD, also those of templates; `rrun crds` prints them
+    /// Leave out every CRD, including those in templates. `rrun crds` prints them
     #[arg(long, conflicts_with = "include_crds")]
     skip_crds: bool,
     /// Leave out Helm's test hooks

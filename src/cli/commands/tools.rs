@@ -7,7 +7,7 @@ use crate::cli::{Cli, Exit, output};
 use crate::diagnostic::Result;
 use crate::process::tools;
 use crate::value::Value;
-use crate::{fetch, yaml};
+use crate::{fetch, log, yaml};
 
 fn print(text: &str) -> Result<Exit> {
     output::print_verbatim(text).map(|()| Exit::Success)
@@ -55,6 +55,9 @@ impl Init {
         let found = |name| tools::locate(name).map_or("not found".into(), |path| path.display().to_string());
         let rows = uses.map(|(name, purpose)| [name.into(), purpose.into(), found(name)]);
         output::print(&output::table(["PROGRAM", "NEEDED FOR", "PATH"], &rows, "  "))?;
+        if rows.iter().any(|[name, purpose, _]| purpose == "--sandbox" && tools::locate(name).is_none()) {
+            log::info("`rrun sandbox install` downloads the sandbox's programs.");
+        }
         tools::find(helm).map(|_| Exit::Success)
     }
 }
@@ -76,7 +79,7 @@ impl Completion {
 
 #[derive(clap::Args)]
 pub struct Version {
-    /// The format
+    /// The output format
     #[arg(short, long, value_name = "FORMAT", value_parser = ["pretty", "short", "json", "yaml"], default_value = "pretty")]
     output: String,
 }

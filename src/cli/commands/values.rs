@@ -55,7 +55,7 @@ impl WriteValues {
 
 #[derive(clap::Args)]
 pub struct PrintEnv {
-    /// The format
+    /// The output format
     #[arg(long, value_name = "FORMAT", value_parser = ["yaml", "json"], default_value = "yaml")]
     output: String,
 }

@@ -8,25 +8,25 @@ use crate::ownership::{AllowDelete, Consent};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Changes {
-    /// Compare with the objects in the cluster too, and so find drift
+    /// Also compare with the live objects, to find drift
     #[arg(long)]
     live: bool,
     /// What to do about the CRDs in charts' `crds/`
     #[arg(long, value_name = "MODE", default_value = "auto")]
     pub crds: CrdMode,
-    /// Name this copy of the project, so that releases it no longer declares can be found
+    /// Label the releases with this stack name, so that --prune can find those that are no longer declared
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     stack: Option<String>,
-    /// Remove what this stack once deployed and no longer declares, after all else
+    /// At the end of the run, uninstall what this stack deployed and no longer declares
     #[arg(long, requires = "stack")]
     pub prune: bool,
-    /// Let a PersistentVolumeClaim, a PersistentVolume, or a Namespace or CRD that holds objects, be deleted
+    /// Allow deleting a PersistentVolumeClaim, a PersistentVolume, or a Namespace or CRD that holds objects
     #[arg(long, value_name = "KIND[/NAME]")]
     pub allow_delete: Vec<AllowDelete>,
-    /// Let an input that declares nothing delete what it declared before
+    /// Allow an empty chart, manifest set or helmfile to delete what it declared before
     #[arg(long)]
     allow_empty: bool,
-    /// Do not try changed objects on the API server first
+    /// Skip the server-side dry run before an upgrade
     #[arg(long)]
     pub skip_dry_run: bool,
     #[command(flatten)]

@@ -32,7 +32,7 @@ pub struct Global {
     /// Run against a throwaway control plane on this machine
     #[arg(long, global = true)]
     pub sandbox: bool,
-    /// In the sandbox, run deploying hooks' commands too, instead of listing them
+    /// In the sandbox, run the commands of hooks and tasks instead of only listing them
     #[arg(long, global = true, requires = "sandbox")]
     pub sandbox_exec: bool,
     /// What to do with a nested file that lacks the environment [default: stop if it declares none, else leave it out]
@@ -56,7 +56,7 @@ pub struct Global {
     /// Set environment values: `a.b=1,c=2`
     #[arg(long, global = true, value_name = "KEY=VALUE")]
     state_values_set: Vec<String>,
-    /// Set environment values, as text
+    /// Set environment values as strings
     #[arg(long, global = true, value_name = "KEY=VALUE")]
     state_values_set_string: Vec<String>,
     /// Run the files of a folder one after another
@@ -74,7 +74,7 @@ pub struct Global {
     /// The helm program
     #[arg(short = 'b', long, global = true, value_name = "PATH")]
     pub helm_binary: Option<String>,
-    /// Who renders charts for reading. Helm always does the deploying
+    /// Choose the chart renderer for diffs and output. Helm always performs the deployment
     #[arg(long, global = true, env = "RRUN_ENGINE", value_name = "NAME", default_value = "auto")]
     pub engine: Engine,
     /// The kustomize program
@@ -88,10 +88,10 @@ pub struct Global {
     /// Print every command that runs, and pass --debug to helm
     #[arg(long, global = true)]
     pub debug: bool,
-    /// The least important messages to print [default: info]
+    /// The minimum level of the messages to print [default: info]
     #[arg(long, global = true, value_name = "LEVEL", ignore_case = true)]
     log_level: Option<Level>,
-    /// Use colour, also when not on a terminal
+    /// Use colour even when the output is not a terminal
     #[arg(long, global = true, conflicts_with = "no_color")]
     pub color: bool,
     /// Use no colour

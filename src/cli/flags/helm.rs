@@ -21,7 +21,7 @@ impl HelmArgs {
 
 #[derive(clap::Args)]
 pub struct ValueOverrides {
-    /// Set a value of every release
+    /// Set a value in every release
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
     /// Add a values file to every release
@@ -48,7 +48,7 @@ pub struct Rendering {
     /// Pipe every release's manifests through this program or Helm plugin
     #[arg(long, value_name = "PROGRAM")]
     post_renderer: Option<String>,
-    /// An argument of the post-renderer
+    /// Pass this argument to the post-renderer
     #[arg(long, value_name = "ARG")]
     post_renderer_args: Vec<String>,
     /// Do not check values against the chart's schema
@@ -82,16 +82,16 @@ impl Rendering {
 /// How an upgrade treats what is deployed. A comparison takes these too.
 #[derive(clap::Args)]
 pub struct Reuse {
-    /// The same as `--crds skip`, whatever a release says
+    /// Install no CRDs from `crds/`, even if a release's `crds` key says otherwise
     #[arg(long)]
     skip_crds: bool,
-    /// Start from the values that are deployed
+    /// Reuse the deployed values, and merge the new ones over them
     #[arg(long)]
     reuse_values: bool,
-    /// Start from the chart's values, whatever `reuseValues` says
+    /// Reset to the chart's default values, even if a release has `reuseValues`
     #[arg(long)]
     reset_values: bool,
-    /// Adopt objects that belong to no release, or to another
+    /// Adopt existing objects that belong to no release, or to another release
     #[arg(long)]
     take_ownership: bool,
     /// Whether Helm 4 applies server-side
@@ -139,16 +139,16 @@ pub struct Syncing {
     /// Put each release's labels on its Helm record
     #[arg(long)]
     sync_release_labels: bool,
-    /// Describe this revision of every release
+    /// Set the description of every new revision
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
-    /// How an uninstall deletes what objects own
+    /// The cascading deletion policy of an uninstall
     #[arg(long, value_parser = ["background", "orphan", "foreground"])]
     cascade: Option<String>,
-    /// How to wait for readiness; `kubedog` waits as --wait does
+    /// How to wait for readiness. `kubedog` has the same effect as --wait
     #[arg(long, value_name = "MODE", value_parser = ["helm", "helm-legacy", "kubedog"])]
     track_mode: Option<String>,
-    /// How long `kubedog` waits
+    /// How long to wait with --track-mode kubedog
     #[arg(long, value_name = "SECONDS")]
     track_timeout: Option<u32>,
     #[arg(long, hide = true)]

@@ -7,13 +7,13 @@ use crate::plan::{Purpose, Selection, Unselected};
 
 #[derive(clap::Args, Default)]
 pub struct Needs {
-    /// Add what the selected releases need, directly or not
+    /// Also select what the selected releases need, directly or indirectly
     #[arg(long)]
     include_needs: bool,
     /// The same as --include-needs
     #[arg(long)]
     include_transitive_needs: bool,
-    /// Leave unselected needs out, with no warning. `--skip-needs=false` makes them an error
+    /// Skip needs that are not selected, without a warning. `--skip-needs=false` makes them an error
     #[arg(long)]
     skip_needs: bool,
     /// How `--skip-needs=false` reaches clap.
@@ -45,10 +45,10 @@ impl Needs {
 
 #[derive(clap::Args, Clone, Copy, Default)]
 pub struct Scheduling {
-    /// How many releases may run at once. With 1, they run in the order of declaration; 0 leaves it to rrun
+    /// How many releases may run concurrently. With 1, they run in the order of declaration, and with 0 rrun chooses
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     pub concurrency: usize,
-    /// After a failure, go on with whatever does not need the failed release
+    /// After a failure, continue with the releases that do not depend on the failed one
     #[arg(long)]
     pub keep_going: bool,
 }

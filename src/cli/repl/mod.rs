@@ -21,7 +21,7 @@ const COMMANDS: &[(&str, &str, &str)] = &[
     (":help", "[NAME]", "This text, or what a function does"),
     (":env", "[NAME]", "Load another environment, or show this one's name"),
     (":reload", "", "Read the files again"),
-    (":use", "[RELEASE]", "Give `ctx` and `kube` a release's context and namespace, or take them back"),
+    (":use", "[RELEASE]", "Give `ctx` and `kube` a release's context and namespace, or restore the default"),
     (":yaml", "CODE", "Print a result in full, where it would be a table"),
     (":json", "CODE", "Print a result as JSON"),
     (":quit", "", "Leave, as Ctrl-D does"),
@@ -29,7 +29,7 @@ const COMMANDS: &[(&str, &str, &str)] = &[
 
 #[derive(clap::Args)]
 pub struct Repl {
-    /// Allow what can change things: writing through `kube`, `ctx.exec` and `ctx.http`
+    /// Allow writes through `kube`, and calls of `ctx.exec` and `ctx.http`
     #[arg(long)]
     write: bool,
     #[command(flatten)]

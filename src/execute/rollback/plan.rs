@@ -124,6 +124,8 @@ fn step(item: &RunRelease, revisions: &[Summary], first: u32) -> Result<(Option<
     let (verdict, footprint) =
         release::assess_revert(&destination, &item.options()?, &latest, target.as_ref())?;
 
+    let footprint =
+        Footprint { undoes_since: undone().next().and_then(|one| one.created.parse().ok()), ..footprint };
     let hooks =
         [Event::Preapply, Event::Presync, Event::Postsync].into_iter().filter(|event| item.has_hooks(*event));
     let mut stays =

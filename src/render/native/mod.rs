@@ -1,4 +1,4 @@
-//! Renders a chart in this process, byte for byte as Helm 3.19 and 4.2 do. docs/rendering.md is the manual.
+//! Renders a chart in this process, byte for byte as Helm 3.19 and 4.2 do. docs/reference/rendering.md is the manual.
 
 mod assignments;
 mod capabilities;

@@ -13,8 +13,9 @@ use crate::script::convert;
 
 pub const BUILTINS: &[Builtin] = &[Builtin {
     usage: "ctx.exec(argv [, #{ stdin, env, dir, timeout, check }])",
-    about: "Runs a program, with no shell, and with the release's context as the current one. Returns `stdout`, \
-            `text` (stdout, trimmed), `stderr`, `code` and `success`. A failure is an error unless `check` is false.",
+    about: "Runs a program without a shell, with the release's context as the current one. It returns `stdout`, \
+            `text` (the trimmed stdout), `stderr`, `code` and `success`. A non-zero exit code is an error unless \
+            `check` is false.",
     access: Access::Read,
     arity: 1..=2,
     run: exec,

@@ -83,48 +83,55 @@ pub enum Read {
 pub const FIELDS: &[Field] = &[
     (
         "release",
-        "The release, as a map with the keys of a YAML one. `()` in a task, `on_start` and `on_finish`.",
+        "This is the release, as a map with the keys of a YAML release. It is `()` in a task, `on_start` and \
+         `on_finish`.",
         Always(|context| {
             context.release.as_ref().map_or(Dynamic::UNIT, |release| release_view::view(release))
         }),
     ),
     (
         "values",
-        "The environment's values in the release's file. In an environment's own values file, the layers before it. \
-         For the release's own values, call `values(name)`.",
+        "These are the environment's values in the release's file. In an environment's own values file, they are \
+         the layers before that file. For the release's own values, call `values(name)`.",
         Always(|context| missing::convert_for_reading(&context.values, "values")),
     ),
     (
         "event",
-        "The hook's event, or \"task\", \"values\", \"start\" or \"finish\".",
+        "This is the hook's event, or else \"task\", \"values\", \"start\" or \"finish\".",
         Always(|context| context.phase.name().into()),
     ),
     (
         "command",
-        "The command: \"apply\", \"sync\", \"destroy\", \"template\" and so on.",
+        "This is the name of the command, such as \"apply\", \"sync\", \"destroy\" or \"template\".",
         InRun(|call| call.services.command.name.into()),
     ),
     (
         "error",
-        "What went wrong, in `postsync`, `cleanup` and `on_finish`. Otherwise `()`.",
+        "In `postsync`, `cleanup` and `on_finish`, this is the message of a failure. Otherwise it is `()`.",
         InRun(|call| call.error.clone().map_or(Dynamic::UNIT, Dynamic::from)),
     ),
     (
         "changed",
-        "Whether this run changes the release; in `on_finish`, whether it changed anything.",
+        "This says whether the run changes the release. In `on_finish`, it says whether the run changed anything.",
         InRun(|call| call.changed.into()),
     ),
     (
         "outputs",
-        "The results of the tasks that the release or task needs, by name. A missing one is an error.",
+        "These are the results of the tasks that the release or task needs, by name. Reading a missing result is \
+         an error.",
         InRun(|call| Dynamic::from(Outputs(call.clone()))),
     ),
     (
         "context",
-        "The name of the context that `ctx.kube` and commands get, also where that is the current one.",
+        "This is the name of the context that `ctx.kube` and commands use, even if that is simply the current \
+         context.",
         InRun(|call| call.context_name().into()),
     ),
-    ("kube", "The cluster of the release's own context.", Always(|_| Dynamic::from(Kube))),
+    (
+        "kube",
+        "This is a client for the cluster of the release's own context.",
+        Always(|_| Dynamic::from(Kube)),
+    ),
 ];
 
 pub fn register(engine: &mut Engine) {

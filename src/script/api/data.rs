@@ -17,7 +17,7 @@ use crate::{paths, redact};
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "read_file(path)",
-        about: "A file's text.",
+        about: "Returns a file's text.",
         access: Access::Local,
         arity: 1..=1,
         run: |site, arguments| {
@@ -30,14 +30,15 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "glob(pattern)",
-        about: "The sorted paths that match. A relative pattern gives relative paths.",
+        about: "Returns the matching paths in sorted order. A relative pattern returns relative paths.",
         access: Access::Local,
         arity: 1..=1,
         run: glob,
     },
     Builtin {
         usage: "module_path(path)",
-        about: "The absolute path of a file beside the script that holds this call: a library's own charts and files.",
+        about: "Returns the absolute path of a file beside the script that contains this call. A library uses it for \
+                its own charts and files.",
         access: Access::Local,
         arity: 1..=1,
         run: |site, arguments| {
@@ -47,7 +48,8 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "env_var(name [, default])",
-        about: "An environment variable. If it is not set, `default`, or else `()`.",
+        about: "Returns an environment variable. If the variable is not set, it returns `default`, or `()` if there \
+                is no default.",
         access: Access::Local,
         arity: 1..=2,
         run: |site, arguments| {
@@ -57,7 +59,7 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "required_env(name)",
-        about: "An environment variable. It is an error if that is not set, or is empty.",
+        about: "Returns an environment variable. It is an error if the variable is unset or empty.",
         access: Access::Local,
         arity: 1..=1,
         run: |site, arguments| {
@@ -68,7 +70,8 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "default(value, fallback)",
-        about: "`value`, or `fallback` if that is `()` or an empty text. Unlike in a template, `false` and 0 stay.",
+        about: "Returns `value`, or `fallback` if `value` is `()` or an empty string. Unlike in a template, `false` \
+                and 0 are kept.",
         access: Access::Local,
         arity: 2..=2,
         run: |_, arguments| {
@@ -80,21 +83,21 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "from_yaml(text)",
-        about: "The data in a YAML text. Several documents give an array.",
+        about: "Parses YAML. Text with several documents returns an array.",
         access: Access::Local,
         arity: 1..=1,
         run: from_yaml,
     },
     Builtin {
         usage: "to_yaml(data)",
-        about: "Data as YAML text.",
+        about: "Returns the data as YAML text.",
         access: Access::Local,
         arity: 1..=1,
         run: |_, arguments| Ok(yaml::to_string(&convert::to_value(&arguments.any())?).into()),
     },
     Builtin {
         usage: "from_json(text)",
-        about: "The data in a JSON text.",
+        about: "Parses JSON.",
         access: Access::Local,
         arity: 1..=1,
         run: |_, arguments| {
@@ -106,21 +109,22 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "to_json(data)",
-        about: "Data as JSON text.",
+        about: "Returns the data as JSON text.",
         access: Access::Local,
         arity: 1..=1,
         run: |_, arguments| Ok(convert::to_value(&arguments.any())?.to_json().to_string().into()),
     },
     Builtin {
         usage: "merge(base, over, ...)",
-        about: "Up to five maps merged deeply, as values files are: the last wins, and lists are replaced.",
+        about: "Merges up to five maps deeply, in the same way as values files. The last map wins, and lists are \
+                replaced.",
         access: Access::Local,
         arity: 1..=5,
         run: merge,
     },
     Builtin {
         usage: "secret(data)",
-        about: "Returns `data`, and from then on hides each text in it from logs, errors and diffs.",
+        about: "Returns `data`, and from then on hides each string in it from logs, errors and diffs.",
         access: Access::Local,
         arity: 1..=1,
         run: secret,

@@ -17,39 +17,42 @@ use crate::yaml::Node;
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "release(#{ name, chart, ... })",
-        about: "Declares a release, with the keys of a YAML one. An item of `values` may be a function of `ctx` \
-                that gives a map when the release's turn comes.",
+        about: "Declares a release, with the same keys as a YAML release. An item of `values` may be a function of \
+                `ctx` that returns a map, which rrun calls just before it deploys the release.",
         access: Access::Declare,
         arity: 1..=1,
         run: release,
     },
     Builtin {
         usage: "repository(#{ name, url, ... })",
-        about: "Declares a chart repository, with the keys of a YAML one.",
+        about: "Declares a chart repository, with the same keys as in YAML.",
         access: Access::Declare,
         arity: 1..=1,
         run: repository,
     },
     Builtin {
         usage: "task(#{ name, needs, labels, placeholder, kubeContext }, |ctx| ...)",
-        about: "Declares a task, which runs a function in the order of `needs`. What needs it reads its result as \
-                `ctx.outputs.NAME`. Where it does not run, `placeholder` is used.",
+        about: "Declares a task, which runs a function in the order of `needs`. Anything that needs the task can \
+                read its result as `ctx.outputs.NAME`. In commands that do not run tasks, `placeholder` is used \
+                instead.",
         access: Access::Declare,
         arity: 2..=2,
         run: task,
     },
     Builtin {
         usage: "external(name [, #{ version, timeout, kubeContext }])",
-        about: "Lets `needs` name a release that another project deploys, as \"namespace/name\". Deploying checks that \
-                it is deployed, at a chart version in the range `version`, and waits up to `timeout` while it is being \
-                deployed. It is looked for in the context of whatever needs it, and is never changed.",
+        about: "Lets `needs` name a release that another project deploys, written as \"namespace/name\". A \
+                deployment checks that the release is deployed with a chart version in the range `version`, and \
+                waits for up to `timeout` if it is still being deployed. rrun looks for it in the context of \
+                whatever needs it, and never changes it.",
         access: Access::Declare,
         arity: 1..=2,
         run: external,
     },
     Builtin {
         usage: "transform([selector,] |release| ...)",
-        about: "Changes every matching release, whether declared before or after. The function returns the release.",
+        about: "Changes every matching release, whether it is declared before or after this call. The function \
+                returns the release.",
         access: Access::Declare,
         arity: 1..=2,
         run: transform,

@@ -25,26 +25,28 @@ use crate::yaml::{Entry, Node};
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "helmfile([path] [, #{ values }])",
-        about: "Loads a helmfile, a folder of them, or with no path the default one beside the script. A path that ends \
-                in `.rhai` loads a script, in a scope of its own. `values` are passed as by an entry of `helmfiles`. \
-                Returns a map with its environment's `values`, its `releases` and its `files`.",
+        about: "Loads a helmfile or a folder of helmfiles. With no path, it loads the default helmfile beside the \
+                script. A path that ends in `.rhai` loads a script in a scope of its own. `values` are passed in the \
+                same way as by an entry of `helmfiles`. It returns a map with the environment's `values`, the \
+                `releases` and the `files`.",
         access: Access::Declare,
         arity: 0..=2,
         run: helmfile,
     },
     Builtin {
         usage: "environments(#{ NAME: values, ... })",
-        about: "Declares environments, and returns the chosen one's values. Each is a map of values, or has the keys \
-                of a YAML environment, such as `values: [...]` and `kubeContext`. An array declares just names.",
+        about: "Declares environments, and returns the values of the chosen one. Each environment is a map of \
+                values, or has the keys of a YAML environment, such as `values: [...]` and `kubeContext`. An array \
+                declares only the names.",
         access: Access::Declare,
         arity: 1..=1,
         run: environments,
     },
     Builtin {
         usage: "environment_policy([#{ all },] |file| ...)",
-        about: "Decides about each nested helmfile that lacks the chosen environment, or with `all` about every one. \
-                `file` has `path`, `parent`, `declared`, `environment` and `parent_values`. The answer is \"inherit\", \
-                \"skip\", \"fail\", \"own\" or `#{ environment, values }`.",
+        about: "Decides what happens to each nested helmfile that lacks the chosen environment, or with `all` to \
+                every nested helmfile. `file` has `path`, `parent`, `declared`, `environment` and `parent_values`. \
+                The function returns \"inherit\", \"skip\", \"fail\", \"own\" or `#{ environment, values }`.",
         access: Access::Declare,
         arity: 1..=2,
         run: environment_policy,

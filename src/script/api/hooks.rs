@@ -20,15 +20,16 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "on_start(|ctx| ...)",
-        about: "Declares a function that a deploying command calls once, after its checks and before its first write.",
+        about: "Declares a function that `apply`, `sync` and `destroy` call once, after their checks and before \
+                their first write.",
         access: Access::Declare,
         arity: 1..=1,
         run: |site, arguments| once_a_run(site, arguments, Phase::Start),
     },
     Builtin {
         usage: "on_finish(|ctx| ...)",
-        about: "Declares a function that a deploying command calls last, also after a failure (`ctx.error`), be it in \
-                the checks before the first write.",
+        about: "Declares a function that `apply`, `sync` and `destroy` call last. It also runs after a failure, \
+                including one in the checks before the first write, and then finds the message in `ctx.error`.",
         access: Access::Declare,
         arity: 1..=1,
         run: |site, arguments| once_a_run(site, arguments, Phase::Finish),

@@ -16,8 +16,9 @@ use crate::yaml::Node;
 
 pub const BUILTINS: &[Builtin] = &[Builtin {
     usage: "ctx.http(#{ url, method, headers, body, json, timeout, check })",
-    about: "Sends one request: a POST if it has a `body` or `json`, or else a GET. Returns `status`, `headers`, `body` \
-            and `json`. A status outside 200 to 299 is an error unless `check` is false.",
+    about: "Sends one HTTP request. The default method is POST if there is a `body` or `json`, and otherwise GET. It \
+            returns `status`, `headers`, `body` and `json`. A status outside 200 to 299 is an error unless `check` \
+            is false.",
     access: Access::Write,
     arity: 1..=1,
     run: send,

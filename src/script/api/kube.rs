@@ -19,8 +19,9 @@ use crate::{object, rollout};
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "ctx.kube.get(kind, name [, namespace])",
-        about: "An object, or `()` if there is none. `kind` is written as for kubectl, and the namespace is the \
-                release's unless given. An object or `#{ kind, name, namespace }` may stand for the three.",
+        about: "Returns an object, or `()` if it does not exist. `kind` is written as for kubectl, and the default \
+                namespace is the release's. You can pass an object or `#{ kind, name, namespace }` instead of the \
+                three arguments.",
         access: Access::Read,
         arity: 1..=3,
         run: |site, arguments| {
@@ -30,7 +31,8 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "ctx.kube.list(kind [, #{ namespace, all_namespaces, selector }])",
-        about: "An array of objects. `selector` is a Kubernetes label selector. A text may stand for `#{ namespace }`.",
+        about: "Returns an array of objects. `selector` is a Kubernetes label selector. You can pass a namespace's \
+                name instead of the options.",
         access: Access::Read,
         arity: 1..=2,
         run: list,
@@ -46,32 +48,35 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "ctx.kube.wait_for(kind, name [, until] [, #{ namespace, timeout }])",
         about: "Waits for an object and returns it. `until` is a condition such as \"Ready\" or \"Available=False\", \
-                \"deleted\", or a function of the object; without it, the object need only exist. An object or \
-                `#{ kind, name, namespace }` may stand for `kind, name`, and seconds for the options. The default \
-                timeout is the release's, or 5 minutes.",
+                the word \"deleted\", or a function of the object. Without it, the object only has to exist. You can \
+                pass an object or `#{ kind, name, namespace }` instead of `kind, name`, and a number of seconds \
+                instead of the options. The default timeout is the release's, or 5 minutes.",
         access: Access::Read,
         arity: 1..=4,
         run: wait_for,
     },
     Builtin {
         usage: "ctx.kube.apply(objects [, #{ namespace, force, field_manager }])",
-        about: "Applies an object, an array of them, or those of a file, folder or URL, server-side, and returns \
-                them as stored. A field that another manager owns is an error unless `force` is true.",
+        about: "Applies objects server-side, and returns them as they are stored. It takes an object, an array of \
+                objects, or a file, folder or URL. A conflict with another field manager is an error unless `force` \
+                is true.",
         access: Access::Write,
         arity: 1..=2,
         run: apply,
     },
     Builtin {
         usage: "ctx.kube.patch(kind, name, patch [, #{ namespace, type }])",
-        about: "Changes an object that exists, named as for `get`, and returns it. A map is a JSON merge patch, in \
-                which `()` removes a key, or with `type: \"strategic\"` a strategic one. An array is a JSON patch.",
+        about: "Patches an existing object, which is named as for `get`, and returns it. A map is a JSON merge \
+                patch, in which `()` removes a key, or with `type: \"strategic\"` a strategic merge patch. An array \
+                is a JSON patch.",
         access: Access::Write,
         arity: 2..=4,
         run: patch,
     },
     Builtin {
         usage: "ctx.kube.delete(kind, name [, namespace])",
-        about: "Deletes an object, named as for `get`, and says whether it was there. It does not wait.",
+        about: "Deletes an object, which is named as for `get`, and returns whether it existed. It does not wait for \
+                the deletion to finish.",
         access: Access::Write,
         arity: 1..=3,
         run: |site, arguments| {
@@ -80,7 +85,8 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "ctx.kube.label_namespace(name, labels)",
-        about: "Sets labels on a namespace, creating it if need be. `()` removes a label; all others stay.",
+        about: "Sets labels on a namespace, and creates the namespace if it is missing. `()` removes a label, and \
+                all other labels stay.",
         access: Access::Write,
         arity: 2..=2,
         run: |site, arguments| {
@@ -90,7 +96,7 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "ctx.kube.annotate_namespace(name, annotations)",
-        about: "As `label_namespace`, for annotations.",
+        about: "Sets annotations on a namespace, in the same way as `label_namespace` sets labels.",
         access: Access::Write,
         arity: 2..=2,
         run: |site, arguments| {
@@ -100,7 +106,7 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "ctx.kube.install_crds(source)",
-        about: "Applies the CRDs of a file, folder, URL or array as they stand, server-side, waits until they are \
+        about: "Applies the CRDs of a file, folder, URL or array server-side and unchanged, waits until they are \
                 Established, and returns their names.",
         access: Access::Write,
         arity: 1..=1,

@@ -28,8 +28,9 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "namespace(name [, #{ labels, annotations, kubeContext }])",
-        about: "Declares a namespace, which is in place before anything lands in it. Several calls add up. A label \
-                that is no longer declared is removed; others' labels stay, and so does the namespace itself.",
+        about: "Declares a namespace, which rrun applies before any release. Several calls for one namespace are \
+                merged. rrun removes a label that is no longer declared, keeps labels that others have set, and \
+                never deletes the namespace.",
         access: Access::Declare,
         arity: 1..=2,
         run: namespace,
@@ -43,24 +44,24 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "policy([selector,] |object [, release]| ...)",
-        about: "Judges each object that a matching release renders, after the patches and before the run's first \
-                write. The function refuses by returning a reason or `false`, or by throwing.",
+        about: "Checks each object that a matching release renders, after the patches and before the run's first \
+                write. The function refuses an object by returning a reason or `false`, or by throwing.",
         access: Access::Declare,
         arity: 1..=2,
         run: |site, arguments| object_hook(site, arguments, |scripted| &mut scripted.policies),
     },
     Builtin {
         usage: "ignore_differences([selector,] #{ kind, name, paths })",
-        about: "Takes these fields of the matching releases' live objects as they are, as `--ignore-difference` does. \
-                A path is written as `spec.replicas` or `webhooks[*].clientConfig`, and `*` is the whole object.",
+        about: "Ignores drift in these fields of the matching releases' live objects, as `--ignore-difference` does. \
+                A path is written as `spec.replicas` or `webhooks[*].clientConfig`, and `*` means the whole object.",
         access: Access::Declare,
         arity: 1..=2,
         run: ignore_differences,
     },
     Builtin {
         usage: "prevent_pruning([selector])",
-        about: "Records with each matching release or manifest set, when it is deployed, that `--prune` must not \
-                remove it. `policies::protect` calls this.",
+        about: "Records on each matching release or manifest set, when it is deployed, that `--prune` and `rollback` \
+                must not uninstall it. `policies::protect` calls this function.",
         access: Access::Declare,
         arity: 0..=1,
         run: |site, arguments| {
@@ -71,15 +72,15 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "restrict_contexts(#{ ENVIRONMENT: [context, ...], ... })",
-        about: "Keeps the whole run out of the contexts that are not its environment's. `policies::allowed_contexts` \
-                calls this, and has the rules.",
+        about: "Restricts the whole run to the contexts of its environment. `policies::allowed_contexts` calls this \
+                function, and its description gives the rules.",
         access: Access::Declare,
         arity: 1..=1,
         run: restrict_contexts,
     },
     Builtin {
         usage: "ctx.manifests()",
-        about: "The release's rendered objects, patched, without its CRDs.",
+        about: "Returns the release's rendered objects, with patches applied and without its CRDs.",
         access: Access::Read,
         arity: 0..=0,
         run: |site, _| {
@@ -91,7 +92,7 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "ctx.chart_crds()",
-        about: "The CRDs of the release's chart and enabled subcharts, from `crds/` and from templates.",
+        about: "Returns the CRDs of the release's chart and its enabled subcharts, from `crds/` and from templates.",
         access: Access::Read,
         arity: 0..=0,
         run: |site, _| Ok(crds_among(&site.call()?.documents()?).map(convert::from_json).collect()),

@@ -15,15 +15,16 @@ use crate::sync::lock;
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "releases([selector])",
-        about: "The releases declared so far, as maps, after the transforms declared so far. `-l` does not narrow them.",
+        about: "Returns the releases that are declared so far as maps, with the transforms that are declared so far \
+                applied. `-l` does not filter them.",
         access: Access::Local,
         arity: 0..=1,
         run: releases,
     },
     Builtin {
         usage: "values(name)",
-        about: "A release's values as one map, without the chart's defaults. `name` is written as in `needs`. Late \
-                values are in it only in that release's own presync and postsync hooks.",
+        about: "Returns a release's values as one map, without the chart's defaults. `name` is written as in \
+                `needs`. Late values are in it only in that release's own presync and postsync hooks.",
         access: Access::Local,
         arity: 1..=1,
         run: values,

@@ -25,15 +25,16 @@ use crate::{explain, log};
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "values(name)",
-        about: "A release's values as one map, without the chart's defaults. Late values are in it if they can be \
-                worked out now, with placeholders for tasks' results.",
+        about: "Returns a release's values as one map, without the chart's defaults. Late values are in it if they \
+                can be worked out now, with placeholders for tasks' results.",
         access: Access::Read,
         arity: 1..=1,
         run: values,
     },
     Builtin {
         usage: "explain(name [, key])",
-        about: "Why a release is in or out of the run, and where its values come from, as `rrun explain` tells it.",
+        about: "Returns why a release is in or out of the run, and where its values come from, as `rrun explain` \
+                tells it.",
         access: Access::Read,
         arity: 1..=2,
         run: |site, arguments| {
@@ -44,31 +45,31 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "graph()",
-        about: "The selected releases and tasks in the order in which they can start, each with its `name`, its \
-                `needs`, and as `step` the length of the longest chain that leads to it.",
+        about: "Returns the selected releases and tasks in the order in which they can start, each with its `name`, \
+                its `needs`, and as `step` the length of the longest chain that leads to it.",
         access: Access::Read,
         arity: 0..=0,
         run: graph,
     },
     Builtin {
         usage: "rendered(name)",
-        about: "The objects that a release renders, as `template` gives them.",
+        about: "Returns the objects that a release renders, as `template` gives them.",
         access: Access::Read,
         arity: 1..=1,
         run: rendered,
     },
     Builtin {
         usage: "diff([name])",
-        about: "What `apply` would change, for one release or for all that are selected, as `rrun diff` prints it. \
-                The text is empty if nothing would change.",
+        about: "Returns what `apply` would change, for one release or for all that are selected, as `rrun diff` \
+                prints it. The text is empty if nothing would change.",
         access: Access::Read,
         arity: 0..=1,
         run: diff,
     },
     Builtin {
         usage: "deployed([name])",
-        about: "The `revision` and `status` of each selected release in the cluster. For one release, also its \
-                chart's `version`, its `values` and its `objects`, or `()` if it is not installed.",
+        about: "Returns the `revision` and `status` of each selected release in the cluster. For one release, also \
+                its chart's `version`, its `values` and its `objects`, or `()` if it is not installed.",
         access: Access::Read,
         arity: 0..=1,
         run: deployed,

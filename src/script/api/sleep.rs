@@ -10,7 +10,8 @@ use crate::{process, wait};
 
 pub const BUILTINS: &[Builtin] = &[Builtin {
     usage: "sleep(length)",
-    about: "Waits for a number of seconds, or for a length such as \"90s\". Only in code that gets a `ctx`.",
+    about: "Waits for a number of seconds, or for a duration such as \"90s\". Only code that receives a `ctx` may \
+            call it.",
     access: Access::Read,
     arity: 1..=1,
     run: sleep,

@@ -15,8 +15,8 @@ use crate::value::Value;
 
 pub const BUILTINS: &[Builtin] = &[Builtin {
     usage: "render(path [, values])",
-    about: "Renders a Go template as Helmfile would, with the map as `.Values`, and returns the data of the YAML that \
-            results. Several documents give an array.",
+    about: "Renders a Go template as Helmfile would, with the map as `.Values`, and parses the result as YAML. A \
+            result with several documents returns an array.",
     access: Access::Local,
     arity: 1..=2,
     run: render,

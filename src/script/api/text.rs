@@ -14,7 +14,7 @@ use crate::{redact, template};
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "join(array, separator)",
-        about: "The items as one text: `hosts.join(\",\")`.",
+        about: "Joins the items into one string, as in `hosts.join(\",\")`.",
         access: Access::Local,
         arity: 2..=2,
         run: |_, arguments| {
@@ -25,7 +25,8 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "matches(text, pattern)",
-        about: "Whether a regular expression, in Go's syntax, matches somewhere in the text: `name.matches(\"^[a-z]+$\")`.",
+        about: "Returns whether a regular expression in Go's syntax matches anywhere in the text, as in \
+                `name.matches(\"^[a-z]+$\")`.",
         access: Access::Local,
         arity: 2..=2,
         run: |_, arguments| {
@@ -35,28 +36,28 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "sha256(text)",
-        about: "The SHA-256 of a text, in hexadecimal.",
+        about: "Returns the SHA-256 of a string, in hexadecimal.",
         access: Access::Local,
         arity: 1..=1,
         run: |_, arguments| as_in_templates("sha256sum", [arguments.text("text")?]),
     },
     Builtin {
         usage: "b64enc(text)",
-        about: "A text in Base64.",
+        about: "Encodes a string in base64.",
         access: Access::Local,
         arity: 1..=1,
         run: |_, arguments| as_in_templates("b64enc", [arguments.text("text")?]),
     },
     Builtin {
         usage: "b64dec(text)",
-        about: "The text that some Base64 stands for. Unlike in a template, bad input is an error.",
+        about: "Decodes a string from base64. Unlike in a template, invalid input is an error.",
         access: Access::Local,
         arity: 1..=1,
         run: decode,
     },
     Builtin {
         usage: "semver_compare(range, version)",
-        about: "Whether a version is in a range such as \">=1.2\" or \"~2.0\".",
+        about: "Returns whether a version is in a range such as \">=1.2\" or \"~2.0\".",
         access: Access::Local,
         arity: 2..=2,
         run: |_, arguments| {

@@ -12,8 +12,9 @@ use crate::script::{convert, missing};
 
 pub const BUILTINS: &[Builtin] = &[Builtin {
     usage: "validate(value, schema)",
-    about: "Checks a value against a JSON Schema, and returns it with the `default` of each property that is missing or `()`. \
-            In a library, the error points at the project's line that called it. A function counts as an object.",
+    about: "Checks a value against a JSON Schema, and returns it with the `default` of each property that is missing \
+            or `()`. In a library, the error points at the project's line that called the library. A function counts \
+            as an object.",
     access: Access::Local,
     arity: 2..=2,
     run: validate,

@@ -1,4 +1,4 @@
-//! Evaluates what is typed in the REPL, with a loaded project at hand. docs/repl.md is the manual.
+//! Evaluates what is typed in the REPL, with a loaded project at hand. docs/guides/inspect.md is the manual.
 
 mod complete;
 pub mod help;

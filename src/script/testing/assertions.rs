@@ -27,14 +27,14 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "assert_eq(actual, expected [, message])",
-        about: "Fails unless the two are the same data, and shows how they differ.",
+        about: "Fails unless the two values are equal, and shows how they differ.",
         access: Access::Local,
         arity: 2..=3,
         run: assert_eq,
     },
     Builtin {
         usage: "assert_fails(|| ... [, text])",
-        about: "Fails unless the function ends in an error whose message contains `text`. Returns the message.",
+        about: "Fails unless the function raises an error whose message contains `text`. It returns the message.",
         access: Access::Local,
         arity: 1..=2,
         run: assert_fails,

@@ -1,4 +1,4 @@
-//! `rrun check`: tests of scripts, written in Rhai. docs/testing-scripts.md is the manual.
+//! `rrun check`: tests of scripts, written in Rhai. docs/guides/testing-scripts.md is the manual.
 
 mod assertions;
 mod recorder;

@@ -25,16 +25,17 @@ use crate::yaml::{Entry, Node};
 pub const BUILTINS: &[Builtin] = &[
     Builtin {
         usage: "load(script [, environment] [, #{ values, variables, command }])",
-        about: "Runs a script's top level, checks the needs, and returns the `project`. `script` is the path of a script or a helmfile, or a \
-                function that declares. `values` act as `--state-values-set`, `variables` are all that `env_var` \
-                sees, and `command` is \"apply\" unless given.",
+        about: "Runs a script's top level, checks the needs, and returns the `project`. `script` is the path of a \
+                script or a helmfile, or a function that makes declarations. `values` work like \
+                `--state-values-set`, `variables` are the only ones that `env_var` sees, and `command` is \"apply\" \
+                by default.",
         access: Access::Local,
         arity: 1..=3,
         run: load,
     },
     Builtin {
         usage: "project.releases([selector])",
-        about: "The releases, as maps, after all transforms.",
+        about: "Returns the releases as maps, with all transforms applied.",
         access: Access::Local,
         arity: 0..=1,
         run: |site, arguments| {
@@ -46,14 +47,14 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "project.release(name)",
-        about: "One release, named as in `needs`. It is an error if there is none.",
+        about: "Returns one release, which is named as in `needs`. It is an error if there is no such release.",
         access: Access::Local,
         arity: 1..=1,
         run: |site, arguments| Ok(release_view::view(&Subject::of(site)?.release(arguments)?.release)),
     },
     Builtin {
         usage: "project.values(name [, #{ outputs, answers }])",
-        about: "A release's values as one map, with its late values and without the chart's defaults.",
+        about: "Returns a release's values as one map, with its late values and without the chart's defaults.",
         access: Access::Local,
         arity: 1..=2,
         run: |site, arguments| {
@@ -65,14 +66,15 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "project.order()",
-        about: "The names of the releases and tasks, in the order in which they would run one at a time.",
+        about: "Returns the names of the releases and tasks, in the order in which they would run one at a time.",
         access: Access::Local,
         arity: 0..=0,
         run: order,
     },
     Builtin {
         usage: "project.waits_for(name, other)",
-        about: "Whether a release or task starts only once `other` is done, through `needs` or the order of files.",
+        about: "Returns whether a release or task starts only after `other` is done, because of `needs` or the order \
+                of files.",
         access: Access::Local,
         arity: 2..=2,
         run: |site, arguments| {
@@ -84,15 +86,16 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "project.fire(event [, name] [, #{ answers, outputs, changed, error }])",
-        about: "Runs the script's hooks of an event for a release, or with no name \"start\" or \"finish\". Returns \
-                the calls of `ctx` that they would make, each as `#{ name, args }`. None is carried out.",
+        about: "Runs the script's hooks of an event for a release. With no name, the event is \"start\" or \
+                \"finish\". It returns the calls of `ctx` that the hooks would make, each as `#{ name, args }`, and \
+                executes none of them.",
         access: Access::Local,
         arity: 1..=3,
         run: fire,
     },
     Builtin {
         usage: "project.run_task(name [, #{ answers, outputs }])",
-        about: "Runs a task as `fire` runs a hook, and returns its `result` and its `calls`.",
+        about: "Runs a task in the same way as `fire` runs a hook, and returns its `result` and its `calls`.",
         access: Access::Local,
         arity: 1..=2,
         run: |site, arguments| {
@@ -111,14 +114,15 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "project.namespaces()",
-        about: "The declared namespaces, each with `name`, `labels`, `annotations` and `kubeContext`.",
+        about: "Returns the declared namespaces, each with `name`, `labels`, `annotations` and `kubeContext`.",
         access: Access::Local,
         arity: 0..=0,
         run: |site, _| Ok(Subject::of(site)?.run.project.namespaces.iter().map(namespace).collect()),
     },
     Builtin {
         usage: "project.patch(name, object)",
-        about: "What the patches make of an object, were that release to render it; `()` if they drop it.",
+        about: "Runs the patches on an object as if that release had rendered it. It returns the result, or `()` if \
+                a patch drops the object.",
         access: Access::Local,
         arity: 2..=2,
         run: |site, arguments| {
@@ -128,7 +132,7 @@ pub const BUILTINS: &[Builtin] = &[
     },
     Builtin {
         usage: "project.judge(name, object)",
-        about: "Patches an object as `project.patch` does, and then asks the policies. A refusal is an error.",
+        about: "Patches an object as `project.patch` does, and then runs the policies on it. A refusal is an error.",
         access: Access::Local,
         arity: 2..=2,
         run: |site, arguments| {

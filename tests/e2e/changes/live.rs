@@ -47,7 +47,10 @@ fn drift_is_a_rendered_field_that_differs_and_apply_takes_it_back() {
         assert_snapshot!(project.rrun("diff --live --detailed-exitcode --context 1").transcript(), @"
         exit code 2
         --- stdout
-        Comparing release=app, chart=./charts/note, namespace=$NS
+        Replicas and resources:
+          $NS/app  Deployment/app replicas: 5 -> 2
+
+        Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
           upgrade: drift: Secret/login changes, and 2 more
         $NS, login, Secret (v1) has changed:
           data:

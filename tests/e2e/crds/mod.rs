@@ -149,7 +149,7 @@ fn an_upgrade_that_would_lose_data_stops_the_run_before_any_write() {
 
 #[test]
 fn releases_that_disagree_about_a_crd_are_reported_every_time() {
-    const RIVALS: &str = "`$NS/a` and `$NS/b` ship different versions of the CRD kilns.$NS.example.com";
+    const CONFLICT: &str = "`$NS/a` and `$NS/b` ship different versions of the CRD kilns.$NS.example.com";
     for_each_helm(|helm| {
         let project = chart(chart(Project::new().helm(helm).cluster(), "a"), "b")
             .file("a/crds/kiln.yaml", &crd("Kiln", &["heat"]))
@@ -159,12 +159,16 @@ fn releases_that_disagree_about_a_crd_are_reported_every_time() {
                 "helmfile.yaml",
                 "releases: [{name: a, namespace: $NS, chart: ./a}, {name: b, namespace: $NS, chart: ./b}]",
             );
-        project.rrun("apply --crds upgrade").fails().stderr_has(RIVALS);
-        project.rrun("crds").fails().stderr_has(RIVALS);
+        project.rrun("apply --crds upgrade").fails().stderr_has(CONFLICT);
+        project.rrun("crds").fails().stderr_has(CONFLICT);
         project.rrun("sync --crds skip -l name=a").fails().stderr_has("Kiln ($NS.example.com/v1)");
         assert!(installed(&project).is_empty());
-        project.rrun("apply").succeeds().stderr_has(RIVALS);
-        project.rrun("apply").succeeds().stderr_has(RIVALS).outcomes_are("$NS/a unchanged, $NS/b unchanged");
+        project.rrun("apply").succeeds().stderr_has(CONFLICT);
+        project
+            .rrun("apply")
+            .succeeds()
+            .stderr_has(CONFLICT)
+            .outcomes_are("$NS/a unchanged, $NS/b unchanged");
     });
 }
 

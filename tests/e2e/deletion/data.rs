@@ -35,6 +35,9 @@ fn an_upgrade_that_drops_a_claim_stops_the_run_before_its_first_write() {
         assert_snapshot!(project.rrun("plan").transcript(), @"
         exit code 0
         --- stdout
+        Deletions:
+          $NS/app  PersistentVolumeClaim/old
+
         RELEASE    ACTION   REASON                                                                                                               HOOKS
         $NS/first  install  not installed
         $NS/app    upgrade  PersistentVolumeClaim/new is added, and 1 more; refused: this upgrade would delete PersistentVolumeClaim/old in $NS

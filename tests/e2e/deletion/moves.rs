@@ -17,12 +17,12 @@ fn the_rename_example_keeps_the_data() {
         assert_snapshot!(project.rrun("-f after.yaml diff --output simple").transcript(), @"
         exit code 0
         --- stdout
-        Comparing release=db, chart=./charts/database, namespace=$NS
+        Comparing release=db, chart=./charts/database, namespace=$NS, context=rrun-sandbox
           uninstall: it has `installed: false`; PersistentVolumeClaim/db-data moves to the release `$NS/postgres`
         $NS, db, Deployment (apps) has been removed
         $NS, db-data, PersistentVolumeClaim (v1) moves to the release `$NS/postgres`
 
-        Comparing release=postgres, chart=./charts/database, namespace=$NS
+        Comparing release=postgres, chart=./charts/database, namespace=$NS, context=rrun-sandbox
           install: not installed
         $NS, db-data, PersistentVolumeClaim (v1) is adopted from the release `$NS/db`
         $NS, postgres, Deployment (apps) has been added
@@ -79,6 +79,9 @@ fn a_pruned_release_hands_its_objects_to_its_successor() {
         assert_snapshot!(project.rrun("plan --stack $NS --prune").transcript(), @"
         exit code 0
         --- stdout
+        Deletions:
+          $NS/old  the whole release, ConfigMap/old
+
         RELEASE  ACTION   REASON                                                                                     HOOKS
         $NS/new  install  not installed
         $NS/old  orphan   no longer declared; PersistentVolumeClaim/data moves to the release `$NS/new`, and 1 more

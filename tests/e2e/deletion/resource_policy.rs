@@ -84,7 +84,7 @@ fn only_a_crd_that_is_not_kept_is_deleted() {
         assert_snapshot!(project.rrun("diff --output simple").transcript(), @"
         exit code 0
         --- stdout
-        Comparing release=app, chart=./charts/note, namespace=$NS
+        Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
           upgrade: CustomResourceDefinition/kilns.$NS.example.com stays in the cluster, since it has `helm.sh/resource-policy`, and 1 more; CustomResourceDefinition/pots.$NS.example.com is deleted
         kilns.$NS.example.com, CustomResourceDefinition (apiextensions.k8s.io) stays in the cluster, since it has `helm.sh/resource-policy`
         pots.$NS.example.com, CustomResourceDefinition (apiextensions.k8s.io) has been removed

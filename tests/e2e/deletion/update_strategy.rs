@@ -75,7 +75,7 @@ fn a_forbidden_update_reinstalls_between_the_uninstall_hooks() {
         assert_snapshot!(project.rrun("apply --set service=new --context 1").transcript(), @"
         exit code 0
         --- stdout
-        Comparing release=app, chart=./charts/note, namespace=$NS
+        Comparing release=app, chart=./charts/note, namespace=$NS, context=rrun-sandbox
           upgrade: StatefulSet/app changes
         $NS, app, StatefulSet (apps) has changed:
                 app: app

@@ -1,10 +1,10 @@
-//! Signals, killed runs, rival runs, outages and missing rights.
+//! Signals, killed runs, concurrent runs, outages and missing RBAC permissions.
 
 mod kills;
 mod locks;
 mod outages;
 mod pending;
-mod rights;
+mod rbac;
 mod rollback;
 mod signals;
 

@@ -55,7 +55,7 @@ impl Project {
         Self::empty().copy(&repository(folder), Path::new(""))
     }
 
-    fn empty() -> Self {
+    pub fn empty() -> Self {
         let folder = tempfile::Builder::new().prefix("rrun-test-").tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         for name in ["project", "home", "tmp"] {

@@ -1,4 +1,4 @@
-//! Input without end is refused, by its file's name. docs/limits.md lists the limits.
+//! Input without end is refused, by its file's name. docs/reference/limits.md lists the limits.
 
 mod files;
 mod scripts;

@@ -96,6 +96,6 @@ fn output_folders_hold_the_same_files() {
         project
             .rrun("--engine native template --skip-deps --include-crds --output-dir-template ours")
             .succeeds();
-        project.tool("diff", "-r theirs ours").succeeds();
+        project.tool("diff", "-r -x .rrun-files theirs ours").succeeds();
     });
 }

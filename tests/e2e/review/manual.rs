@@ -1,4 +1,4 @@
-//! Runs rrun's commands in the pipelines of docs/ci-and-gitops.md, as they are written there.
+//! Runs rrun's commands in the pipelines of docs/guides/ci-and-gitops.md, as they are written there.
 
 use std::path::Path;
 
@@ -18,7 +18,7 @@ fn run_block(project: &Project, mark: &str) -> Vec<Run> {
             }
         }
     }
-    let page = std::fs::read_to_string(repository("docs/ci-and-gitops.md")).unwrap();
+    let page = std::fs::read_to_string(repository("docs/guides/ci-and-gitops.md")).unwrap();
     let mut blocks = page.split("```yaml\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
     let block = serde_yaml::from_str(blocks.find(|block| block.contains(mark)).unwrap()).unwrap();
     let run = |command: &String| {

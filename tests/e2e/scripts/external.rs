@@ -18,7 +18,7 @@ fn project() -> Project {
 #[test]
 fn an_external_release_is_checked_before_the_first_write_and_never_changed() {
     let project = project();
-    project.script(&team(""), "template").succeeds().stderr_is("");
+    project.script(&team(""), "template").succeeds().stderr_has("the check of the external release");
     project.script(&team(""), "show-dag").succeeds().stdout_has("ingress (external)");
     project
         .script(&team(""), "plan")

@@ -9,6 +9,9 @@ spec:
   template:
     metadata:
       labels: {app: {{ .Release.Name }}}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       containers:
         - name: web
