@@ -9,6 +9,8 @@ use serde_json::{Value as Json, json};
 
 /// Holds the run's id. `rrun/run-v1.0`, `rrun/run-v1.1` and so on hold the rest, as JSON in base32.
 const LABEL: &str = "rrun/run-v1";
+/// The same for a later run that has left no revision of its own.
+const LATER_LABEL: &str = "rrun/later-run-v1";
 /// So many fit into a label's 63 characters.
 const BYTES_IN_A_LABEL: usize = 35;
 
@@ -36,20 +38,44 @@ pub struct Provenance {
 
 impl Provenance {
     pub fn labels(&self) -> BTreeMap<String, String> {
-        let text = json!(self).to_string();
-        let parts = text.as_bytes().chunks(BYTES_IN_A_LABEL).enumerate();
-        let parts = parts.map(|(number, part)| (format!("{LABEL}.{number}"), BASE32_NOPAD.encode(part)));
-        parts.chain([(LABEL.into(), self.id.clone())]).collect()
+        self.labels_under(LABEL)
+    }
+
+    pub fn labels_as_later_run(&self) -> BTreeMap<String, String> {
+        self.labels_under(LATER_LABEL)
     }
 
     pub fn of(labels: &Json, revision: u32) -> Option<Self> {
-        let id = labels[LABEL].as_str()?.into();
+        Self::read(LABEL, labels, revision)
+    }
+
+    pub fn of_later_run(labels: &Json, revision: u32) -> Option<Self> {
+        Self::read(LATER_LABEL, labels, revision)
+    }
+
+    fn labels_under(&self, label: &str) -> BTreeMap<String, String> {
+        let text = json!(self).to_string();
+        let parts = text.as_bytes().chunks(BYTES_IN_A_LABEL).enumerate();
+        let parts = parts.map(|(number, part)| (format!("{label}.{number}"), BASE32_NOPAD.encode(part)));
+        parts.chain([(label.into(), self.id.clone())]).collect()
+    }
+
+    fn read(label: &str, labels: &Json, revision: u32) -> Option<Self> {
+        let id = labels[label].as_str()?.into();
         let part =
-            |number| BASE32_NOPAD.decode(labels[format!("{LABEL}.{number}")].as_str()?.as_bytes()).ok();
+            |number| BASE32_NOPAD.decode(labels[format!("{label}.{number}")].as_str()?.as_bytes()).ok();
         let bytes: Vec<u8> = (0..).map_while(part).flatten().collect();
         // The end of an earlier revision's longer text may follow.
         let own = serde_json::Deserializer::from_slice(&bytes).into_iter::<Self>().next()?.ok()?;
         (own.revision == revision).then_some(Self { id, ..own })
+    }
+
+    /// "1a2b3c4d (apply -e production, by ci, 2026-01-01 12:00:00 UTC, commit 9b2e41c7)".
+    pub fn describe(&self) -> String {
+        let Self { id, command, environment, user, started, .. } = self;
+        let commit =
+            self.commit.as_ref().map(|_| format!(", commit {}", self.short_commit())).unwrap_or_default();
+        format!("{id} ({command} -e {environment}, by {user}, {}{commit})", started.strftime("%F %T UTC"))
     }
 
     /// "1a2b3c4d (dirty)".

@@ -75,6 +75,7 @@ pub struct Summary {
     pub is_protected: bool,
     pub has_secrets: bool,
     pub provenance: Option<Provenance>,
+    pub later_run: Option<Provenance>,
     pub uid: String,
     /// Helm's own note of when it last wrote the record.
     pub modified: String,
@@ -152,6 +153,7 @@ impl Summary {
             is_protected: label(PROTECTED_LABEL).as_deref() == Some("true"),
             has_secrets: label(HAS_SECRETS_LABEL).as_deref() == Some("true"),
             provenance: Provenance::of(&record["metadata"]["labels"], revision),
+            later_run: Provenance::of_later_run(&record["metadata"]["labels"], revision),
             earlier: vec![],
             modified: label("modifiedAt").unwrap_or_default(),
             uid: text(record, "/metadata/uid").into(),

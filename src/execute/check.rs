@@ -38,6 +38,18 @@ pub fn check(mut item: RunRelease, is_first: bool) -> Result<Checked> {
     Ok(Checked { values, desired: item.desired, finding })
 }
 
+pub fn warn_if_nothing_waits(run: &Run) {
+    let waits = |release: &Release| {
+        !release.is_manifest_set()
+            && run.services.helms.of(&release.file).is_ok_and(|helm| helm.settings(release).waits().objects)
+    };
+    if run.services.helms.flags().fail_fast && !run.plan.releases().any(|(_, release)| waits(release)) {
+        let warning =
+            Diagnostic::new("no selected release waits for its workloads, so --fail-fast follows only hooks");
+        crate::log::warn(&warning.help("pass --wait, or give the releases `wait: true`"));
+    }
+}
+
 /// Helm's `--dry-run` holds only helm back, so it must not pass for a dry run of what rrun writes itself.
 pub fn check_dry_run(run: &Run) -> Result<()> {
     let is_plain = |release: &Release| {

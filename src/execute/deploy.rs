@@ -14,7 +14,7 @@ use super::review::{self, Reviewed};
 use super::survey::{self, Survey};
 use super::turn::{self, Ended, Turn};
 use super::undo::Journal;
-use super::{crd_order, external, namespaces, order, prepare, prune, saved_plan};
+use super::{crd_order, external, namespaces, order, prepare, prune, saved_plan, trace};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::graph::{Driver, Ending};
 use crate::hooks::Phase;
@@ -94,10 +94,10 @@ pub fn deploy(
         journal,
         ledger,
     };
-    let (mut is_declined, mut has_finished) = (false, false);
+    let (mut is_declined, mut has_written, mut has_finished) = (false, false, false);
     let mut body = || {
         let result = deployment.check_and_lock(approve).and_then(|approved| {
-            is_declined = approved.is_none();
+            (is_declined, has_written) = (approved.is_none(), approved.is_some());
             approved.map_or(Ok(()), |(objects, orphans)| deployment.write(&objects.into(), &orphans))
         });
         deployment.clean_up();
@@ -111,8 +111,11 @@ pub fn deploy(
         }
         refused => refused,
     };
-    let result = deployment.lock.release().and(result);
-    (if is_declined { Report::default() } else { deployment.ledger.close(run) }, result)
+    let report = if is_declined { Report::default() } else { deployment.ledger.close(run) };
+    if has_written {
+        trace::leave(run, &report);
+    }
+    (report, deployment.lock.release().and(result))
 }
 
 impl Deployment<'_> {
@@ -182,6 +185,7 @@ impl Deployment<'_> {
     fn check(&mut self) -> Result<Reviewed> {
         let run = self.run;
         self.snapshot = Snapshot::of_run(run);
+        check::warn_if_nothing_waits(run);
         let (unfit, externals) = external::check(run);
         self.add_failures(unfit);
         if each::are_tolerated(run, &self.failures) {

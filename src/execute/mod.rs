@@ -21,6 +21,7 @@ pub mod saved_plan;
 mod side;
 mod survey;
 mod sync;
+mod trace;
 mod turn;
 mod undo;
 mod unfinished;

@@ -10,6 +10,7 @@ use super::{each, namespaces};
 use crate::diagnostic::Result;
 use crate::diff::{Verb, Verdict};
 use crate::helm::Values;
+use crate::model::{ConnectionFlags, helm_words};
 use crate::release::Destination;
 use crate::review::saved::{self, Basis, Item, SavedPlan};
 use crate::review::settings::{self, Settings};
@@ -27,6 +28,8 @@ pub fn items(run: &Arc<Run>, snapshot: &Snapshot, survey: &Survey, basis: Basis)
     let mut inputs: BTreeMap<_, _> = each::collect(run, each::selected(run, snapshot), read)?;
     let mut project = Item::new("(project)", "project", &Verdict::new(Verb::Unchanged, ""));
     project.add_input("hooks", &settings::of_project(run).into());
+    let arguments = helm_words(run.services.helms.flags().args.as_deref().unwrap_or_default());
+    project.add_input("settings", &json!(ConnectionFlags::split_off(arguments, "".as_ref()).1));
     let mut all = vec![project];
     for (namespace, (title, verdict)) in namespaces::declared(run)?.iter().zip(&survey.namespaces) {
         let mut item = Item::new(title, "namespace", verdict);

@@ -15,7 +15,9 @@ pub fn side(run: &Arc<Run>, environment: &str, depth: Depth, keep_going: bool) -
     let keep = |index, entry| drop(rendered.insert(index, entry));
     let failures = each::for_each(run, items, keep_going, move |item| Entry::of_release(item, depth), keep);
     let items = run.plan.in_stable_order(&run.project).into_iter().map(|index| {
-        let error = failures.get(&index).map(|error| error.headline());
+        let error = failures
+            .get(&index)
+            .map(|error| error.hidden_message().split_whitespace().collect::<Vec<_>>().join(" "));
         rendered.remove(&index).unwrap_or_else(|| Entry { error, ..Entry::declared(run, index) })
     });
     let namespaces = namespaces::selected(run).into_iter().map(Entry::of_namespace);

@@ -1,13 +1,16 @@
 //! What this run says of itself on each revision that it makes.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use jiff::Timestamp;
 
 use crate::cluster::{Cluster, Provenance};
 use crate::git::WorkTree;
+use crate::model::ReleaseId;
 use crate::process::variable;
+use crate::sync::lock;
 use crate::{log, redact};
 
 pub static RUN_ID: LazyLock<String> = LazyLock::new(|| format!("{:08x}", rand::random::<u32>()));
@@ -32,11 +35,37 @@ pub struct Author {
     /// That of the entry file.
     folder: PathBuf,
     shared: OnceLock<Provenance>,
+    /// The releases whose latest revision this run has made.
+    signed: Mutex<BTreeSet<ReleaseId>>,
 }
 
 impl Author {
     pub fn new(command: &'static str, environment: &str, folder: PathBuf) -> Self {
-        Self { command, environment: environment.into(), folder, shared: OnceLock::new() }
+        Self {
+            command,
+            environment: environment.into(),
+            folder,
+            shared: OnceLock::new(),
+            signed: Mutex::default(),
+        }
+    }
+
+    pub fn environment(&self) -> &str {
+        &self.environment
+    }
+
+    /// After helm has run.
+    pub fn note(&self, release: &ReleaseId, has_own_revision: bool) {
+        let mut signed = lock(&self.signed);
+        if has_own_revision {
+            signed.insert(release.clone())
+        } else {
+            signed.remove(release)
+        };
+    }
+
+    pub fn has_left_a_revision(&self) -> bool {
+        !lock(&self.signed).is_empty()
     }
 
     pub fn provenance(&self, cluster: &Cluster, revision: u32) -> Provenance {

@@ -32,6 +32,11 @@ pub struct PastRun<'a> {
 }
 
 impl PastRun<'_> {
+    /// One that came after it, and left no revision.
+    pub fn later_run(&self) -> Option<&Provenance> {
+        self.revisions.iter().filter_map(|(_, one)| one.later_run.as_ref()).max_by_key(|later| later.started)
+    }
+
     /// The server's clock comes first, since the machines that deploy may disagree about the time.
     fn order(&self) -> (&str, Timestamp) {
         (&self.revisions[0].1.created, self.provenance.started)
@@ -88,13 +93,14 @@ impl History {
 
     /// What to take back: for each release, the first of its revisions that goes. With no run to go back `to`, that is
     /// the work of the latest run. Also returns the run that is named, or that latest one.
-    pub fn undone(&self, to: Option<&str>) -> Result<(Provenance, BTreeMap<usize, u32>)> {
+    pub fn undone(&self, to: Option<&str>, environment: &str) -> Result<(Provenance, BTreeMap<usize, u32>)> {
         let runs = self.runs();
         let Some(id) = to else {
             let latest = runs.first().ok_or_else(|| {
                 Diagnostic::new("no run of rrun has made a revision of these releases")
                     .help("take a revision of helm or Helmfile back with `helm rollback`")
             })?;
+            self.check_is_last(latest, environment)?;
             let firsts = latest.revisions.iter().rev().map(|(index, one)| (*index, one.revision));
             return Ok((latest.provenance.clone(), firsts.collect()));
         };
@@ -117,6 +123,38 @@ impl History {
             (first <= all.last()?.revision).then_some((*index, first))
         };
         Ok((runs[at].provenance.clone(), self.releases.iter().filter_map(first_later).collect()))
+    }
+
+    /// With no run named, a rollback must undo the last thing that has happened, and nothing older.
+    fn check_is_last(&self, run: &PastRun, environment: &str) -> Result<()> {
+        let Provenance { id, environment: own, .. } = run.provenance;
+        let ended = run.revisions.iter().map(|(_, one)| &one.created).max();
+        let is_after =
+            |index: usize, one: &Summary| match run.revisions.iter().find(|(other, _)| *other == index) {
+                Some((_, own)) => one.revision > own.revision,
+                None => Some(&one.created) > ended,
+            };
+        let mut all = self.releases.iter().flat_map(|(index, all)| all.iter().map(|one| (*index, one)));
+        let problem = if let Some(later) = run.later_run() {
+            Diagnostic::new(format!("the latest run, {}, left no revision to take back", later.describe()))
+                .note("it failed before helm ran, its install was taken back, or it only removed or repaired something")
+        } else if let Some((_, one)) =
+            all.find(|(index, one)| one.provenance.is_none() && is_after(*index, one))
+        {
+            Diagnostic::new(format!(
+                "revision {} of {}/{} came after the latest run, and rrun did not make it",
+                one.revision, one.namespace, one.name
+            ))
+            .help(format!("to undo only what came after that run, pass --to {id}"))
+        } else if own != environment {
+            Diagnostic::new(format!(
+                "the latest run, {}, was for another environment",
+                run.provenance.describe()
+            ))
+        } else {
+            return Ok(());
+        };
+        Err(problem.help("to go further back, pass --to with a run of `rrun history`"))
     }
 
     /// The ids of the runs that `undone` takes back.

@@ -35,6 +35,8 @@ pub trait Function: Send + Sync {
     fn call(&self, call: &Arc<Call>) -> Result<Option<Value>>;
     /// Where the script declares it.
     fn place(&self) -> &Span;
+    /// Where its relative paths start.
+    fn dir(&self) -> &std::path::Path;
     /// Its code, and the data that it has captured.
     fn definition(&self) -> (String, Vec<Value>);
     /// Calls it as a patch. `None` drops the object.

@@ -1,12 +1,14 @@
-//! The PersistentVolumeClaims that Kubernetes deletes with their owner, as with a StatefulSet's `whenDeleted: Delete`.
+//! The PersistentVolumeClaims that Kubernetes deletes: with their owner, or when a StatefulSet is scaled down.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde_json::Value as Json;
 
-use super::{Cause, Footprint};
+use super::{Cause, Footprint, Listed, Objects};
+use crate::cluster::{Cluster, Target};
 use crate::diagnostic::Result;
-use crate::object::{Kind, ObjectId, items, text};
+use crate::object::{self, Kind, ObjectId, items, text};
 
 /// By the uid of their owner among `going`. An uninstall is meant to take them, and a rollback has just made them.
 pub fn by_owner<'a>(
@@ -34,4 +36,39 @@ pub fn by_owner<'a>(
         }
     }
     Ok(owned)
+}
+
+/// Those of the replicas that would go if the `wanted` objects were applied, under `whenScaled: Delete`.
+pub fn scaled_away<'a>(
+    wanted: impl Iterator<Item = &'a Json>,
+    cluster: &Cluster,
+    namespace: &str,
+) -> Result<Objects> {
+    let ordinals = |set: &Json| {
+        let first = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
+        set["spec"]["replicas"].as_u64().map(|count| first..first + count)
+    };
+    let deletes = |set: &&Json| {
+        set["kind"] == "StatefulSet"
+            && set["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+    };
+    let mut claims = Objects::new();
+    for set in wanted.filter(deletes) {
+        let live = cluster.find(&Target::of(set, namespace))?.unwrap_or_default();
+        let Some((kept, present)) = ordinals(set).zip(ordinals(&live)) else { continue };
+        for (ordinal, template) in present
+            .filter(|one| !kept.contains(one))
+            .cartesian_product(items(&live, "/spec/volumeClaimTemplates"))
+        {
+            let name = format!("{}-{}-{ordinal}", object::name(template), object::name(set));
+            let id = ObjectId {
+                name,
+                kind: "PersistentVolumeClaim".into(),
+                group: String::new(),
+                ..ObjectId::of(set, namespace)
+            };
+            claims.insert(id, Listed { api_version: "v1".into(), ..Listed::default() });
+        }
+    }
+    Ok(claims)
 }

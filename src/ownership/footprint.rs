@@ -112,6 +112,8 @@ pub struct Footprint {
     pub wants: Objects,
     /// The volumes and Namespaces among its chart's hooks that helm is about to delete, and make anew.
     pub recreates: Objects,
+    /// The claims that Kubernetes deletes when one of its StatefulSets is scaled down.
+    pub scales_away: Objects,
     /// The CRDs of its chart's `crds/`.
     pub ships: BTreeSet<ObjectId>,
     /// Whether it takes over objects that belong to someone else.
@@ -143,6 +145,7 @@ impl Footprint {
             has: Objects::new(),
             wants: Objects::new(),
             recreates: Objects::new(),
+            scales_away: Objects::new(),
             ships: BTreeSet::new(),
             takes_ownership: is_set,
             is_editable: true,
@@ -168,7 +171,7 @@ impl Footprint {
             !self.recreates.contains_key(id)
                 && (self.cause == Cause::Reinstall || !self.wants.contains_key(id))
         };
-        self.has.iter().filter(move |(id, _)| goes(*id)).chain(&self.recreates)
+        self.has.iter().filter(move |(id, _)| goes(*id)).chain(&self.recreates).chain(&self.scales_away)
     }
 
     pub fn added(&self) -> impl Iterator<Item = (&ObjectId, &Listed)> {

@@ -14,6 +14,7 @@ mod transfer;
 
 use std::fmt;
 
+pub use claims::scaled_away;
 pub use consent::{AllowDelete, Consent};
 pub use contents::Going;
 pub use footprint::{Footprint, Listed, Objects, Veto, objects_of, recreated, shipped};

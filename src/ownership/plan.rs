@@ -51,6 +51,8 @@ pub struct Dropped {
     pub claims: Vec<ObjectId>,
     /// It is a hook of the chart, which only helm deletes.
     pub is_hook: bool,
+    /// It is the claim of a replica that goes, which only Kubernetes deletes.
+    pub is_scaled_away: bool,
 }
 
 impl Dropped {
@@ -199,12 +201,14 @@ fn rule_on(
                 claims => claims.iter().all(|claim| consent.covers(&address, claim)),
             },
         };
-        // Nothing that spares another object keeps helm from deleting a hook.
-        if is_hook {
+        // Nothing that spares another object keeps helm or Kubernetes from deleting these.
+        let is_scaled_away = footprint.scales_away.contains_key(id);
+        if is_hook || is_scaled_away {
             candidate = Candidate {
                 is_foreign: false,
                 declared_by: None,
                 has_keep_policy: false,
+                was_adopted: false,
                 is_vetoed: false,
                 ..candidate
             };
@@ -232,6 +236,7 @@ fn rule_on(
             contents,
             claims,
             is_hook,
+            is_scaled_away,
         });
     }
     ruled.sort_by(|one, other| one.id.cmp(&other.id));

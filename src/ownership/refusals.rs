@@ -123,6 +123,10 @@ impl ItemPlan {
             if *is_hook {
                 error =
                     error.note(format!("{id} is a Helm hook, which helm deletes before it makes it anew"));
+            } else if one.is_scaled_away {
+                error = error.note(format!(
+                    "{id} belongs to a replica that goes, and its StatefulSet has `whenScaled: Delete`"
+                ));
             } else if !claims.is_empty() {
                 error = error.note(format!("{id} goes, and Kubernetes deletes the claims that it owns"));
             } else if self.footprint.cause == Cause::Uninstall && contents.is_empty() {
@@ -136,6 +140,7 @@ impl ItemPlan {
         let flags: Vec<_> = data.iter().map(|id| format!("--allow-delete {id}")).collect();
         let error = error.help(format!("to delete the data, pass {}", flags.join(" "))).help(match objects {
             _ if objects.iter().any(|one| one.is_hook) => "to keep it, take the event out of its helm.sh/hook annotation",
+            _ if objects.iter().any(|one| one.is_scaled_away) => "to keep it, keep the replicas, or set `whenScaled: Retain`",
             _ if objects.iter().any(|one| !one.claims.is_empty()) => {
                 "to keep it, first deploy its owner so that it retains its claims, as with `whenDeleted: Retain`"
             }

@@ -35,7 +35,8 @@ impl ItemPlan {
     /// Deletes those of the plan's deletions that `select` keeps, and says how many were still there.
     pub fn delete(&self, select: impl Fn(&Dropped) -> bool) -> Result<usize> {
         let Some(cluster) = &self.footprint.cluster else { return Ok(0) };
-        let selected: Vec<_> = self.deletions().filter(|one| !one.is_hook && select(one)).collect();
+        let selected: Vec<_> =
+            self.deletions().filter(|one| !one.is_hook && !one.is_scaled_away && select(one)).collect();
         let results = in_parallel(&selected, |one| {
             Ok(cluster.delete_exactly(&one.target, text(&one.live, "/metadata/uid")))
         })?;

@@ -209,6 +209,14 @@ fn assess_as_rendered(inquiry: &Inquiry) -> Result<Assessment> {
         footprint.recreates =
             destination.identify(ownership::recreated(documents()?, hook_events(is_install)))?;
     }
+    let is_applied = |id: &ObjectId| deploys || changes.iter().any(|change| change.id.is_at(id));
+    if let Some(cluster) = destination.cluster.as_ref().filter(|_| latest.is_some())
+        && footprint.wants.keys().any(|id| id.kind == "StatefulSet" && is_applied(id))
+    {
+        let applied =
+            managed(documents()?).filter(|one| is_applied(&ObjectId::of(one, &destination.namespace)));
+        footprint.scales_away = ownership::scaled_away(applied, cluster, &destination.namespace)?;
+    }
     if footprint.wants.is_empty() {
         footprint.veto = Some(Veto::EmptyInput("its chart, with these values,".into()));
     }

@@ -38,7 +38,7 @@ pub fn check_allowed(destination: &Destination, lock: &Lock, forced: bool, pendi
         pending.created().map(|time| format!(" since {}", time.strftime("%F %T UTC"))).unwrap_or_default();
     Err(Diagnostic::new(format!("revision {} is {}{since}", pending.number, pending.status))
         .note("no expired Lease shows that an rrun run left it so, and someone's helm may still be at work on it")
-        .help("if nothing is, pass --recover"))
+        .help("if nobody is working on it, pass --recover"))
 }
 
 struct Pending {

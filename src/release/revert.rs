@@ -6,7 +6,7 @@ use crate::crds;
 use crate::diagnostic::Result;
 use crate::diff::{self, Verb, Verdict};
 use crate::helm::Status;
-use crate::object::Document;
+use crate::object::{Document, managed};
 use crate::ownership::{self, Cause, Footprint};
 use crate::services::Freshness;
 
@@ -45,6 +45,9 @@ pub fn assess_revert(
     }
     footprint.recreates =
         destination.identify(ownership::recreated(documents, ["pre-rollback", "post-rollback"]))?;
+    if let Some(cluster) = &destination.cluster {
+        footprint.scales_away = ownership::scaled_away(managed(documents), cluster, &destination.namespace)?;
+    }
     // An older CRD among the chart's templates must not take a version or a field from the objects that use it.
     crds::plan(&crds::Request {
         release: &destination.release,

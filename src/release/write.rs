@@ -113,6 +113,9 @@ impl Writer<'_> {
         {
             latest.since(before).filter(|one| one.number >= coming).for_each(|one| self.sign(write, one));
         }
+        let is_new =
+            |latest: &Option<Revision>| latest.as_ref().is_some_and(|latest| latest.number >= coming);
+        self.author.note(&release.id, latest.as_ref().map_or(true, is_new));
         result?;
         latest.map_err(|error: Diagnostic| {
             error.about("helm has finished, but its record may not say so").with_kind(ErrorKind::Other)

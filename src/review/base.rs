@@ -23,6 +23,10 @@ pub fn compare<'a>(base: &'a Side, own: &'a Side) -> Vec<Compared<'a>> {
             }
             [None, Some(only)] if base.unselected.contains(&only.id) => one_sided("now"),
             [Some(only), None] if own.unselected.contains(&only.id) => one_sided("in the base"),
+            [Some(before), None] if !before.is_removed && sides.is_promotion() => Verdict {
+                reason: format!("only the environment `{}` has it", base.environment),
+                ..removed(before, false)
+            },
             [Some(before), after] if !before.is_removed => removed(before, after.is_some()),
             [_, Some(after)] if !after.is_removed => added(after),
             _ => Verdict::new(Verb::Unchanged, "not installed"),
@@ -156,7 +160,7 @@ impl<'a> Sides<'a> {
         let old: Vec<_> = identified(before, &old).filter(is_known).map(counterpart).collect();
         let changes = diff::between_identified(
             old.iter().map(|(id, object)| (id.clone(), object)),
-            new.iter().cloned().filter(is_known),
+            new.iter().filter(|one| is_known(one)).cloned(),
         );
         let mut changes = with_kept(changes, before);
         changes.sort_by_key(|change| change.id.is_rruns_own());

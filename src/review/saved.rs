@@ -152,7 +152,7 @@ impl Item {
         );
         if moved.is_empty() && has_changed("objects") {
             moved.push(
-                "it renders other objects: a patch, a flag or something that its chart looks up changed"
+                "it renders other objects: a manifest, a patch, a flag or something that its chart looks up changed"
                     .into(),
             );
         }

@@ -1,5 +1,7 @@
 //! All that the project says of an item beside its values, as data that is the same in every checkout.
 
+use std::path::{Path, PathBuf};
+
 use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
@@ -20,7 +22,10 @@ pub fn of_item(run: &Run, index: usize) -> Settings {
     let mut all = match item {
         Item::Release(release) => of_release(run, release),
         Item::External(external) => without_empty([("version", json!(external.version))]),
-        Item::Task(task) => without_empty([("function", function(run, task.function))]),
+        Item::Task(task) => without_empty([
+            ("function", function(run, task.function)),
+            ("files", named_files(run, task.function)),
+        ]),
     };
     let is_own = |key: &&String| !["name", "namespace", "chart"].contains(&key.as_str());
     let labels: Settings =
@@ -47,6 +52,7 @@ fn of_release(run: &Run, release: &Release) -> Settings {
         let mut described = without_empty([
             ("events", json!([hook.event.name()])),
             ("onlyChanged", json!(hook.only_changed.then_some(true))),
+            ("files", if hook.event.deploys() { named_files(run, hook.function) } else { Json::Null }),
         ]);
         described.insert("function".into(), function(run, hook.function));
         described.into()
@@ -62,11 +68,14 @@ fn of_release(run: &Run, release: &Release) -> Settings {
 /// The hooks of the files, and a script's `on_start` and `on_finish`.
 pub fn of_project(run: &Run) -> Settings {
     let of_files = run.project.files.iter().flat_map(|file| hooks(&file.spec, file));
-    let of_scripts = run
-        .script
-        .run_hooks
-        .iter()
-        .map(|hook| json!({"events": [hook.phase.name()], "function": function(run, hook.function)}));
+    let of_scripts = run.script.run_hooks.iter().map(|hook| {
+        without_empty([
+            ("events", json!([hook.phase.name()])),
+            ("function", function(run, hook.function)),
+            ("files", named_files(run, hook.function)),
+        ])
+        .into()
+    });
     without_empty([("hooks", of_files.chain(of_scripts).collect())])
 }
 
@@ -109,19 +118,51 @@ fn hooks<'a>(owner: &'a Node, file: &'a StateFile) -> impl Iterator<Item = Json>
             hook.get("kubectlApply").and_then(|apply| apply.get("filename")),
         ];
         let names = names.into_iter().flatten().chain(hook.items_of("args")).filter_map(Node::as_text);
-        let names = names.filter(|name| Event::ALL.iter().any(deploys) && !name.starts_with('/'));
+        let names = names.filter(|_| Event::ALL.iter().any(deploys));
         let more = without_empty([
             ("runsIn", json!(Some(paths::portable(&file.dir)).filter(|dir| !dir.is_empty()))),
-            ("files", file_digests(names.map(|name| paths::join(&file.dir, name)))),
+            ("files", file_digests(names.flat_map(|name| files_named(&file.dir, name)))),
         ]);
         json_patch::merge(&mut described, &more.into());
         described
     })
 }
 
+/// What a function's strings name, such as the manifests that it applies and the programs that it runs.
+fn named_files(run: &Run, number: usize) -> Json {
+    let function = &run.script.functions[&number];
+    let (code, captured) = function.definition();
+    let literals = lazy_regex::regex!(r#""((?:\\.|[^"\\])*)""#).captures_iter(&code);
+    let mut names: Vec<_> = literals.map(|found| found[1].to_owned()).collect();
+    captured.iter().for_each(|value| value.for_each_string(&mut |text| names.push(text.into())));
+    file_digests(names.iter().unique().flat_map(|name| files_named(function.dir(), name)))
+}
+
+/// That file, or the manifests in that folder. Nothing if it is one of the machine's own, or holds `dir` itself.
+fn files_named(dir: &Path, name: &str) -> Vec<PathBuf> {
+    let path = paths::join(dir, name);
+    if (name.starts_with('/') && !path.starts_with(paths::working_dir())) || dir.starts_with(&path) {
+        return vec![];
+    }
+    let is_wanted = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0
+            || entry
+                .path()
+                .extension()
+                .is_some_and(|ending| ending == "yaml" || ending == "yml" || ending == "json")
+    };
+    walkdir::WalkDir::new(path)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+        .filter(is_wanted)
+        .map(walkdir::DirEntry::into_path)
+        .collect()
+}
+
 /// Not their texts, which may be secret.
-fn file_digests(paths: impl Iterator<Item = std::path::PathBuf>) -> Json {
-    let of = |path: std::path::PathBuf| {
+fn file_digests(paths: impl Iterator<Item = PathBuf>) -> Json {
+    let of = |path: PathBuf| {
         let text = String::from_utf8_lossy(&std::fs::read(&path).ok()?).replace("\r\n", "\n");
         Some((paths::portable(&path), Json::from(&digest([&*text])[..12])))
     };

@@ -67,6 +67,13 @@ impl Entry {
         }
     }
 
+    /// Values and captured variables are shown bare, without the Secret that a chart or a hook would put them in.
+    /// So what has come from a variable, a command or a file is hidden too.
+    pub fn conceal(&mut self, salt: &str) {
+        self.values.iter_mut().for_each(|values| conceal(values, Exposure::Bare, salt));
+        self.settings.values_mut().for_each(|setting| conceal(setting, Exposure::Written, salt));
+    }
+
     pub fn of_project(run: &Run) -> Self {
         let id = ReleaseId { name: "(project)".into(), ..ReleaseId::default() };
         Self { kind: "project".into(), id, settings: settings::of_project(run), ..Self::default() }
@@ -122,5 +129,33 @@ impl Entry {
         let counted = rest.into_iter().filter(|one| is_set || options.counts(one));
         self.objects = Some(counted.map(|one| Json::clone(&one.object)).collect());
         Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exposure {
+    Written,
+    Bare,
+    InSecret,
+}
+
+/// A salted digest stands in, so that a change still shows.
+fn conceal(data: &mut Json, exposure: Exposure, salt: &str) {
+    let is_secret = data["kind"] == "Secret";
+    match data {
+        Json::Array(items) => items.iter_mut().for_each(|item| conceal(item, exposure, salt)),
+        Json::Object(fields) => fields.iter_mut().for_each(|(key, inner)| match key.as_str() {
+            "data" | "stringData" if is_secret => conceal(inner, Exposure::InSecret, salt),
+            "captured" if exposure == Exposure::Written => conceal(inner, Exposure::Bare, salt),
+            _ => conceal(inner, exposure, salt),
+        }),
+        Json::String(text) if exposure != Exposure::Written => {
+            let holds_secret =
+                exposure == Exposure::InSecret || lazy_regex::regex_is_match!(r"kind: *.?Secret\b", text);
+            if holds_secret || redact::hide_rendered(text) != redact::hide_written(text) {
+                *text = format!("(hidden, {:.6})", render::digest([salt, text]));
+            }
+        }
+        _ => {}
     }
 }

@@ -103,8 +103,11 @@ pub(super) fn state(id: ObjectId, live: &Arc<Json>, is_hook: bool, scene: &Scene
         let former =
             family.former.iter().filter(|pod| !is_well(pod)).flat_map(|pod| pods::causes(pod, scene));
         causes.extend(former.map(|cause| {
-            let text =
-                format!("a pod of an earlier revision is in the way until it is deleted: {}", cause.text);
+            let pod = cause.pods.first().map_or("", |pod| crate::object::name(pod));
+            let text = format!(
+                "delete the pod `{pod}`, which is of an earlier revision and blocks this one: {}",
+                cause.text
+            );
             Cause { text, outlook: Outlook::Open, ..cause }
         }));
     }

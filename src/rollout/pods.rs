@@ -133,7 +133,8 @@ impl Container<'_> {
         let event = self.event(|event| text(event, "/message").starts_with("Failed to pull image"));
         let (image, message) =
             (text(self.status, "/image"), text(event.as_deref().unwrap_or(waiting), "/message"));
-        let why = message.strip_prefix(&format!("Failed to pull image \"{image}\": ")).unwrap_or(message);
+        // Each layer of the container runtime repeats the image before the one below it has its say.
+        let why = message.rsplit_once(&format!("\"{image}\": ")).map_or(message, |(_, why)| why);
         let outlook = match text(waiting, "/reason") {
             "InvalidImageName" | "ErrImageNeverPull" => Outlook::Final,
             _ if regex_is_match!(r"(?i)not ?found|manifest unknown|no match for platform", why) => {

@@ -155,6 +155,8 @@ fn a_statefulsets_broken_pod_of_an_earlier_revision_is_named() {
     let mut old = pod("db", crashed("Error", 1, 9));
     old["metadata"]["labels"]["controller-revision-hash"] = json!("old");
     let objects = [workload("db"), old];
-    assert!(explain(&look(&objects).states).contains("a pod of an earlier revision is in the way"));
+    assert!(
+        explain(&look(&objects).states).contains("delete the pod `db-0`, which is of an earlier revision")
+    );
     assert_eq!(seconds(&objects, EARLIER), None);
 }

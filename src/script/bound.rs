@@ -35,6 +35,10 @@ impl Function for Bound {
         &self.closure.span
     }
 
+    fn dir(&self) -> &std::path::Path {
+        &self.closure.dir
+    }
+
     fn definition(&self) -> (String, Vec<Value>) {
         (definition::text(&self.closure.span, &self.host.sources.all()), self.closure.captured())
     }

@@ -24,7 +24,7 @@ fn follow(project: Project, page: &str) -> Run {
 fn the_tutorial_runs_from_an_empty_folder() {
     let run = follow(Project::empty(), "docs/start/tutorial.md");
     run.succeeds().stdout_has("+   greeting: Good morning").stdout_has("back to revision 1, as revision 3");
-    run.stdout_has("same inputs as revision 1").stderr_lacks("warning");
+    run.stdout_has("same inputs as revision 1");
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn another_environment_keeps_definitions_and_a_failed_loading_keeps_everything()
 #[test]
 fn help_describes_functions_and_groups() {
     let run = piped(&project(), "repl", ":help\n:help rendered\n:help kube\n:help read_file\n");
-    run.succeeds().stdout_has(":reload").stdout_has("rendered(name)\n  The objects");
+    run.succeeds().stdout_has(":reload").stdout_has("rendered(name)\n  Returns the objects");
     run.stdout_has("\nkube.wait_for(kind").stdout_has("read_file(path)\n");
 }
 

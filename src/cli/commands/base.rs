@@ -47,6 +47,8 @@ pub struct Base {
 struct Handover {
     now: Timestamp,
     seed: [u8; 32],
+    /// For the digests of what is hidden.
+    salt: [u8; 16],
     working_dir: PathBuf,
     /// The root of the work tree, and that of the base's checkout.
     roots: Option<[PathBuf; 2]>,
@@ -86,6 +88,7 @@ impl Base {
         let mut handover = Handover {
             now: Timestamp::now(),
             seed: rand::random(),
+            salt: rand::random(),
             working_dir: paths::working_dir().into(),
             roots: None,
         };
@@ -121,8 +124,11 @@ impl Base {
                 keep_going,
             )
         };
-        let (side, failed) =
+        let (mut side, failed) =
             if self.skip_charts { gather() } else { execute::with_prepare_hooks(&run, gather) }?;
+        if !run.settings.diff.show_secrets {
+            side.entries.iter_mut().for_each(|entry| entry.conceal(&hex::encode(handover.salt)));
+        }
         Ok((run, side, failed))
     }
 
@@ -150,6 +156,14 @@ impl Base {
             .args(std::env::args_os().skip(1));
         command = if log::enabled(log::Level::Debug) { command } else { command.arg("--log-level=error") };
         let command = if self.revision.is_some() { command.env("PWD", &dir) } else { command };
+        // Such as GITHUB_WORKSPACE, through which the base would read the work tree's files.
+        let moved = std::env::vars_os()
+            .filter(|(name, _)| !["HOME", "PWD"].iter().any(|own| name == own))
+            .filter_map(|(name, value)| {
+                let committed = handover.in_checkout(value.as_ref());
+                (committed != value && committed.exists()).then(|| (name, Some(committed.into())))
+            });
+        let command = command.envs(moved.collect());
         let said = command.dir(&dir).show_stderr().output()?;
         crate::process::stop_if_interrupted()?;
         let mut text = said.stdout_text();
@@ -267,7 +281,7 @@ impl Base {
 impl Handover {
     fn in_checkout(&self, path: &Path) -> PathBuf {
         let inside = |[root, checkout]: &[PathBuf; 2]| {
-            Some(checkout.join(path.canonicalize().ok()?.strip_prefix(root).ok()?))
+            Some(paths::join(checkout, path.canonicalize().ok()?.strip_prefix(root).ok()?))
         };
         self.roots.as_ref().filter(|_| path.is_absolute()).and_then(inside).unwrap_or_else(|| path.into())
     }

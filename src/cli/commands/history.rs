@@ -21,7 +21,7 @@ use crate::{log, redact};
 
 /// Of the JSON. Fields may be added without a new one.
 const FORMAT_VERSION: u32 = 1;
-const NAMED_RELEASES: usize = 4;
+const NAMED_RELEASES: usize = 6;
 
 #[derive(clap::Args)]
 pub struct History {
@@ -48,11 +48,16 @@ impl History {
                     "  ",
                 ))?;
             }
+            if let Some(later) = runs.first().and_then(PastRun::later_run) {
+                log::info(format!("The latest run, {}, left no revision.", later.describe()));
+            }
             match history.releases.values().flatten().filter(|one| one.provenance.is_none()).count() {
                 0 => {}
-                1 => log::info("1 more revision names no run of rrun; `helm history` shows it"),
+                1 => log::info(
+                    "1 revision is not listed, since it records no run of rrun. `helm history` shows it.",
+                ),
                 count => log::info(format!(
-                    "{count} more revisions name no run of rrun; `helm history` shows them"
+                    "{count} revisions are not listed, since they record no run of rrun. `helm history` shows them."
                 )),
             }
             Ok(Exit::Success)
@@ -68,7 +73,7 @@ fn described(run: &Run, PastRun { provenance, revisions }: &PastRun) -> Json {
                "revision": one.revision, "status": one.status})
     });
     json!({"id": id, "started": format!("{started:.3}"), "command": command, "environment": environment, "user": user,
-           "job": job, "commit": commit, "dirty": dirty, "releases": releases.collect::<Json>()})
+           "job": job, "commit": commit, "dirty": commit.as_ref().and(Some(dirty)), "releases": releases.collect::<Json>()})
 }
 
 fn row(run: &Run, PastRun { provenance: made, revisions }: &PastRun) -> [String; 7] {
@@ -140,14 +145,8 @@ impl Rollback {
 
     fn approve(&self, run: &Run, plan: &RollbackPlan) -> Result<bool> {
         let RollbackPlan { run: named, verdicts, not_undone, at_risk, .. } = plan;
-        let commit =
-            named.commit.as_ref().map(|_| format!(", commit {}", named.short_commit())).unwrap_or_default();
         let doing = if self.to.is_some() { "Going back to the state after" } else { "Undoing" };
-        let when = output::moment(named.started);
-        output::print(&format!(
-            "{doing} the run {} ({} by {}, {when}{commit})\n\n",
-            named.id, named.command, named.user
-        ))?;
+        output::print(&format!("{doing} the run {}\n\n", named.describe()))?;
         let block = |(index, verdict): (usize, _)| {
             let block = run.block(&run.project.releases[index], verdict)?;
             Ok(Block { options: diff::Options { context: Some(3), ..block.options }, ..block })
@@ -167,11 +166,11 @@ impl Rollback {
             output::print(&output::table(["RELEASE", "ACTION", "REASON"], &rows, "  "))?;
         }
         if verdicts.iter().all(|(_, verdict)| !verdict.changes_something()) {
-            output::list("\nA rollback cannot undo", not_undone)?;
+            output::list("\nA rollback cannot undo these, if the run changed them", not_undone)?;
             log::info("there is nothing to roll back");
             return Ok(false);
         }
-        output::list("\nThis cannot be undone", not_undone)?;
+        output::list("\nA rollback cannot undo these, if the run changed them", not_undone)?;
         output::list(
             "\nThese are deleted, with their data",
             &Vec::from_iter(at_risk.iter().map(|one| one.description.clone())),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use lazy_regex::regex;
 use walkdir::WalkDir;
 
-use super::output_paths::PathTemplate;
+use super::output_paths::{PathTemplate, check_no_input_is_overwritten};
 use super::template::{namespace_text, render};
 use crate::cli::flags::Global;
 use crate::cli::output;
@@ -75,6 +75,10 @@ impl<'a> OutputDir<'a> {
                 outputs.push(self.output(&stand_in, owner_of(namespace), &folder, files));
             }
         }
+        check_no_input_is_overwritten(
+            run,
+            outputs.iter().flat_map(|one| one.files.keys().map(|file| one.root.join(file))),
+        )?;
         let is_whole = !run.settings.has_selector && run.project.left_out.is_empty();
         let is_gone = |owner: &str| {
             let mut selected =

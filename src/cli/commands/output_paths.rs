@@ -1,14 +1,14 @@
 //! The paths that `--output-dir-template` and `--output-file-template` make for each release.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use sha1::{Digest, Sha1};
 
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::helmfile::template_data::{self, text};
-use crate::helmfile::{Effects, differences};
-use crate::model::Release;
+use crate::helmfile::{Effects, ReleaseValues, differences};
+use crate::model::{Project, Release};
 use crate::paths;
 use crate::run::Run;
 use crate::template::{Context, Data};
@@ -85,4 +85,33 @@ impl PathTemplate<'_> {
         }
         Ok(rendered)
     }
+}
+
+/// Output must not take the place of the project's own files: an encrypted one would be left as plain text.
+pub fn check_no_input_is_overwritten(run: &Run, outputs: impl Iterator<Item = PathBuf>) -> Result<()> {
+    let Project { releases, files, .. } = &run.project;
+    let of_environments = files.iter().flat_map(|file| {
+        let environments = file.spec.get("environments").into_iter().flat_map(|all| all.entries());
+        let names =
+            environments.flat_map(|one| ["values", "secrets"].map(|key| one.value.texts(key)).concat());
+        names.map(|name| paths::join(&file.dir, name)).chain([file.path.clone()])
+    });
+    let inputs: HashSet<_> =
+        releases.iter().flat_map(|one| ReleaseValues::named_files(one)).chain(of_environments).collect();
+    let charts: HashSet<_> = releases
+        .iter()
+        .map(|one| paths::join(&one.file.dir, &one.chart))
+        .filter(|dir| dir.join("Chart.yaml").is_file())
+        .collect();
+    let is_in_chart =
+        |path: &Path| path.ancestors().any(|dir| charts.contains(dir) && dir != paths::working_dir());
+    let is_input = |path: &PathBuf| path.exists() && (inputs.contains(path) || is_in_chart(path));
+    outputs.filter(is_input).min().map_or(Ok(()), |path| {
+        Err(Diagnostic::new(format!(
+            "the output would overwrite {}, which the project reads",
+            paths::show(&path)
+        ))
+        .note("nothing was written")
+        .help("choose another output path"))
+    })
 }

@@ -15,7 +15,7 @@ fn grouped(things: impl Iterator<Item = (String, Option<String>)>) -> impl Itera
     things.for_each(|(what, release)| groups.entry(what).or_default().extend(release));
     groups.into_iter().map(|(what, releases)| match releases.len() {
         0 => what,
-        ..=SHOWN => format!("{what}, for {}", releases.join(", ")),
+        1..=SHOWN => format!("{what}, for {}", releases.join(", ")),
         count => format!("{what}, for {} and {} more", releases[..SHOWN].join(", "), count - SHOWN),
     })
 }

@@ -117,7 +117,7 @@ fn line(item: &RunRelease, view: &View) -> Result<Line> {
         run: made.as_ref().map(|made| made.id.clone()),
         user: made.as_ref().map(|made| made.user.clone()),
         job: made.as_ref().and_then(|made| made.job.clone()),
-        dirty: made.as_ref().map(|made| made.dirty),
+        dirty: made.as_ref().filter(|made| made.commit.is_some()).map(|made| made.dirty),
         commit: made.and_then(|made| made.commit),
         detail: detail.lines().next().unwrap_or_default().into(),
         ..line

@@ -44,7 +44,7 @@ impl Init {
         let helm = global.helm_binary.as_deref().unwrap_or("helm");
         let uses = [
             (helm, "every release"),
-            ("kustomize", "kustomizations and patches"),
+            ("kustomize", "kustomizations and patches, if kubectl is missing"),
             ("git", "git sources"),
             ("sops", "secrets"),
             ("vals", "ref+ references other than echo, file and sops"),

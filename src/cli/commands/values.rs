@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::inspect::each_alone;
-use super::output_paths::PathTemplate;
+use super::output_paths::{PathTemplate, check_no_input_is_overwritten};
 use crate::cli::flags::{Global, Scheduling, ValueOverrides};
 use crate::cli::session::{Request, Session, with_run};
 use crate::cli::{Exit, output};
@@ -41,6 +41,7 @@ impl WriteValues {
                 output_dir: "",
             };
             let files = template.render_all(run, true)?;
+            check_no_input_is_overwritten(run, files.values().cloned())?;
             let merge = move |item: RunRelease| item.read_values(|values| values.merged_with(&sets));
             let mut written = Vec::new();
             execute::with_file_hooks(run, || {

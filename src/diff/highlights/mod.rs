@@ -126,7 +126,10 @@ impl Found {
                 Some(before) => self.lines.push((Topic::Crds, crd(&id.name, before, after))),
             };
         } else if options.suppress.contains(&id.kind) {
-            return is_rbac.then(|| self.list(Topic::Rbac, "changed: ", id)).unwrap_or_default();
+            if is_rbac {
+                self.list(Topic::Rbac, "changed: ", id);
+            }
+            return;
         }
         // What a secret replaces is found only beside it.
         let concealed = before.filter(|_| !options.show_secrets).map(|before| {

@@ -11,7 +11,7 @@ use self::plan::Step;
 use super::locking::RunLock;
 use super::object_plan::ObjectPlan;
 use super::report::{Ledger, Report};
-use super::{each, prepare};
+use super::{each, prepare, trace};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{Driver, Ending};
 use crate::history::History;
@@ -38,6 +38,7 @@ pub fn rollback(
         Ok(Some(plan)) => carry_out(run, plan, &lock),
         other => (Report::default(), other.map(drop)),
     };
+    trace::leave(run, &report);
     (report, lock.release().and(result))
 }
 
@@ -49,7 +50,7 @@ fn plan_and_lock(run: &Arc<Run>, to: Option<&str>, asks: bool, lock: &RunLock) -
         return Ok(plan);
     }
     let held = lock.take(run, &[], &written)?;
-    let now = history(run)?.undone(to)?;
+    let now = history(run)?.undone(to, run.services.author.environment())?;
     let check = |index: usize, step: &Step| {
         let destination = RunRelease::new(run, index, &Snapshot::of_one_release()).destination()?;
         if now.0.id != plan.run.id || !Revision::is_same(Some(&step.latest), destination.latest()?.as_ref()) {
@@ -96,8 +97,9 @@ fn carry_out(run: &Arc<Run>, plan: RollbackPlan, lock: &Arc<RunLock>) -> (Report
         ledger.endings.insert(driver.schedule.into_endings()).iter().all(|ending| *ending == Ending::Done);
     let mut report = Report { not_undone, ..ledger.close(run) };
     report.rows.retain(|row| involved.contains(&row.name));
-    let unfinished = Diagnostic::new("the rollback is not complete")
-        .help("run `rrun history`, and then `rollback --to` the run that you want");
+    let unfinished = Diagnostic::new("the rollback is not complete").help(
+        "fix the cause above, and then run `rollback --to` with the run of `rrun history` that you want",
+    );
     (report, if is_whole { Ok(()) } else { Err(unfinished) })
 }
 

@@ -42,7 +42,7 @@ pub(super) struct Step {
 /// With `asks`, deleting data is left to the question, and is otherwise refused.
 pub(super) fn plan(run: &Arc<Run>, to: Option<&str>, asks: bool) -> Result<RollbackPlan> {
     let history = Arc::new(super::history(run)?);
-    let (named, firsts) = history.undone(to)?;
+    let (named, firsts) = history.undone(to, run.services.author.environment())?;
     let snapshot = Snapshot::of_one_release();
     let items = firsts.keys().map(|index| RunRelease::new(run, *index, &snapshot)).collect();
     let (all, from) = (history.clone(), firsts.clone());
@@ -184,7 +184,7 @@ fn beyond_releases(run: &Run, history: &History, undone: &BTreeMap<usize, u32>) 
                 Some(format!("the manifest set {name}, which has no revisions"))
             }
             Some(release) if release.installed || history.releases.contains_key(&index) => None,
-            Some(_) => Some(format!("the uninstall of {name}, if it was installed then")),
+            Some(_) => Some(format!("the uninstall of {name}, if it was installed")),
         });
     }
     all.extend(namespaces::declared(run)?.iter().map(|namespace| format!("the {}", namespace.title())));

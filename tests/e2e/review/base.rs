@@ -297,3 +297,31 @@ fn a_base_that_cannot_be_had_names_the_cause() {
     project.rrun("diff --base main --live").fails().stderr_has("need a cluster");
     project.rrun("diff --skip-charts").fails().stderr_has("--base");
 }
+
+#[test]
+fn bare_values_and_captures_hide_what_came_from_outside_and_still_show_a_change() {
+    let values = r#"{dsn: {{ env "DB" }}, key: {{ readFile "key" }}, extra: {kind: Secret, stringData: {a: x9-written}}, size: 1}"#;
+    let script = r#"helmfile(); let db = env_var("DB"); on("presync", |ctx| print(db));"#;
+    let project =
+        Project::new().file("helmfile.yaml", ONE_NOTE).file("a.yaml.gotmpl", values).file("key", "x9-former");
+    let project = project.file("deploy.rhai", script).env("DB", "x9-variable");
+    commit(&project);
+    project.rrun("deploy.rhai diff --base main --skip-charts --detailed-exitcode").succeeds();
+    project.write("key", "x9-present");
+    let run = project.rrun("deploy.rhai diff --base main --base-file helmfile.yaml --skip-charts");
+    run.succeeds()
+        .stdout_has("+ key: (hidden")
+        .stdout_has("captured:")
+        .stdout_has("size: 1")
+        .stdout_lacks("x9-");
+}
+
+#[test]
+fn a_variable_that_points_into_the_work_tree_points_into_the_base() {
+    let helmfile = ONE_NOTE.replace("a.yaml.gotmpl", r#""{{ env "WORKSPACE" }}/a.yaml""#);
+    let project = Project::new().file("helmfile.yaml.gotmpl", &helmfile).file("a.yaml", "text: first");
+    commit(&project);
+    let root = project.path("");
+    let project = project.file("a.yaml", "text: second").env("WORKSPACE", root);
+    project.rrun("diff --base main").succeeds().stdout_has("-   text: first\n+   text: second\n");
+}

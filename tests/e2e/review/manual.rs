@@ -52,7 +52,7 @@ fn the_pipelines_of_the_manual_run() {
     assert_eq!(run_block(&project, "--output-dir").len(), 1);
     assert!(
         project
-            .read(&format!("rendered/{}/api/app/templates/app.yaml", project.namespace()))
+            .read(&format!("rendered/production/{}/api/app/templates/app.yaml", project.namespace()))
             .contains("app:b")
     );
 

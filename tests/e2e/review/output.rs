@@ -256,3 +256,22 @@ fn written_values_are_those_that_helm_gets() {
     project.rrun("write-values --output-file-template out.yaml --set c=3,d={x,z}").succeeds();
     assert_eq!(project.read("out.yaml"), "a: 1\nb: 2\nc: \"2\"\nd:\n  - x\n  - z\n");
 }
+
+#[test]
+fn output_never_overwrites_the_projects_own_files() {
+    let project = Project::new()
+        .file("helmfile.yaml", "releases: [{name: a, chart: ./charts/note, values: [a.yaml]}]")
+        .file("a.yaml", "text: own # kept");
+    project
+        .rrun("write-values --output-file-template '{{ .Release.Name }}.yaml'")
+        .fails()
+        .stderr_has("would overwrite a.yaml");
+    project
+        .rrun("template --output-dir charts --output-dir-template '{{ .OutputDir }}'")
+        .fails()
+        .stderr_has("would overwrite charts/note/templates/note.yaml");
+    assert!(
+        project.read("a.yaml").ends_with("# kept")
+            && project.read("charts/note/templates/note.yaml").contains("{{")
+    );
+}

@@ -197,3 +197,24 @@ fn a_file_that_is_no_plan_names_the_cause_and_is_not_overwritten() {
     project.rrun("sync --plan plan.json").fails().stderr_has("use `apply --plan`");
     project.rrun("apply --plan plan.json").succeeds();
 }
+
+#[test]
+fn the_files_that_a_scripts_hook_names_and_helms_arguments_are_held_to_the_plan() {
+    let script = r#"
+        import "std/crds" as crds;
+        helmfile();
+        crds::install("name=b", "crds");
+        on("presync", "name=a", |ctx| { ctx.exec(["./own.sh"]); ctx.kube.apply("own.yaml") });
+    "#;
+    let project = two().file("own.sh", "first").file("own.yaml", "first").file("crds/inner/a.yaml", "first");
+    project.script(script, "plan --out plan.json").succeeds();
+    for file in ["own.sh", "own.yaml", "crds/inner/a.yaml"] {
+        edit(&project, file, "first", "second");
+        project.rrun("deploy.rhai --plan plan.json").fails().stderr_has("its hooks changed");
+        edit(&project, file, "second", "first");
+    }
+    project
+        .rrun("deploy.rhai --plan plan.json --args --no-hooks")
+        .fails()
+        .stderr_has("(project): its settings changed");
+}

@@ -68,3 +68,11 @@ fn a_pod_that_recovers_is_waited_for() {
         running.finish().succeeds();
     });
 }
+
+#[test]
+fn it_says_so_where_nothing_waits() {
+    project(crate::harness::Helm::V4, "")
+        .rrun("apply --fail-fast")
+        .succeeds()
+        .stderr_has("no selected release waits");
+}

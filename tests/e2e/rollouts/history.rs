@@ -20,7 +20,7 @@ fn each_revision_keeps_its_run_and_helms_own_have_none() {
         project.helm_cli("rollback api 1 -n $NS").succeeds();
 
         let run = project.rrun("history --output json");
-        run.succeeds().stderr_has("2 more revisions name no run of rrun");
+        run.succeeds().stderr_has("2 revisions are not listed");
         let runs = run.json()["runs"].as_array().unwrap().clone();
         let facts: Vec<_> = runs
             .iter()

@@ -33,7 +33,7 @@ fn the_latest_run_is_undone_in_reverse_order_after_a_plan_and_a_question() {
         let declined = project.answering("n", "deploy.rhai rollback --suppress-diff");
         let (heading, plan) = declined.succeeds().stdout.split_once("\n\n").unwrap();
         assert!(heading.starts_with(&format!(
-            "Undoing the run {} (apply by admin, ",
+            "Undoing the run {} (apply -e default, by admin, ",
             run_ids(&project, "deploy.rhai")[0]
         )));
         insta::assert_snapshot!(plan.replace(project.namespace(), "a-namespace-alike"), @"
@@ -45,7 +45,7 @@ fn the_latest_run_is_undone_in_reverse_order_after_a_plan_and_a_question() {
         a-namespace-alike/api    rollback   from revision 2 to 1; ConfigMap/api changes
         a-namespace-alike/db     rollback   from revision 2 to 1; ConfigMap/db changes
 
-        This cannot be undone:
+        A rollback cannot undo these, if the run changed them:
           what the postsync hooks of db did
           what the task migrate did
 
@@ -152,4 +152,65 @@ fn the_plan_hides_the_secrets_of_both_revisions() {
     let project = project.env("SOPS_AGE_KEY_FILE", "absent");
     project.rrun("rollback --yes").succeeds().stdout_has("text: (hidden").stdout_lacks("x9-");
     assert_eq!(project.note("a"), "x9-former");
+}
+
+#[test]
+fn an_older_run_is_never_taken_for_the_last_thing_that_happened() {
+    let project = super::project(
+        Helm::V4,
+        "atomic: true, timeout: 900}, {name: old, namespace: $NS, chart: ./charts/note",
+    );
+    project.rrun("apply -l name=old").succeeds();
+    project.rrun("apply -l name=api --fail-fast --set fail=image").fails();
+    project.rrun("rollback --yes").fails().stderr_has("left no revision to take back");
+    project.rrun("history").succeeds().stderr_has("left no revision");
+
+    project.rrun("apply").succeeds();
+    project.rrun("rollback --yes").succeeds().outcomes_are("$NS/api rolled");
+    project.rrun("rollback --yes").fails().stderr_has("(rollback -e default, by admin, ");
+
+    project.rrun("sync -l name=old").succeeds();
+    project.write(
+        "other.yaml",
+        &format!("environments: {{other: {{}}}}\n---\n{}", project.read("helmfile.yaml")),
+    );
+    project.rrun("-f other.yaml -e other rollback --yes").fails().stderr_has("was for another environment");
+    project.helm_cli("upgrade old charts/note -n $NS --set text=hotfix").succeeds();
+    let latest = format!("--to {}", run_ids(&project, "")[0]);
+    project
+        .rrun("rollback --yes")
+        .fails()
+        .stderr_in_order(&["revision 3 of $NS/old came after the latest run", &latest]);
+    project.rrun(&format!("rollback --yes {latest}")).succeeds();
+    assert_eq!(project.note("old"), "hello");
+}
+
+#[test]
+fn the_claims_of_replicas_that_go_need_consent_in_an_upgrade_and_in_a_rollback() {
+    let set = |replicas: u8| {
+        format!(
+            "{{apiVersion: apps/v1, kind: StatefulSet, metadata: {{name: db}}, spec: {{replicas: {replicas}, serviceName: db, \
+             persistentVolumeClaimRetentionPolicy: {{whenScaled: Delete}}, selector: {{matchLabels: {{a: b}}}}, \
+             template: {{metadata: {{labels: {{a: b}}}}, spec: {{containers: [{{name: db, image: db}}]}}}}, \
+             volumeClaimTemplates: [{}]}}}}",
+            claim("data")
+        )
+    };
+    let project = project(Helm::V4);
+    for replicas in [1, 2] {
+        declare(&project, &[release("db", "wait: true", &[&set(replicas)])]);
+        project.rrun("apply").succeeds();
+    }
+    declare(&project, &[release("db", "", &[&set(1)])]);
+    project.rrun("plan").succeeds().stdout_has("Deletions:\n  $NS/db  PersistentVolumeClaim/data-db-1\n");
+    for command in ["apply", "rollback --yes"] {
+        project
+            .rrun(command)
+            .fails()
+            .stderr_in_order(&["would delete PersistentVolumeClaim/data-db-1", "whenScaled: Delete"]);
+    }
+    assert!(exists(&project, "pvc/data-db-1"));
+    project.rrun("rollback --yes --allow-delete pvc/data-db-1").succeeds();
+    crate::harness::eventually("Kubernetes deletes the claim", || !exists(&project, "pvc/data-db-1"));
+    assert!(exists(&project, "pvc/data-db-0"));
 }

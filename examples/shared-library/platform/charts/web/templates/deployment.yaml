@@ -16,3 +16,8 @@ spec:
       containers:
         - name: web
           image: {{ .Values.image }}
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
