@@ -264,7 +264,8 @@ mod tests {
         let phases_of = |name| entries().into_iter().find(|entry| entry.name == name).unwrap().phases;
         assert_eq!(phases_of("release"), "the top level");
         assert_eq!(phases_of("merge"), "every phase");
-        assert!(phases_of("ctx.exec").contains("prepare") && !phases_of("ctx.http").contains("prepare"));
+        assert_eq!(phases_of("ctx.exec"), "every phase that has a `ctx`, but not at the top level");
+        assert!(phases_of("ctx.http").contains("presync") && !phases_of("ctx.http").contains("prepare"));
         assert_eq!(phases_of("notify::send"), phases_of("ctx.http"));
     }
 
