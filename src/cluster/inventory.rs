@@ -51,48 +51,47 @@ fn target(namespace: &str, name: &str) -> Target {
     }
 }
 
-impl Cluster {
-    pub fn read_inventory(&self, namespace: &str, name: &str) -> Result<Option<Inventory>> {
-        let target = target(namespace, name);
-        let Some(stored) = self.get(&target)? else { return Ok(None) };
-        let refuse = |why: String| {
-            Diagnostic::new(format!("cannot read the inventory `{namespace}/{}`: {why}", target.name))
-        };
-        if text(&stored, "/data/format") != FORMAT {
-            let error = refuse(format!("its format is `{}`, not {FORMAT}", text(&stored, "/data/format")));
-            return Err(error.help("if a later rrun wrote it, upgrade this one"));
-        }
-        let entries = unpack(&stored).map_err(|error| refuse(error.to_string()))?;
-        Ok(Some(Inventory {
-            entries,
-            secret_fields: text(&stored, "/data/secretFields").lines().map(Into::into).collect(),
-            is_protected: stored["metadata"]["labels"][PROTECTED_LABEL] == "true",
-            stack: stored["metadata"]["labels"][STACK_LABEL].as_str().map(str::to_owned),
-        }))
+pub fn read(cluster: &Cluster, namespace: &str, name: &str) -> Result<Option<Inventory>> {
+    let target = target(namespace, name);
+    let Some(stored) = cluster.get(&target)? else { return Ok(None) };
+    let refuse = |why: String| {
+        Diagnostic::new(format!("cannot read the inventory `{namespace}/{}`: {why}", target.name))
+    };
+    if text(&stored, "/data/format") != FORMAT {
+        let error = refuse(format!("its format is `{}`, not {FORMAT}", text(&stored, "/data/format")));
+        return Err(error.help("if a later rrun wrote it, upgrade this one"));
     }
+    let entries = unpack(&stored).map_err(|error| refuse(error.to_string()))?;
+    Ok(Some(Inventory {
+        entries,
+        secret_fields: text(&stored, "/data/secretFields").lines().map(Into::into).collect(),
+        is_protected: stored["metadata"]["labels"][PROTECTED_LABEL] == "true",
+        stack: stored["metadata"]["labels"][STACK_LABEL].as_str().map(str::to_owned),
+    }))
+}
 
-    pub fn write_inventory(&self, namespace: &str, name: &str, inventory: &Inventory) -> Result<()> {
-        let metadata = json!({"name": target(namespace, name).name, "namespace": namespace, "labels": {INVENTORY_LABEL: name}});
-        let mut stored = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"format": FORMAT}});
-        if let Some(stack) = &inventory.stack {
-            stored["metadata"]["labels"][STACK_LABEL] = stack.as_str().into();
-        }
-        if inventory.is_protected {
-            stored["metadata"]["labels"][PROTECTED_LABEL] = "true".into();
-        }
-        if !inventory.secret_fields.is_empty() {
-            stored["data"]["secretFields"] = inventory.secret_fields.join("\n").into();
-        }
-        pack(&inventory.entries, &mut stored)
-            .map_err(|error| Diagnostic::new(format!("cannot write an inventory: {error}")))?;
-        self.apply(&[stored], &ApplyOptions { force: true, ..ApplyOptions::default() }).map(drop)
+pub fn write(cluster: &Cluster, namespace: &str, name: &str, inventory: &Inventory) -> Result<()> {
+    let metadata = json!({"name": target(namespace, name).name, "namespace": namespace, "labels": {INVENTORY_LABEL: name}});
+    let mut stored =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"format": FORMAT}});
+    if let Some(stack) = &inventory.stack {
+        stored["metadata"]["labels"][STACK_LABEL] = stack.as_str().into();
     }
+    if inventory.is_protected {
+        stored["metadata"]["labels"][PROTECTED_LABEL] = "true".into();
+    }
+    if !inventory.secret_fields.is_empty() {
+        stored["data"]["secretFields"] = inventory.secret_fields.join("\n").into();
+    }
+    pack(&inventory.entries, &mut stored)
+        .map_err(|error| Diagnostic::new(format!("cannot write an inventory: {error}")))?;
+    cluster.apply(&[stored], &ApplyOptions { force: true, ..ApplyOptions::default() }).map(drop)
+}
 
-    pub fn delete_inventory(&self, namespace: &str, name: &str) -> Result<()> {
-        let target = target(namespace, name);
-        let Some(stored) = self.get(&target)? else { return Ok(()) };
-        self.delete_exactly(&target, text(&stored, "/metadata/uid")).map(drop)
-    }
+pub fn delete(cluster: &Cluster, namespace: &str, name: &str) -> Result<()> {
+    let target = target(namespace, name);
+    let Some(stored) = cluster.get(&target)? else { return Ok(()) };
+    cluster.delete_exactly(&target, text(&stored, "/metadata/uid")).map(drop)
 }
 
 /// One line of JSON for each entry.

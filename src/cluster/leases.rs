@@ -86,62 +86,54 @@ fn collection(namespace: Option<&str>) -> Result<String> {
     collection_path(API_VERSION, namespace, "leases")
 }
 
-impl Cluster {
-    /// By the server's clock, so that a runner whose own is wrong neither steals a Lease nor loses one.
-    pub fn now(&self) -> Timestamp {
-        self.api.now()
-    }
+/// rrun's Leases in one namespace or in all. `None` if the user may not list that much.
+pub fn list(cluster: &Cluster, namespace: Option<&str>) -> Result<Option<Vec<Lease>>> {
+    let request = Request::get(collection(namespace)?).query("labelSelector", LOCK_LABEL);
+    let list = cluster.api.fetch_unless(403, &request, "listing Leases")?;
+    Ok(list.map(|list| items(&list, "/items").iter().map(Lease::of).collect()))
+}
 
-    /// rrun's Leases in one namespace or in all. `None` if the user may not list that much.
-    pub fn leases(&self, namespace: Option<&str>) -> Result<Option<Vec<Lease>>> {
-        let request = Request::get(collection(namespace)?).query("labelSelector", LOCK_LABEL);
-        let list = self.api.fetch_unless(403, &request, "listing Leases")?;
-        Ok(list.map(|list| items(&list, "/items").iter().map(Lease::of).collect()))
-    }
-
-    pub fn create_lease(&self, lease: &Lease) -> Result<Creation> {
-        let metadata =
-            json!({"name": lease.name, "labels": {LOCK_LABEL: FORMAT}, "annotations": lease.annotations()});
-        let object =
-            json!({"apiVersion": API_VERSION, "kind": "Lease", "metadata": metadata, "spec": lease.spec()});
-        let request = Request::new(Method::POST, collection(Some(&lease.namespace))?)
-            .query("fieldManager", FIELD_MANAGER);
-        let response = self.api.send(&request.body("application/json", &object))?;
-        match response.status {
-            404 => Ok(Creation::NoNamespace),
-            403 if text(&response.body, "/details/causes/0/reason") == "NamespaceTerminating" => {
-                Ok(Creation::NoNamespace)
-            }
-            403 => Ok(Creation::Forbidden),
-            // No other run has this name, so an earlier try got through.
-            409 => Ok(Creation::Made),
-            _ => self.api.expect(response, "making a Lease").map(|_| Creation::Made),
+pub fn create(cluster: &Cluster, lease: &Lease) -> Result<Creation> {
+    let metadata =
+        json!({"name": lease.name, "labels": {LOCK_LABEL: FORMAT}, "annotations": lease.annotations()});
+    let object =
+        json!({"apiVersion": API_VERSION, "kind": "Lease", "metadata": metadata, "spec": lease.spec()});
+    let request =
+        Request::new(Method::POST, collection(Some(&lease.namespace))?).query("fieldManager", FIELD_MANAGER);
+    let response = cluster.api.send(&request.body("application/json", &object))?;
+    match response.status {
+        404 => Ok(Creation::NoNamespace),
+        403 if text(&response.body, "/details/causes/0/reason") == "NamespaceTerminating" => {
+            Ok(Creation::NoNamespace)
         }
+        403 => Ok(Creation::Forbidden),
+        // No other run has this name, so an earlier try got through.
+        409 => Ok(Creation::Made),
+        _ => cluster.api.expect(response, "making a Lease").map(|_| Creation::Made),
     }
+}
 
-    /// Stores the Lease's times and claim. False if it is gone, or is another's now.
-    pub fn update_lease(&self, lease: &Lease) -> Result<bool> {
-        let read = self.api.fetch_unless(404, &Request::get(lease.path()?).urgent(), "reading a Lease")?;
-        let Some(mut stored) = read.filter(|stored| text(stored, "/spec/holderIdentity") == lease.holder)
-        else {
-            return Ok(false);
-        };
-        json_patch::merge(
-            &mut stored,
-            &json!({"metadata": {"annotations": lease.annotations()}, "spec": lease.spec()}),
-        );
-        // `update` is the verb that roles for Leases usually grant.
-        let request = Request::new(Method::PUT, lease.path()?).urgent().query("fieldManager", FIELD_MANAGER);
-        match self.api.send(&request.body("application/json", &stored))? {
-            response if response.status == 409 => self.update_lease(lease),
-            response if response.status == 404 => Ok(false),
-            response => self.api.expect(response, "renewing a Lease").map(|_| true),
-        }
+/// Stores the Lease's times and claim. False if it is gone, or is another's now.
+pub fn update(cluster: &Cluster, lease: &Lease) -> Result<bool> {
+    let read = cluster.api.fetch_unless(404, &Request::get(lease.path()?).urgent(), "reading a Lease")?;
+    let Some(mut stored) = read.filter(|stored| text(stored, "/spec/holderIdentity") == lease.holder) else {
+        return Ok(false);
+    };
+    json_patch::merge(
+        &mut stored,
+        &json!({"metadata": {"annotations": lease.annotations()}, "spec": lease.spec()}),
+    );
+    // `update` is the verb that roles for Leases usually grant.
+    let request = Request::new(Method::PUT, lease.path()?).urgent().query("fieldManager", FIELD_MANAGER);
+    match cluster.api.send(&request.body("application/json", &stored))? {
+        response if response.status == 409 => update(cluster, lease),
+        response if response.status == 404 => Ok(false),
+        response => cluster.api.expect(response, "renewing a Lease").map(|_| true),
     }
+}
 
-    pub fn delete_lease(&self, lease: &Lease) -> Result<()> {
-        self.api.fetch_unless(404, &Request::new(Method::DELETE, lease.path()?), "removing a Lease").map(drop)
-    }
+pub fn delete(cluster: &Cluster, lease: &Lease) -> Result<()> {
+    cluster.api.fetch_unless(404, &Request::new(Method::DELETE, lease.path()?), "removing a Lease").map(drop)
 }
 
 #[cfg(test)]

@@ -166,6 +166,11 @@ impl Cluster {
         self.user.get_or_init(ask).as_deref()
     }
 
+    /// By the server's clock, so that a runner whose own is wrong neither steals a Lease nor loses one.
+    pub fn now(&self) -> jiff::Timestamp {
+        self.api.now()
+    }
+
     /// Where helm puts a release that names no namespace.
     pub fn default_namespace(&self) -> &str {
         &self.default_namespace

@@ -162,62 +162,60 @@ impl Summary {
     }
 }
 
-impl Cluster {
-    fn store(&self) -> Result<Store> {
-        self.record_store.ok_or_else(|| unsupported_driver("reading release records"))
-    }
+fn store(cluster: &Cluster) -> Result<Store> {
+    cluster.record_store.ok_or_else(|| unsupported_driver("reading release records"))
+}
 
-    fn list_records(&self, namespace: Option<&str>, selector: &str) -> Result<Option<Vec<Json>>> {
-        self.list_metadata(&format!("{}s", self.store()?.kind().to_lowercase()), namespace, selector)
-    }
+fn list(cluster: &Cluster, namespace: Option<&str>, selector: &str) -> Result<Option<Vec<Json>>> {
+    cluster.list_metadata(&format!("{}s", store(cluster)?.kind().to_lowercase()), namespace, selector)
+}
 
-    pub fn record_target(&self, summary: &Summary) -> Result<Target> {
-        Ok(self.store()?.target(&summary.namespace, &summary.name, summary.revision))
-    }
+pub fn target(cluster: &Cluster, summary: &Summary) -> Result<Target> {
+    Ok(store(cluster)?.target(&summary.namespace, &summary.name, summary.revision))
+}
 
-    /// The latest revision of each release, or of the one named, in one namespace or in all.
-    /// `None` if the user may not list that much.
-    pub fn release_summaries(
-        &self,
-        namespace: Option<&str>,
-        name: Option<&str>,
-    ) -> Result<Option<Summaries>> {
-        let selector =
-            name.map_or("owner=helm,status!=superseded".into(), |name| format!("owner=helm,name={name}"));
-        let Some(records) = self.list_records(namespace, &selector)? else { return Ok(None) };
-        let mut summaries: Vec<_> = records.iter().filter_map(Summary::of).collect();
-        summaries.sort_by_key(|summary| summary.revision);
-        let mut latest = Summaries::new();
-        for mut summary in summaries {
-            let key = (summary.namespace.clone(), summary.name.clone());
-            if let Some(mut before) = latest.remove(&key) {
-                summary.earlier = std::mem::take(&mut before.earlier);
-                summary.earlier.extend(Some(before).filter(|before| before.status != Status::Superseded));
-            }
-            latest.insert(key, summary);
+/// The latest revision of each release, or of the one named, in one namespace or in all.
+/// `None` if the user may not list that much.
+pub fn latest_revisions(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    name: Option<&str>,
+) -> Result<Option<Summaries>> {
+    let selector =
+        name.map_or("owner=helm,status!=superseded".into(), |name| format!("owner=helm,name={name}"));
+    let Some(records) = list(cluster, namespace, &selector)? else { return Ok(None) };
+    let mut summaries: Vec<_> = records.iter().filter_map(Summary::of).collect();
+    summaries.sort_by_key(|summary| summary.revision);
+    let mut latest = Summaries::new();
+    for mut summary in summaries {
+        let key = (summary.namespace.clone(), summary.name.clone());
+        if let Some(mut before) = latest.remove(&key) {
+            summary.earlier = std::mem::take(&mut before.earlier);
+            summary.earlier.extend(Some(before).filter(|before| before.status != Status::Superseded));
         }
-        Ok(Some(latest))
+        latest.insert(key, summary);
     }
+    Ok(Some(latest))
+}
 
-    /// The superseded ones too, the oldest first. `None` if the user may not list them.
-    pub fn revisions(&self, namespace: &str, name: Option<&str>) -> Result<Option<Vec<Summary>>> {
-        let selector = name.map_or("owner=helm".into(), |name| format!("owner=helm,name={name}"));
-        let records = self.list_records(Some(namespace), &selector)?;
-        Ok(records.map(|all| all.iter().filter_map(Summary::of).sorted_by_key(|one| one.revision).collect()))
-    }
+/// The superseded ones too, the oldest first. `None` if the user may not list them.
+pub fn revisions(cluster: &Cluster, namespace: &str, name: Option<&str>) -> Result<Option<Vec<Summary>>> {
+    let selector = name.map_or("owner=helm".into(), |name| format!("owner=helm,name={name}"));
+    let records = list(cluster, Some(namespace), &selector)?;
+    Ok(records.map(|all| all.iter().filter_map(Summary::of).sorted_by_key(|one| one.revision).collect()))
+}
 
-    pub fn revision_summary(&self, namespace: &str, name: &str, revision: u32) -> Result<Option<Summary>> {
-        Ok(self.get(&self.store()?.target(namespace, name, revision))?.as_ref().and_then(Summary::of))
-    }
+pub fn revision(cluster: &Cluster, namespace: &str, name: &str, revision: u32) -> Result<Option<Summary>> {
+    Ok(cluster.get(&store(cluster)?.target(namespace, name, revision))?.as_ref().and_then(Summary::of))
+}
 
-    /// Notes on a record what it was made from. A label of `labels` that is null is removed.
-    pub fn stamp(&self, record: &Summary, stamp: Option<&Stamp>, labels: &Json) -> Result<()> {
-        let mut metadata = json!({"labels": labels});
-        if let Some(stamp) = stamp {
-            metadata["annotations"][STAMP_ANNOTATION] = json!(stamp).to_string().into();
-        }
-        self.merge_patch(&self.record_target(record)?, &json!({"metadata": metadata}))
+/// Notes on a record what it was made from. A label of `labels` that is null is removed.
+pub fn stamp(cluster: &Cluster, record: &Summary, stamp: Option<&Stamp>, labels: &Json) -> Result<()> {
+    let mut metadata = json!({"labels": labels});
+    if let Some(stamp) = stamp {
+        metadata["annotations"][STAMP_ANNOTATION] = json!(stamp).to_string().into();
     }
+    cluster.merge_patch(&target(cluster, record)?, &json!({"metadata": metadata}))
 }
 
 #[cfg(test)]

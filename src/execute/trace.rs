@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::report::Report;
+use crate::cluster::records;
 use crate::diagnostic::Result;
 use crate::log;
 use crate::progress::Outcome;
@@ -47,7 +48,8 @@ fn label_latest_revision(run: &Run) -> Result<()> {
     else {
         return Ok(());
     };
-    cluster.stamp(
+    records::stamp(
+        cluster,
         record,
         None,
         &json!(run.services.author.provenance(cluster, record.revision).labels_as_later_run()),

@@ -51,8 +51,7 @@ impl History {
                 .record_store()
                 .ok_or_else(|| records::unsupported_driver("the history of runs"))?;
             let read = || {
-                cluster
-                    .revisions(&destination.namespace, None)?
+                records::revisions(cluster, &destination.namespace, None)?
                     .map(Arc::new)
                     .ok_or_else(|| destination.may_not_list())
             };

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use self::renewal::{LEASE_SECONDS, Made, SHARED_NAMESPACE};
 pub use self::renewal::{Lock, RENEW_EVERY};
-use crate::cluster::Cluster;
-use crate::cluster::leases::{Claim, Creation, Lease};
+use crate::cluster::leases::{self, Claim, Creation, Lease};
+use crate::cluster::{Cluster, records};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::history::{RUN_ID, ci_job};
 use crate::log;
@@ -69,7 +69,7 @@ impl LeaseRequest {
                 renewed: now,
                 seconds: LEASE_SECONDS,
             };
-            let creation = self.cluster.create_lease(&lease)?;
+            let creation = leases::create(&self.cluster, &lease)?;
             match creation {
                 Creation::Made => {
                     let is_written = |claim: &&String| {
@@ -78,7 +78,7 @@ impl LeaseRequest {
                     let writable = releases.iter().filter(is_written).cloned().collect();
                     lock(made).push(Made { cluster: self.cluster.clone(), lease: lease.clone(), writable });
                     // A Lease that cannot be renewed would stop the run halfway.
-                    self.cluster.update_lease(&lease).map_err(|error| match error.kind() {
+                    leases::update(&self.cluster, &lease).map_err(|error| match error.kind() {
                         ErrorKind::Forbidden => self.no_permission("renew", namespace),
                         _ => error,
                     })?;
@@ -108,13 +108,13 @@ impl LeaseRequest {
 
     /// Other runs' Leases that claim any of these releases, live or not. With no `holder`, as many as may be listed.
     fn other_leases(&self, holder: &str) -> Result<Vec<Lease>> {
-        let leases = match self.cluster.leases(None)? {
+        let leases = match leases::list(&self.cluster, None)? {
             Some(all) => all,
             None => {
                 let namespaces: BTreeSet<_> =
                     self.releases.keys().map(String::as_str).chain([SHARED_NAMESPACE]).collect();
                 in_parallel(&Vec::from_iter(namespaces), |namespace| {
-                    match self.cluster.leases(Some(namespace))? {
+                    match leases::list(&self.cluster, Some(namespace))? {
                         None if !holder.is_empty()
                             && self.written.contains(*namespace)
                             && self.cluster.has_namespace(namespace)? != Some(false) =>
@@ -225,7 +225,7 @@ pub fn holders<'a>(releases: impl Iterator<Item = (&'a Release, Arc<Cluster>)>) 
 pub fn is_claimed(cluster: &Cluster, release: &Release) -> bool {
     let namespace = cluster.namespace_of(release);
     let claim = format!("{namespace}/{}", release.id.name);
-    let listed = |namespace| cluster.leases(Some(namespace)).ok().flatten().unwrap_or_default();
+    let listed = |namespace| leases::list(cluster, Some(namespace)).ok().flatten().unwrap_or_default();
     [namespace, SHARED_NAMESPACE]
         .into_iter()
         .flat_map(listed)
@@ -236,11 +236,11 @@ pub fn is_claimed(cluster: &Cluster, release: &Release) -> bool {
 fn clear(cluster: &Cluster, lease: &Lease) {
     let is_settled = |release: &String| {
         let (namespace, name) = release.split_once('/').unwrap_or_default();
-        let summaries = cluster.release_summaries(Some(namespace), Some(name)).ok().flatten();
+        let summaries = records::latest_revisions(cluster, Some(namespace), Some(name)).ok().flatten();
         summaries.is_some_and(|found| found.values().all(|summary| !summary.status.is_pending()))
     };
     if lease.claim.running.keys().all(is_settled)
-        && let Err(error) = cluster.delete_lease(lease)
+        && let Err(error) = leases::delete(cluster, lease)
     {
         log::debug(|| error.to_string());
     }

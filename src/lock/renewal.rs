@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::claimed_as;
 use crate::cluster::Cluster;
-use crate::cluster::leases::{Creation, Lease};
+use crate::cluster::leases::{self, Creation, Lease};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::Release;
 use crate::sync::{in_parallel, lock};
@@ -64,13 +64,13 @@ impl Held {
         };
         change(lease);
         lease.renewed = self.cluster.now();
-        if !self.cluster.update_lease(lease)? {
+        if !leases::update(&self.cluster, lease)? {
             // Uninstalling a release may take its namespace along, and the Lease with it.
             if self.cluster.has_namespace(&lease.namespace)? != Some(false) {
                 return Ok(false);
             }
             lease.namespace = SHARED_NAMESPACE.into();
-            if self.cluster.create_lease(lease)? != Creation::Made {
+            if leases::create(&self.cluster, lease)? != Creation::Made {
                 *slot = None;
             }
         }
@@ -192,10 +192,10 @@ impl Lock {
         let give_up = |held: &Held| {
             let Some(mut lease) = lock(&held.lease).take() else { return Ok(()) };
             let result = if lease.claim.running.is_empty() && self.loss().is_none() {
-                held.cluster.delete_lease(&lease)
+                leases::delete(&held.cluster, &lease)
             } else {
                 (lease.seconds, lease.renewed) = (1, held.cluster.now());
-                held.cluster.update_lease(&lease).map(drop)
+                leases::update(&held.cluster, &lease).map(drop)
             };
             result.inspect_err(|error| log::debug(|| error.to_string())).or(Ok(()))
         };

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use crate::cluster::inventory::{Entry, Inventory};
+use crate::cluster::inventory::{self, Entry, Inventory};
 use crate::cluster::{ApplyOptions, Cluster, Clusters, Target};
 use crate::crds::CrdMode;
 use crate::diagnostic::{ErrorKind, Locate, Result};
@@ -118,7 +118,7 @@ impl<'a> ManifestSet<'a> {
             let secret_fields =
                 places::within_limit([former_secrets, &places::in_objects(objects.iter())].concat());
             let inventory = Inventory { secret_fields, ..self.next_inventory(request, &former, entries) };
-            cluster.write_inventory(namespace, &release.id.name, &inventory)
+            inventory::write(cluster, namespace, &release.id.name, &inventory)
         };
         // A namespace of its own comes with its labels, which a policy of the cluster may demand.
         let is_own = |object: &&Json| object["kind"] == "Namespace" && object::name(object) == namespace;
@@ -150,7 +150,7 @@ impl<'a> ManifestSet<'a> {
     pub fn remove(&self, plan: &ItemPlan) -> Result<()> {
         plan.move_objects()?;
         plan.delete(|_| true)?;
-        self.cluster.delete_inventory(&self.namespace, &self.release.id.name)
+        inventory::delete(&self.cluster, &self.namespace, &self.release.id.name)
     }
 
     /// An object that is ignored as a whole is applied only once.
@@ -200,7 +200,7 @@ impl<'a> ManifestSet<'a> {
     }
 
     pub fn inventory(&self) -> Result<Option<Inventory>> {
-        self.cluster.read_inventory(&self.namespace, &self.release.id.name)
+        inventory::read(&self.cluster, &self.namespace, &self.release.id.name)
     }
 
     fn next_inventory(&self, request: &Request, former: &Inventory, entries: BTreeSet<Entry>) -> Inventory {

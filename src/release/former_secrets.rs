@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value as Json;
 
 use super::{Destination, Revision};
-use crate::cluster::records::Stamp;
+use crate::cluster::records::{self, Stamp};
 use crate::diagnostic::{Result, Source};
 use crate::fetch::Memo;
 use crate::helm::{self, LARGE_BYTES, SetValue, Status};
@@ -47,7 +47,7 @@ pub fn register(destination: &Destination, latest: &Revision, values: &helm::Val
     if let Some(cluster) =
         destination.record_store().filter(|_| latest.number > 1 && !stamps.iter().all(Stamp::is_written))
     {
-        let all = cluster.revisions(&destination.namespace, Some(&destination.release.id.name))?;
+        let all = records::revisions(cluster, &destination.namespace, Some(&destination.release.id.name))?;
         stamps.extend(all.into_iter().flatten().map(|summary| summary.stamp));
     }
     let mut pointers = secret_places(values);

@@ -165,7 +165,7 @@ impl Revision {
             records::unsupported_driver("changing a release's record")
                 .help("roll the release back or uninstall it with helm")
         })?;
-        let target = cluster.record_target(summary)?;
+        let target = records::target(cluster, summary)?;
         let stored = cluster.get(&target)?.ok_or_else(|| {
             Diagnostic::new(format!("revision {} was removed while rrun read it", self.number))
         })?;
@@ -184,7 +184,8 @@ impl Destination {
         let Some(cluster) = self.record_store() else {
             return self.latest_from_helm();
         };
-        let summaries = cluster.release_summaries(Some(&self.namespace), Some(&self.release.id.name))?;
+        let summaries =
+            records::latest_revisions(cluster, Some(&self.namespace), Some(&self.release.id.name))?;
         Ok(self.latest_among(cluster, &summaries.ok_or_else(|| self.may_not_list())?))
     }
 
@@ -200,7 +201,7 @@ impl Destination {
         let Some(cluster) = self.record_store() else {
             return Ok(self.helm.record(&self.release, Some(number))?.map(Revision::from_helm));
         };
-        let summary = cluster.revision_summary(&self.namespace, &self.release.id.name, number)?;
+        let summary = records::revision(cluster, &self.namespace, &self.release.id.name, number)?;
         Ok(summary.map(|summary| Revision::in_cluster(cluster, &summary)))
     }
 
@@ -267,7 +268,7 @@ impl Listing {
     pub fn summaries(&self, cluster: &Cluster, namespace: &str) -> Result<Listed> {
         let list = |namespace: Option<&str>| {
             let key = (cluster.key().into(), namespace.map(str::to_owned));
-            self.lists.get(key, || Ok(cluster.release_summaries(namespace, None)?.map(Arc::new)))
+            self.lists.get(key, || Ok(records::latest_revisions(cluster, namespace, None)?.map(Arc::new)))
         };
         list(None)?.map_or_else(|| list(Some(namespace)), |listed| Ok(Some(listed)))
     }

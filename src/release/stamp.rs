@@ -116,8 +116,7 @@ pub fn keep_secret_places(destination: &Destination, superseded: &Revision) {
     if let Some((cluster, summary)) =
         destination.record_store().zip(superseded.summary()).filter(|_| has_places)
     {
-        cluster
-            .stamp(summary, Some(&stamp), &json!({}))
+        records::stamp(cluster, summary, Some(&stamp), &json!({}))
             .unwrap_or_else(|error| log::debug(|| error.to_string()));
     }
 }
@@ -147,7 +146,7 @@ pub fn write(
     if has_secrets != summary.has_secrets {
         labels[records::HAS_SECRETS_LABEL] = json!(has_secrets.then_some("true"));
     }
-    match cluster.stamp(summary, stamp.as_ref(), &labels) {
+    match records::stamp(cluster, summary, stamp.as_ref(), &labels) {
         Err(error) if has_labels => Err(error
             .about("the release is deployed, but its stack or its protection could not be recorded")
             .help("that takes the verb `patch` on Helm's release records")),

@@ -3,7 +3,7 @@
 use super::monitor::{self, Operation};
 use super::resume::{self, Retry};
 use super::{Destination, Revision, objects};
-use crate::cluster::Provenance;
+use crate::cluster::{Provenance, records};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::helm::{Attempt, HookProgress, RETRY_DELAYS, Status, Workload};
 use crate::history::Author;
@@ -133,7 +133,8 @@ impl Writer<'_> {
         if let Some(summary) = revision.summary().filter(|summary| summary.provenance.is_none())
             && let Some((cluster, provenance)) =
                 self.destination.record_store().zip(self.provenance(write, revision.number))
-            && let Err(error) = cluster.stamp(summary, None, &serde_json::json!(provenance.labels()))
+            && let Err(error) =
+                records::stamp(cluster, summary, None, &serde_json::json!(provenance.labels()))
         {
             log::debug(|| error.to_string());
         }
